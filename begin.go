@@ -1,0 +1,165 @@
+package slowdoor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/store"
+)
+
+// Begin asks whether a secret may be checked, and reserves a place for it. If
+// it returns an attempt, check the secret and settle the attempt.
+//
+// A refusal is a *[RefusedError], and counts nothing. When only attempts in
+// flight stand in the way, Begin waits for them, up to [Config.MaxWait] or
+// until ctx ends. A login that no rule can count is [ErrIncomplete].
+func (g *Guard) Begin(ctx context.Context, login Login) (*Attempt, error) {
+	if g.exempt(&login) {
+		return &Attempt{g: g}, nil
+	}
+	d, err := g.approach(&login)
+	if err != nil {
+		return nil, err
+	}
+	defer d.free()
+	g.watchCrowd(&d.client)
+
+	d.id = rand.Uint64()
+	err = d.tryAdmit(ctx)
+	if maxWait := min(cmp.Or(login.MaxWait, g.cfg.MaxWait), longestWait); err == nil && maxWait > 0 && d.verdict.enforced.busy() {
+		err = d.waitToAdmit(ctx, maxWait)
+	}
+
+	refusal := d.refusalIfFull(err)
+	switch {
+	case refusal != nil && g.cfg.DryRun:
+		d.shadow, d.reserved = true, false
+		d.reportRefusal(refusal, true)
+		return &Attempt{g: g, ticket: d.ticket}, nil
+	case refusal != nil:
+	case err != nil:
+		return nil, err
+	case d.verdict.enforced.slot != nil:
+		refusal = d.verdict.enforced.refusal(d.now)
+	default:
+		// A demotion on trial has been reported when it began.
+		if dry := &d.verdict.dry; dry.slot != nil && (dry.busy() || !dry.slot.rule.demote) {
+			d.reportRefusal(dry.refusal(d.now), true)
+		}
+		return &Attempt{g: g, ticket: d.ticket}, nil
+	}
+	d.reportRefusal(refusal, false)
+	return nil, refusal
+}
+
+// approach returns a decision with the cells of every lane that a login could be in.
+func (g *Guard) approach(login *Login) (*decision, error) {
+	d := g.decide(&ticket{client: g.identify(login)})
+	d.addRules(d.possibleLanes())
+	d.addAccount()
+	if !d.hasLane(inStranger) {
+		d.free()
+		return nil, fmt.Errorf("no rule of guard %s can count this attempt: %w", g.cfg.Name, ErrIncomplete)
+	}
+	return d, nil
+}
+
+func (d *decision) tryAdmit(ctx context.Context) error {
+	err := d.update(ctx, (*decision).admit)
+	if err != nil && d.lane&inTrusted != 0 && asFull(err) != nil {
+		// A trusted client should never fare worse than a stranger.
+		d.reset()
+		d.addRules(inSuspect | inStranger)
+		d.addAccount()
+		return d.update(ctx, (*decision).admit)
+	}
+	return err
+}
+
+// waitToAdmit redoes the whole decision until it is no longer busy, or time is up.
+func (d *decision) waitToAdmit(ctx context.Context, maxWait time.Duration) (err error) {
+	waiting, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	blocked := func() bool { return err == nil && d.verdict.enforced.busy() }
+
+	for blocked() && waiting.Err() == nil {
+		key := d.verdict.enforced.slot.cell.Key
+		queued := d.g.waiters(d.lane).Wait(waiting, key, func() bool {
+			err = d.tryAdmit(ctx)
+			return !blocked() || d.verdict.enforced.slot.cell.Key != key
+		})
+		if !queued {
+			return nil
+		}
+	}
+	switch {
+	case !blocked():
+		return err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		// Time is up, and this waiter may never have been first in its queue.
+		return d.tryAdmit(ctx)
+	}
+}
+
+func asFull(err error) *store.FullError {
+	full, _ := errors.AsType[*store.FullError](err)
+	return full
+}
+
+// refusalIfFull returns the refusal for a store's lack of room, and nil for
+// any other error.
+func (d *decision) refusalIfFull(err error) *RefusedError {
+	full := asFull(err)
+	if full == nil {
+		return nil
+	}
+	d.reportFull()
+	return &RefusedError{Reason: ReasonFull, RetryAfter: wholeSeconds(min(full.Wait, time.Minute.Milliseconds()))}
+}
+
+// Status is what [Guard.Check] found.
+type Status struct {
+	Allowed bool
+	Lane    Lane
+
+	// Remaining is how many failures in a row the client has left before a
+	// rule of its lane locks or demotes it. It is -1 if nothing is counted.
+	// It depends on what others do, so do not show it to the client.
+	Remaining int
+
+	// These describe the refusal, if the login is not allowed.
+	Reason     Reason
+	Rule       string
+	RetryAfter time.Duration
+}
+
+// Check reports what the rules would say to a login now. It changes nothing and
+// reserves nothing, so it is no substitute for [Guard.Begin].
+func (g *Guard) Check(ctx context.Context, login Login) (Status, error) {
+	if g.exempt(&login) {
+		return Status{Allowed: true, Remaining: -1}, nil
+	}
+	d, err := g.approach(&login)
+	if err != nil {
+		return Status{}, err
+	}
+	defer d.free()
+	err = d.update(ctx, func(d *decision) {
+		d.judge()
+		d.events = d.events[:0] // lapses are reported when they are stored
+	})
+	if err != nil {
+		return Status{}, err
+	}
+	if d.verdict.enforced.slot == nil {
+		return Status{Allowed: true, Lane: d.lane.first(), Remaining: d.verdict.places}, nil
+	}
+	refusal := d.verdict.enforced.refusal(d.now)
+	return Status{Lane: d.lane.first(), Reason: refusal.Reason, Rule: refusal.Rule, RetryAfter: refusal.RetryAfter}, nil
+}

@@ -1,0 +1,182 @@
+// Package clientip finds the address of an HTTP client behind proxies.
+//
+// A client can write anything into a forwarding header. Only the entries that
+// your own proxies appended can be believed, so a [Resolver] reads from the
+// right and stops at the first hop that is not one of them.
+package clientip
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/slowdoor/slowdoor/internal/address"
+)
+
+// Config configures a resolver. The zero value believes no header.
+type Config struct {
+	// TrustedProxies are the networks of your own proxies.
+	TrustedProxies []netip.Prefix
+
+	// Hops is the number of proxies in front, for when their addresses are not
+	// known. It is safe only if no client can get round them. It is ignored if
+	// TrustedProxies is set.
+	Hops int
+
+	// Header is the one header that the proxies maintain: X-Forwarded-For (the
+	// default), Forwarded, or one with a single address, such as X-Real-IP.
+	Header string
+
+	// OnWarning is called once if requests look as if they come through a
+	// proxy that is not configured here.
+	OnWarning func(message string)
+}
+
+// A Resolver finds clients' addresses. It is safe for concurrent use, and a nil
+// one believes no header.
+type Resolver struct {
+	trusted   []netip.Prefix
+	hops      int
+	header    string
+	onWarning func(string)
+	ignored   atomic.Int64 // requests with headers from an untrusted local peer
+}
+
+// A Client is where a request came from.
+type Client struct {
+	// IP has no zone and is not IPv4-mapped. It is invalid if the peer has no
+	// address, as on a Unix socket.
+	IP netip.Addr
+
+	// Forwarded says that the request has a forwarding header, believed or not.
+	Forwarded bool
+
+	// TrustedPeer says that the connection is from one of your proxies.
+	TrustedPeer bool
+
+	// HTTPS says that the connection uses TLS, or that a trusted peer says the
+	// client's did.
+	HTTPS bool
+}
+
+var (
+	noProxies  = &Resolver{header: "X-Forwarded-For"}
+	headerName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+	addressHeaders    = []string{"X-Forwarded-For", "Forwarded", "X-Real-Ip", "Cf-Connecting-Ip", "True-Client-Ip"}
+	otherProxyHeaders = []string{"X-Forwarded-Host", "X-Forwarded-Proto", "Via"}
+)
+
+// New returns a resolver.
+func New(cfg Config) (*Resolver, error) {
+	r := &Resolver{
+		hops:      cfg.Hops,
+		header:    http.CanonicalHeaderKey(cmp.Or(cfg.Header, noProxies.header)),
+		onWarning: cfg.OnWarning,
+	}
+	if !headerName.MatchString(r.header) {
+		return nil, fmt.Errorf("%q is not a header name", cfg.Header)
+	}
+	if cfg.Hops < 0 {
+		return nil, errors.New("the number of hops is negative")
+	}
+	for _, p := range cfg.TrustedProxies {
+		if !p.IsValid() {
+			return nil, errors.New("a trusted proxy is not a valid network")
+		}
+		if p.Addr().Is4In6() && p.Bits() >= 96 {
+			p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
+		}
+		r.trusted = append(r.trusted, p)
+	}
+	return r, nil
+}
+
+// Resolve returns a request's client.
+func (r *Resolver) Resolve(req *http.Request) Client {
+	r = cmp.Or(r, noProxies)
+	has := func(name string) bool { return len(req.Header[name]) > 0 }
+	peer, _ := Parse(req.RemoteAddr)
+	c := r.resolve(peer, req.Header[r.header], has(r.header) || slices.ContainsFunc(addressHeaders, has))
+	c.Forwarded = c.Forwarded || slices.ContainsFunc(otherProxyHeaders, has)
+	c.HTTPS = req.TLS != nil || c.TrustedPeer && r.saysHTTPS(req.Header)
+	return c
+}
+
+// ResolveLines is Resolve for a request that someone else received, given its
+// TCP peer and the value of each line of the configured header.
+func (r *Resolver) ResolveLines(peer netip.Addr, lines []string) Client {
+	return cmp.Or(r, noProxies).resolve(address.Plain(peer), lines, len(lines) > 0)
+}
+
+func (r *Resolver) resolve(peer netip.Addr, lines []string, forwarded bool) Client {
+	c := Client{IP: peer, Forwarded: forwarded, TrustedPeer: r.trusts(peer, 0)}
+	if !c.TrustedPeer {
+		if forwarded {
+			r.noteIgnored(peer)
+		}
+		return c
+	}
+	distance := 0
+	for hop := range r.hopsFromRight(lines) {
+		ip, err := Parse(hop)
+		if err != nil {
+			break
+		}
+		c.IP = ip
+		if distance++; !r.trusts(ip, distance) {
+			break
+		}
+	}
+	return c
+}
+
+// trusts reports whether a hop is one of the proxies. The peer is at distance zero.
+func (r *Resolver) trusts(ip netip.Addr, distance int) bool {
+	if len(r.trusted) == 0 {
+		return distance < r.hops
+	}
+	return slices.ContainsFunc(r.trusted, func(p netip.Prefix) bool { return p.Contains(ip) })
+}
+
+// strayRequests is how many requests from a private address may carry a
+// forwarding header before that is taken for a proxy.
+const strayRequests = 2
+
+func (r *Resolver) noteIgnored(peer netip.Addr) {
+	if r.onWarning == nil || !address.IsLocal(peer) || r.ignored.Load() > strayRequests {
+		return
+	}
+	if r.ignored.Add(1) == strayRequests+1 {
+		r.onWarning(fmt.Sprintf("requests from %v carry X-Forwarded-For or a similar header, which is ignored, "+
+			"so their clients all share that address's budget; if it is your proxy, add it to trusted_proxies", peer))
+	}
+}
+
+// Parse reads an address as proxies and servers write it, with or without a
+// port, brackets or a zone. The result has no zone and is not IPv4-mapped.
+func Parse(s string) (netip.Addr, error) {
+	host := strings.TrimSpace(s)
+	if rest, ok := strings.CutPrefix(host, "["); ok {
+		if inside, after, closed := strings.Cut(rest, "]"); closed && (after == "" || isPort(after)) {
+			host = inside
+		}
+	} else if i := strings.IndexByte(host, ':'); i >= 0 && isPort(host[i:]) {
+		host = host[:i]
+	}
+	ip, err := netip.ParseAddr(host)
+	return address.Plain(ip), err
+}
+
+// isPort accepts a colon and then digits, or a name that hides the port as
+// RFC 7239 allows.
+func isPort(s string) bool {
+	port, ok := strings.CutPrefix(s, ":")
+	return ok && port != "" && (port[0] == '_' || len(port) <= 5 && strings.Trim(port, "0123456789") == "")
+}

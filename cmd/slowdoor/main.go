@@ -1,0 +1,68 @@
+// Slowdoor guards logins against password guessing, as a proxy in front of an
+// app or as an HTTP API for one. Run "slowdoor demo" to see it work.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/server"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx))
+}
+
+func run(ctx context.Context) int {
+	started := false
+	root := &cobra.Command{
+		Use:               "slowdoor",
+		Short:             "Make guessing passwords too slow to pay, without locking out their owners",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRun:  func(*cobra.Command, []string) { started = true },
+	}
+	root.AddCommand(demoCommand(), serveCommand())
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !started {
+		explain(os.Stderr, err, "run "+cmd.CommandPath()+" --help")
+		return exitUsage
+	}
+	if bad, ok := errors.AsType[*config.Error](err); ok {
+		explain(os.Stderr, err, bad.Hint)
+		return exitUsage
+	}
+	if port, ok := errors.AsType[*server.ListenError](err); ok {
+		explain(os.Stderr, err, "stop what is using that address, or set "+port.Setting+" to another")
+		return exitFailed
+	}
+	explain(os.Stderr, err, "")
+	return exitFailed
+}
+
+func explain(w io.Writer, err error, hint string) {
+	fmt.Fprintln(w, "slowdoor:", err)
+	if hint != "" {
+		fmt.Fprintln(w, "hint:", hint)
+	}
+}

@@ -1,0 +1,211 @@
+package slowdoor
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/slowdoor/slowdoor/internal/rule"
+	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/trust"
+)
+
+// A decision is the working memory of one call: the cells that the call may
+// need, and their decoded entries. Decisions are pooled, so that the store's
+// locks are held without allocating.
+//
+// The store may run a step more than once. Each run starts from the cells
+// alone, and its outcome and events count only once the update has succeeded.
+type decision struct {
+	g *Guard
+	ticket
+	addrs addressKeys
+
+	cells []store.Cell // one for each slot, then perhaps the account's
+	slots []slot
+	lanes laneSet // those whose rules have slots
+
+	hasAccount bool
+	account    trust.Account
+	accountBuf []byte
+
+	outcome outcome // what a settlement reports
+	run             // what the last run found
+
+	step    func(*decision)
+	runStep func(now int64) // d.rerun, bound once
+	scratch rule.Entry
+}
+
+// A run is everything that starts over when a step runs again.
+type run struct {
+	now     int64
+	err     error
+	verdict verdict
+	result  Result
+	issued  trust.Token
+	events  []Event
+}
+
+// A slot is one rule's entry for this client.
+type slot struct {
+	rule          *guardRule
+	cell          *store.Cell
+	entry         rule.Entry
+	loaded, dirty bool
+	member        bool // the outcome being settled applies to this entry
+	buf           []byte
+}
+
+func newDecision(g *Guard) *decision {
+	d := &decision{g: g, cells: make([]store.Cell, 0, len(g.rules)+1), slots: make([]slot, 0, len(g.rules))}
+	d.runStep = d.rerun
+	return d
+}
+
+// decide returns a decision about a ticket, with no cells yet. Call free after.
+func (g *Guard) decide(t *ticket) *decision {
+	d := g.decisions.Get().(*decision)
+	d.ticket, d.addrs = *t, g.addressKeys(t.ip)
+	d.reset()
+	return d
+}
+
+func (d *decision) free() { d.g.decisions.Put(d) }
+
+func (d *decision) reset() {
+	d.cells, d.slots, d.lanes, d.hasAccount = d.cells[:0], d.slots[:0], 0, false
+}
+
+// addRules adds a slot for each rule of the lanes that can count the client.
+func (d *decision) addRules(lanes laneSet) {
+	d.lanes = lanes
+	for i := range d.g.rules {
+		if r := &d.g.rules[i]; r.lanes&lanes != 0 && d.g.counts(r, &d.client) {
+			d.addSlot(r, r.key(&d.client, &d.addrs))
+		}
+	}
+}
+
+func (d *decision) addSlot(r *guardRule, key store.Key) {
+	d.cells = append(d.cells, store.Cell{Key: key})
+	d.slots = d.slots[:len(d.cells)] // keeps the slot's buffers
+	s := &d.slots[len(d.slots)-1]
+	s.rule, s.cell = r, &d.cells[len(d.cells)-1]
+}
+
+// addAccount adds the user's account record, after all slots, if the guard
+// has any use for one.
+func (d *decision) addAccount() {
+	if d.hasAccount = d.hasUser() && d.g.lanes&inTrusted != 0; d.hasAccount {
+		d.cells = append(d.cells, store.Cell{Key: store.Key{User: d.exact, Trusted: true}})
+	}
+}
+
+// update runs a step atomically on the cells, and then sends its events.
+func (d *decision) update(ctx context.Context, step func(*decision)) error {
+	d.step = step
+	if err := d.g.space.Update(ctx, d.cells, d.runStep); err != nil {
+		return err
+	}
+	if d.err != nil {
+		return fmt.Errorf("slowdoor: reading the state of guard %s: %w", d.g.cfg.Name, d.err)
+	}
+	for _, e := range d.events {
+		d.g.emit(e)
+	}
+	return nil
+}
+
+func (d *decision) rerun(now int64) {
+	d.run = run{now: now, events: d.events[:0]}
+	for i := range d.slots {
+		d.slots[i].loaded, d.slots[i].dirty = false, false
+	}
+	var record []byte
+	if d.hasAccount {
+		record = d.cells[len(d.slots)].Value
+	}
+	d.err = d.account.Decode(record)
+
+	d.step(d)
+
+	if d.err != nil {
+		// Do not overwrite what this build cannot read.
+		for i := range d.cells {
+			d.cells[i].Changed = false
+		}
+	}
+}
+
+// entry returns a slot's entry at the decision's time.
+func (d *decision) entry(s *slot) *rule.Entry {
+	if s.loaded {
+		return &s.entry
+	}
+	s.loaded = true
+	if err := s.entry.Decode(s.cell.Value); err != nil {
+		d.err = err
+		s.entry.Reset()
+	}
+	if s.cell.Value == nil {
+		s.entry.ClearAt = s.cell.Floor
+	}
+	if lapses := s.rule.Advance(&s.entry, d.now); lapses.Any {
+		s.dirty = true
+		d.reportLapses(s, lapses)
+	}
+	return &s.entry
+}
+
+// save encodes the entries that the step has marked dirty.
+func (d *decision) save() {
+	for i := range d.slots {
+		s := &d.slots[i]
+		if !s.dirty {
+			continue
+		}
+		keep := s.rule.Keep(&s.entry, &d.scratch)
+		if s.rule.hint {
+			keep.Hold = 0
+		}
+		if len(s.entry.Label) == 0 {
+			s.entry.Label = append(s.entry.Label, s.rule.label(&d.client)...)
+		}
+		s.buf = s.entry.Append(s.buf[:0])
+		*s.cell = store.Cell{
+			Key: s.cell.Key, Value: s.buf, Changed: true,
+			Optional: s.rule.hint || s.rule.repeat || s.rule.trial,
+			// Even an empty entry has to outlive its floor, or the floor would
+			// bring back a debt that was cleared or released.
+			Expires: max(keep.Expires, s.cell.Floor),
+			Hold:    keep.Hold,
+			Weight:  keep.Weight,
+		}
+	}
+}
+
+func (d *decision) saveAccount(optional bool) {
+	d.accountBuf = d.account.Append(d.accountBuf[:0])
+	cell := &d.cells[len(d.slots)]
+	*cell = store.Cell{
+		Key: cell.Key, Value: d.accountBuf, Changed: true, Optional: optional,
+		Expires: d.account.Expires(), Hold: d.account.Hold(),
+	}
+}
+
+// hasLane reports whether a lane has a rule that limits this client. A lane
+// without one is closed, since it would let guesses through uncounted.
+func (d *decision) hasLane(lane laneSet) bool {
+	for i := range d.slots {
+		if r := d.slots[i].rule; r.lanes&lane&d.lanes != 0 && !r.repeat && !r.hint {
+			return true
+		}
+	}
+	return false
+}
+
+func randomID() (id [16]byte) {
+	rand.Read(id[:])
+	return id
+}

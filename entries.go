@@ -1,0 +1,191 @@
+package slowdoor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/rule"
+	"github.com/slowdoor/slowdoor/internal/store"
+)
+
+// An Entry is what one rule currently holds against one user, address or device.
+type Entry struct {
+	ID   string // for [Guard.ReleaseEntry]; safe in a URL
+	Rule string
+
+	// Identifier is "mara", "192.0.2.7", "mara|192.0.2.7" or "192.0.2.0/24".
+	// It has at most 64 bytes of the name, which are a client's own.
+	Identifier string
+
+	Failures int // during a lock, the count that caused it
+	InFlight int
+	Level    int // 1 for the shortest lock, and one more for each doubling
+
+	Locked  bool          // the rule refuses attempts now
+	Demoted bool          // the rule sends attempts to their next lane now
+	DryRun  bool          // it only reports the above
+	Wait    time.Duration // how much longer, in whole seconds
+}
+
+// A Query selects entries. The zero value asks for the first 100 locked ones.
+type Query struct {
+	All    bool   // also those that are not locked
+	Rule   string // only this rule's
+	Text   string // only those whose identifier contains this, ignoring case
+	Limit  int
+	Cursor string // an earlier [Page.Next]
+}
+
+// A Page is a part of the entries that match a query.
+type Page struct {
+	Entries []Entry
+	Next    string // empty on the last page
+
+	// The guard's totals, whatever the query.
+	Tracked, Locked int
+}
+
+// Entries lists entries, grouped by rule. It reads the guard's whole store
+// without holding up decisions. A cursor that it did not make is [ErrNotFound].
+func (g *Guard) Entries(ctx context.Context, q Query) (Page, error) {
+	var after store.Key
+	if q.Cursor != "" {
+		var err error
+		if _, after, err = g.parseEntryID(q.Cursor); err != nil {
+			return Page{}, err
+		}
+	}
+	text := strings.ToLower(q.Text)
+	first := firstRows{limit: cmp.Or(max(q.Limit, 0), 100)}
+
+	var page Page
+	err := g.scan(ctx, func(now int64, r *guardRule, key store.Key, e *rule.Entry) {
+		if e.Idle() {
+			return
+		}
+		entry := describe(now, r, e)
+		page.Tracked++
+		if entry.Locked {
+			page.Locked++
+		}
+		if !q.All && !entry.Locked || q.Rule != "" && q.Rule != r.name || compareKeys(key, after) <= 0 || !first.wants(key) {
+			return
+		}
+		if entry.Identifier = g.identifier(r, key, e); strings.Contains(strings.ToLower(entry.Identifier), text) {
+			first.add(row{key, entry})
+		}
+	})
+	if err != nil {
+		return Page{}, err
+	}
+
+	first.trim()
+	for _, row := range first.rows {
+		row.entry.ID = entryID(row.key)
+		page.Entries = append(page.Entries, row.entry)
+	}
+	if first.more {
+		page.Next = page.Entries[len(page.Entries)-1].ID
+	}
+	return page, nil
+}
+
+// scan visits the stored entries of the guard's rules, brought up to date.
+func (g *Guard) scan(ctx context.Context, visit func(now int64, r *guardRule, key store.Key, e *rule.Entry)) error {
+	var e rule.Entry
+	return g.space.Scan(ctx, func(now int64, key store.Key, value []byte) {
+		if r := g.ruleByID(key.Rule); r != nil && e.Decode(value) == nil {
+			r.Advance(&e, now)
+			visit(now, r, key, &e)
+		}
+	})
+}
+
+func (g *Guard) ruleByID(id uint32) *guardRule {
+	for i := range g.rules {
+		if g.rules[i].id == id {
+			return &g.rules[i]
+		}
+	}
+	return nil
+}
+
+func describe(now int64, r *guardRule, e *rule.Entry) Entry {
+	entry := Entry{Rule: r.name, Failures: r.Count(e), InFlight: len(e.Reservations), Level: e.Level}
+	if until := r.Judge(e).Until; until != 0 {
+		entry.Locked, entry.Demoted, entry.Wait = !r.demote, r.demote, wholeSeconds(until-now)
+		entry.DryRun = r.reportsOnly()
+	}
+	return entry
+}
+
+func (g *Guard) identifier(r *guardRule, key store.Key, e *rule.Entry) string {
+	switch r.by {
+	case ByUser:
+		return string(e.Label)
+	case ByIP:
+		return g.ipMask.Format(key.Addr)
+	case BySubnet:
+		return g.subnetMask.Format(key.Addr)
+	case ByDevice:
+		return fmt.Sprintf("%s|%x", e.Label, key.Addr[:4])
+	default:
+		return string(e.Label) + "|" + g.ipMask.Format(key.Addr)
+	}
+}
+
+func entryID(key store.Key) string {
+	return idEncoding.EncodeToString(slices.Concat(binary.BigEndian.AppendUint32(nil, key.Rule), key.User[:], key.Addr[:]))
+}
+
+func (g *Guard) parseEntryID(id string) (*guardRule, store.Key, error) {
+	if b, err := idEncoding.DecodeString(id); err == nil && len(b) == 4+16+16 {
+		if r := g.ruleByID(binary.BigEndian.Uint32(b)); r != nil {
+			key := r.emptyKey()
+			key.User, key.Addr = [16]byte(b[4:]), [16]byte(b[20:])
+			return r, key, nil
+		}
+	}
+	return nil, store.Key{}, errNoEntry
+}
+
+var errNoEntry = fmt.Errorf("finding an entry: %w", ErrNotFound)
+
+func compareKeys(a, b store.Key) int {
+	return cmp.Or(cmp.Compare(a.Rule, b.Rule), bytes.Compare(a.User[:], b.User[:]), bytes.Compare(a.Addr[:], b.Addr[:]))
+}
+
+type row struct {
+	key   store.Key
+	entry Entry
+}
+
+// firstRows keeps the rows with the lowest keys, in memory bounded by the limit.
+type firstRows struct {
+	limit int
+	rows  []row
+	more  bool // some rows have been cut, and the first limit are in order
+}
+
+func (f *firstRows) wants(key store.Key) bool {
+	return !f.more || compareKeys(key, f.rows[f.limit-1].key) < 0
+}
+
+func (f *firstRows) add(r row) {
+	if f.rows = append(f.rows, r); len(f.rows)/2 >= f.limit {
+		f.trim()
+	}
+}
+
+func (f *firstRows) trim() {
+	slices.SortFunc(f.rows, func(a, b row) int { return compareKeys(a.key, b.key) })
+	if len(f.rows) > f.limit {
+		f.rows, f.more = f.rows[:f.limit], true
+	}
+}

@@ -1,0 +1,54 @@
+package slowdoor
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ErrIncomplete is wrapped by the error for a call that lacks the user or the
+// address it needs, such as an attempt that no rule can count.
+var ErrIncomplete = errors.New("a user or an address is missing")
+
+// ErrNotFound is the error for an id that names no attempt or entry of this guard.
+var ErrNotFound = errors.New("no such id")
+
+// A Reason says why an attempt was refused.
+type Reason string
+
+// The reasons. Later versions may add more.
+const (
+	ReasonLocked Reason = "locked" // a rule's lock or wait is running
+	ReasonBusy   Reason = "busy"   // attempts in flight did not settle in time
+	ReasonFull   Reason = "full"   // the store has no room for a newcomer
+)
+
+// A RefusedError means that the secret must not be checked. Tell the client
+// only RetryAfter: the rule's name would reveal what others are doing.
+type RefusedError struct {
+	Reason Reason
+	Rule   string // the rule with the longest wait, if a rule refused
+
+	// RetryAfter is in whole seconds, rounded up, and at least one.
+	RetryAfter time.Duration
+}
+
+func (e *RefusedError) Error() string {
+	return fmt.Sprintf("too many attempts: try again in %v", e.RetryAfter)
+}
+
+// wholeSeconds rounds a wait in milliseconds up.
+func wholeSeconds(ms int64) time.Duration {
+	return time.Duration(max(1, (ms+999)/1000)) * time.Second
+}
+
+// A ConfigError is a setting that [New] cannot accept.
+type ConfigError struct {
+	Setting string // as in the server's file, such as "rules.user_ip.max_lock"
+	Problem string
+	Hint    string
+}
+
+func (e *ConfigError) Error() string {
+	return fmt.Sprintf("slowdoor: %s: %s (%s)", e.Setting, e.Problem, e.Hint)
+}

@@ -1,0 +1,116 @@
+package slowdoor
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/rule"
+)
+
+// An EventKind says what happened.
+type EventKind string
+
+// The kinds of event. Later versions may add more.
+const (
+	EventSuccess   EventKind = "login_succeeded"
+	EventFailure   EventKind = "login_failed"
+	EventCanceled  EventKind = "login_canceled"
+	EventRefused   EventKind = "login_refused"
+	EventLapsed    EventKind = "login_lapsed" // sent by the next decision to store the entry
+	EventLocked    EventKind = "locked"       // a lock or a wait began
+	EventDemoted   EventKind = "demoted"
+	EventReleased  EventKind = "released"
+	EventTrusted   EventKind = "trusted"
+	EventForgotten EventKind = "forgotten"
+	EventFull      EventKind = "store_full" // at most once a minute
+	EventWarning   EventKind = "warning"    // the set-up looks wrong; sent once
+)
+
+// An Event is something that a guard did. Fields that do not apply are zero.
+// No field holds a secret or a token.
+type Event struct {
+	Kind  EventKind
+	Time  time.Time
+	Guard string
+
+	// Realm and User are the client's own bytes, at most 256 of each. Escape
+	// them wherever they are shown.
+	Realm, User string
+	IP          netip.Addr
+	Lane        Lane
+
+	Reason Reason
+	Rule   string
+	Wait   time.Duration // how long a refusal, lock or demotion lasts
+	Count  int           // the failures that caused a lock, or the entries released
+
+	DryRun      bool // the refusal, lock or demotion has no effect
+	Repeat      bool // the failure repeated a wrong secret, and was forgiven
+	UnknownUser bool // see [Attempt.FailUnknownUser]
+
+	Message string // for EventFull and EventWarning: the consequence and the cure
+}
+
+func (g *Guard) emit(e Event) {
+	if g.cfg.OnEvent == nil {
+		return
+	}
+	e.Guard = g.cfg.Name
+	if e.Time.IsZero() {
+		e.Time = time.Now()
+	}
+	g.cfg.OnEvent(e)
+}
+
+// event returns an event about the decision's client.
+func (d *decision) event(kind EventKind) Event {
+	return Event{Kind: kind, Time: time.UnixMilli(d.now), Realm: d.realm, User: d.name, IP: d.ip, Lane: d.lane.first()}
+}
+
+// report keeps an event until the step's changes are stored.
+func (d *decision) report(e Event) {
+	if d.g.cfg.OnEvent != nil {
+		d.events = append(d.events, e)
+	}
+}
+
+// lockEvent makes e the report of the lock or demotion in a slot.
+func (d *decision) lockEvent(e Event, s *slot) Event {
+	e.Kind, e.DryRun = EventLocked, s.rule.reportsOnly()
+	if s.rule.demote {
+		e.Kind = EventDemoted
+	}
+	e.Rule, e.Wait, e.Count = s.rule.name, wholeSeconds(s.entry.Until-d.now), s.entry.Cause
+	return e
+}
+
+// reportLapses speaks of earlier attempts, of which only the entry's key is known.
+func (d *decision) reportLapses(s *slot, lapses rule.Lapses) {
+	e := Event{Kind: EventLapsed, Time: time.UnixMilli(d.now), Rule: s.rule.name, IP: s.rule.address(s.cell.Key)}
+	if s.rule.byUser() {
+		e.Realm, e.User = d.realm, d.name
+	}
+	for range lapses.Leads {
+		d.report(e)
+	}
+	if lapses.Locked && s.entry.Until > d.now {
+		d.report(d.lockEvent(e, s))
+	}
+}
+
+func (d *decision) reportRefusal(refusal *RefusedError, dryRun bool) {
+	e := d.event(EventRefused)
+	e.Reason, e.Rule, e.Wait, e.DryRun = refusal.Reason, refusal.Rule, refusal.RetryAfter, dryRun
+	d.g.emit(e)
+}
+
+func (d *decision) reportFull() {
+	last := d.g.lastFull.Load()
+	if d.now-last < time.Minute.Milliseconds() || !d.g.lastFull.CompareAndSwap(last, d.now) {
+		return
+	}
+	d.g.emit(Event{
+		Kind: EventFull, Time: time.UnixMilli(d.now),
+		Message: "the store has nothing that it may drop, so newcomers are refused; raise max_keys",
+	})
+}

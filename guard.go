@@ -1,0 +1,148 @@
+package slowdoor
+
+import (
+	"cmp"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/address"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/waitlist"
+)
+
+// Config configures a guard. The zero value guards password logins in memory.
+type Config struct {
+	// Name keeps this guard's counters and tokens apart from other guards'.
+	// The default is "login".
+	Name string
+
+	// Policy holds the rules. The default is [DefaultPolicy]. New copies it.
+	Policy *Policy
+
+	// Store keeps the state. The default is a memory store of the guard's own.
+	Store *Store
+
+	// Secrets sign device tokens and attempt ids. The first signs and all
+	// verify, so put a new one in front to rotate. Each needs 32 characters or
+	// more. The default is a random one, whose tokens end with the process.
+	Secrets []string
+
+	// MaxKeys bounds the entries that strangers can create, and separately
+	// those of trusted clients. The default is 1,000,000.
+	MaxKeys int
+
+	// MaxWait is how long Begin waits when only attempts in flight stand in its
+	// way. The default is 5 seconds, the most is a minute, and a negative value
+	// refuses at once.
+	MaxWait time.Duration
+
+	// ExactNames counts names as they are, for apps that pass a canonical id.
+	// By default "mara", "MARA", "ma ra" and "mára" share their counters.
+	ExactNames bool
+
+	// IgnoreCase says that the app ignores ASCII case in names, so that a login
+	// as "MARA" earns trust for "mara". Never set it if those can be two accounts.
+	IgnoreCase bool
+
+	// DryRun admits every attempt at once, and reports in events which ones
+	// would have been refused. Their failures are not counted. Every success
+	// earns trust.
+	DryRun bool
+
+	// Disabled admits every attempt and stores nothing.
+	Disabled bool
+
+	// OnEvent receives what the guard does. It is called by the goroutine that
+	// caused the event, with no lock held, so it should be quick.
+	OnEvent func(Event)
+}
+
+const (
+	defaultMaxKeys = 1_000_000
+	defaultMaxWait = 5 * time.Second
+	longestWait    = time.Minute
+)
+
+// A Guard counts failed attempts and refuses further ones. It is safe for
+// concurrent use.
+type Guard struct {
+	cfg        Config // with the defaults filled in, and no secrets
+	rules      []guardRule
+	lanes      laneSet // those that have rules
+	ipMask     address.Mask
+	subnetMask address.Mask
+	timeout    time.Duration
+
+	ring      *keyring.Ring
+	space     store.Space
+	ownsStore bool
+
+	// Apart, so that strangers cannot take the trusted clients' places.
+	trustedWaiters, otherWaiters *waitlist.List[store.Key]
+
+	decisions sync.Pool
+	crowd     crowd
+	lastFull  atomic.Int64 // when EventFull was last sent
+}
+
+// New returns a guard, or a *[ConfigError].
+func New(cfg Config) (*Guard, error) {
+	cfg.Name = cmp.Or(cfg.Name, "login")
+	cfg.MaxKeys = cmp.Or(cfg.MaxKeys, defaultMaxKeys)
+	cfg.MaxWait = cmp.Or(cfg.MaxWait, defaultMaxWait)
+	cfg.Policy = withDefaults(cmp.Or(cfg.Policy, DefaultPolicy()))
+	if len(cfg.Secrets) == 0 {
+		cfg.Secrets = []string{rand.Text() + rand.Text()}
+	}
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+
+	g := &Guard{
+		rules:          compile(cfg.Policy, cfg.DryRun),
+		ipMask:         address.Mask{V4: 32, V6: cfg.Policy.IPPrefixV6},
+		subnetMask:     address.Mask{V4: cfg.Policy.SubnetPrefixV4, V6: cfg.Policy.SubnetPrefixV6},
+		timeout:        reservationTime(cfg.Policy),
+		ring:           keyring.New(cfg.Secrets, cfg.Name),
+		ownsStore:      cfg.Store == nil,
+		trustedWaiters: waitlist.New[store.Key](),
+		otherWaiters:   waitlist.New[store.Key](),
+	}
+	for _, r := range cfg.Policy.Rules {
+		g.lanes |= r.laneSet()
+	}
+	if g.ownsStore {
+		cfg.Store = NewMemoryStore(MemoryConfig{})
+	}
+	g.space = cfg.Store.backend().Space("guard:"+cfg.Name,
+		store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: cfg.Policy.RefuseWhenFull})
+	g.decisions.New = func() any { return newDecision(g) }
+	cfg.Secrets = nil
+	g.cfg = cfg
+	return g, nil
+}
+
+// Timeout is how long an attempt may stay unsettled before its reservation
+// lapses: the policy's shortest window, but between 5 and 60 seconds.
+func (g *Guard) Timeout() time.Duration { return g.timeout }
+
+// Policy returns a copy of the guard's policy, with the defaults filled in.
+func (g *Guard) Policy() *Policy { return withDefaults(g.cfg.Policy) }
+
+// Close closes the guard's own store. One given in [Config.Store] stays open.
+func (g *Guard) Close() error {
+	if !g.ownsStore {
+		return nil
+	}
+	return g.cfg.Store.Close()
+}
+
+func (g *Guard) waiters(lane laneSet) *waitlist.List[store.Key] {
+	if lane&inTrusted != 0 {
+		return g.trustedWaiters
+	}
+	return g.otherWaiters
+}

@@ -1,0 +1,120 @@
+// Package httpguard puts a slowdoor guard around logins in net/http. It finds
+// the client's address, reads and sets the device cookie, and answers refusals.
+//
+//	login := httpguard.Login{Guard: guard}
+//
+//	attempt, ok := login.Begin(w, r, name, password)
+//	if !ok {
+//		return // answered with 429
+//	}
+//	defer attempt.Fail()
+//	if !passwordMatches(name, password) {
+//		http.Error(w, "wrong name or password", http.StatusUnauthorized)
+//		return
+//	}
+//	attempt.Succeed() // sets the device cookie
+package httpguard
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/trust"
+)
+
+// DeviceCookie is the name of the cookie that holds a browser's device tokens.
+const DeviceCookie = "slowdoor_device"
+
+// A Login guards the handlers that check passwords or codes.
+type Login struct {
+	// Guard is required.
+	Guard *slowdoor.Guard
+
+	// ClientIP finds the client behind proxies. The default is the TCP peer.
+	ClientIP *clientip.Resolver
+
+	// Realm returns the tenant that a request is for. The default is none.
+	Realm func(*http.Request) string
+
+	// OnError is told of errors that are not refusals, such as a store's. It is
+	// optional: the client has its answer either way.
+	OnError func(*http.Request, error)
+}
+
+// Begin starts an attempt to log in as user with secret. If it returns false it
+// has answered the request, and the secret must not be checked.
+func (l Login) Begin(w http.ResponseWriter, r *http.Request, user, secret string) (*Attempt, bool) {
+	client := l.ClientIP.Resolve(r)
+	login := slowdoor.Login{User: user, IP: client.IP, Forwarded: client.Forwarded, Secret: secret}
+	if cookie, err := r.Cookie(DeviceCookie); err == nil {
+		login.Device = cookie.Value
+	}
+	if l.Realm != nil {
+		login.Realm = l.Realm(r)
+	}
+	attempt, err := l.Guard.Begin(r.Context(), login)
+	if err != nil {
+		if asRefusal(err) == nil && r.Context().Err() == nil {
+			l.report(r, err)
+		}
+		Error(w, r, err)
+		return nil, false
+	}
+	return &Attempt{attempt: attempt, login: l, w: w, r: r, https: client.HTTPS}, true
+}
+
+func (l Login) report(r *http.Request, err error) {
+	if err != nil && l.OnError != nil {
+		l.OnError(r, err)
+	}
+}
+
+// An Attempt is a [slowdoor.Attempt] tied to its request. Only the first
+// settlement has any effect, so it is safe to defer Fail.
+type Attempt struct {
+	attempt *slowdoor.Attempt
+	login   Login
+	w       http.ResponseWriter
+	r       *http.Request
+	https   bool
+}
+
+// Succeed reports that the secret was right, and sets the device cookie along
+// with Cache-Control: no-store. Call it before writing the response.
+func (a *Attempt) Succeed() slowdoor.Result {
+	result := a.settle(a.attempt.Succeed)
+	SetDevice(a.w, result.Device, a.https)
+	return result
+}
+
+// Fail counts the attempt as a wrong guess.
+func (a *Attempt) Fail() slowdoor.Result { return a.settle(a.attempt.Fail) }
+
+// FailUnknownUser is Fail for a name that has no account.
+func (a *Attempt) FailUnknownUser() slowdoor.Result { return a.settle(a.attempt.FailUnknownUser) }
+
+// Cancel counts nothing and earns nothing. It is for when the secret could not
+// be checked, or was right but a second factor is still to come.
+func (a *Attempt) Cancel() slowdoor.Result { return a.settle(a.attempt.Cancel) }
+
+func (a *Attempt) settle(with func(context.Context) (slowdoor.Result, error)) slowdoor.Result {
+	result, err := with(a.r.Context())
+	a.login.report(a.r, err)
+	return result
+}
+
+// SetDevice sets the device cookie to a [slowdoor.Result.Device], such as the
+// one from [slowdoor.Guard.Trust], and forbids caching the response. It does
+// nothing if device is empty.
+func SetDevice(w http.ResponseWriter, device string, https bool) {
+	if device == "" {
+		return
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: DeviceCookie, Value: device, Path: "/", MaxAge: trust.TokenLifetime / 1000,
+		HttpOnly: true, Secure: https, SameSite: http.SameSiteLaxMode,
+	})
+	w.Header().Set("Cache-Control", "no-store")
+}

@@ -1,0 +1,92 @@
+package httpguard
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/reply"
+)
+
+const (
+	tooMany     = "Too many requests. Please try again later."
+	unavailable = "The login cannot be checked right now. Please try again later."
+)
+
+// Error answers a request for which [slowdoor.Guard.Begin] returned err.
+//
+// A refusal is 429 with Retry-After: a page with a countdown for browsers, plain
+// text for git, and otherwise JSON. It never names the rule. A login that no
+// rule can count is 400, and any other error is 503.
+func Error(w http.ResponseWriter, r *http.Request, err error) {
+	switch refusal := asRefusal(err); {
+	case refusal != nil:
+		refuse(w, r, refusal.RetryAfter)
+	case errors.Is(err, slowdoor.ErrIncomplete):
+		reply.Detail(w, http.StatusBadRequest, "A user name is required.")
+	default:
+		reply.Detail(w, http.StatusServiceUnavailable, unavailable)
+	}
+}
+
+func asRefusal(err error) *slowdoor.RefusedError {
+	refusal, _ := errors.AsType[*slowdoor.RefusedError](err)
+	return refusal
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, wait time.Duration) {
+	reply.RetryAfter(w, wait)
+	var body string
+	switch {
+	case strings.HasPrefix(r.UserAgent(), "git/"):
+		// git shows an error's body only if it is plain text.
+		reply.Header(w, http.StatusTooManyRequests, "text/plain; charset=utf-8")
+		body = "Too many requests. Please try again in " + inWords(wait) + ".\n"
+	case strings.Contains(r.Header.Get("Accept"), "text/html"):
+		w.Header().Set("Content-Security-Policy", pagePolicy)
+		reply.Header(w, http.StatusTooManyRequests, "text/html; charset=utf-8")
+		body = strings.NewReplacer("{seconds}", strconv.FormatInt(reply.Seconds(wait), 10), "{wait}", inWords(wait)).Replace(page)
+	default:
+		reply.Detail(w, http.StatusTooManyRequests, tooMany)
+		return
+	}
+	_, _ = io.WriteString(w, body) // fails only if the client has left
+}
+
+// inWords rounds a wait up to a number that is easy to read.
+func inWords(d time.Duration) string {
+	unit, name := time.Second, "second"
+	switch {
+	case d > 2*time.Hour:
+		unit, name = time.Hour, "hour"
+	case d >= time.Minute:
+		unit, name = time.Minute, "minute"
+	}
+	n := int64((d + unit - 1) / unit)
+	if n != 1 {
+		name += "s"
+	}
+	return fmt.Sprintf("%d %s", n, name)
+}
+
+// The page holds nothing from the request, so it needs no escaping.
+//
+//go:embed refusal.html
+var page string
+
+var pagePolicy = "default-src 'none'; style-src " + inlineHash("style") + "; script-src " + inlineHash("script")
+
+func inlineHash(tag string) string {
+	_, rest, _ := strings.Cut(page, "<"+tag+">")
+	content, _, _ := strings.Cut(rest, "</"+tag+">")
+	sum := sha256.Sum256([]byte(content))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

@@ -1,0 +1,83 @@
+// Package address turns a client's IP address into the keys that count it.
+package address
+
+import "net/netip"
+
+// A Key is an address or a network in 16 bytes, with IPv4 in its mapped form.
+type Key = [16]byte
+
+// Unknown stands in for the address of a client that has none.
+var Unknown = netip.MustParseAddr("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff").As16()
+
+// Plain drops the zone and unwraps an IPv4-mapped address. It comes before
+// everything else, since a prefix contains neither form.
+func Plain(ip netip.Addr) netip.Addr { return ip.WithZone("").Unmap() }
+
+// IsLocal reports whether a plain address cannot be a client on the internet.
+func IsLocal(ip netip.Addr) bool {
+	return ip.IsPrivate() || ip.IsLoopback() || ip.IsLinkLocalUnicast()
+}
+
+var (
+	nat64     = netip.MustParsePrefix("64:ff9b::/96")
+	sixToFour = netip.MustParsePrefix("2002::/16")
+	teredo    = netip.MustParsePrefix("2001::/32")
+)
+
+// inner returns the IPv4 address that a NAT64, 6to4 or Teredo address
+// carries, and any other address as it is.
+func inner(ip netip.Addr) netip.Addr {
+	if ip.Is4() {
+		return ip
+	}
+	b := ip.As16()
+	switch {
+	case nat64.Contains(ip):
+		return netip.AddrFrom4([4]byte(b[12:]))
+	case sixToFour.Contains(ip):
+		return netip.AddrFrom4([4]byte(b[2:6]))
+	case teredo.Contains(ip):
+		return netip.AddrFrom4([4]byte{^b[12], ^b[13], ^b[14], ^b[15]})
+	}
+	return ip
+}
+
+// A Mask says how many bits of each family's addresses make one key.
+type Mask struct{ V4, V6 int }
+
+func (m Mask) prefix(ip netip.Addr) netip.Prefix {
+	if ip.Is4() {
+		return netip.PrefixFrom(ip, m.V4).Masked()
+	}
+	return netip.PrefixFrom(ip, m.V6).Masked()
+}
+
+// Counted returns the key under which a plain address's failures count.
+func (m Mask) Counted(ip netip.Addr) Key {
+	if !ip.IsValid() {
+		return Unknown
+	}
+	return m.prefix(inner(ip)).Addr().As16()
+}
+
+// Trusted returns the key under which a plain address becomes known. An
+// address that carries an IPv4 address keeps all its bits, since it does not
+// prove that the client is at that address.
+func (m Mask) Trusted(ip netip.Addr) Key {
+	if inner(ip) != ip {
+		return ip.As16()
+	}
+	return m.Counted(ip)
+}
+
+// Format writes a key that m made, as an address or as a network.
+func (m Mask) Format(key Key) string {
+	if key == Unknown {
+		return "unknown"
+	}
+	ip := netip.AddrFrom16(key).Unmap()
+	if p := m.prefix(ip); !p.IsSingleIP() && inner(ip) == ip {
+		return p.String()
+	}
+	return ip.String()
+}

@@ -1,0 +1,181 @@
+// Package api serves the decision API, the admin API and the health checks.
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/deadline"
+	"github.com/slowdoor/slowdoor/internal/fold"
+	"github.com/slowdoor/slowdoor/internal/reply"
+)
+
+// Config configures the APIs.
+type Config struct {
+	Settings *config.Config
+	Secrets  config.Secrets
+	Guards   map[string]*slowdoor.Guard
+	ClientIP *clientip.Resolver
+	Log      *slog.Logger
+}
+
+// An API is the handler for api_listen.
+type API struct {
+	cfg                  Config
+	mux                  *http.ServeMux
+	apiToken, adminToken [sha256.Size]byte
+	drain                drain
+}
+
+// A role is what a token allows. Each role includes those before it.
+type role int
+
+const (
+	anyone role = iota
+	app
+	admin
+)
+
+// A handler answers a request, or returns the error to answer it with.
+type handler func(http.ResponseWriter, *http.Request) error
+
+type methods map[string]handler
+
+// New returns the APIs.
+func New(cfg Config) *API {
+	a := &API{
+		cfg:        cfg,
+		mux:        http.NewServeMux(),
+		apiToken:   sha256.Sum256([]byte(cfg.Secrets.APIToken)),
+		adminToken: sha256.Sum256([]byte(cfg.Secrets.AdminToken)),
+	}
+	const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
+	a.route("/healthz", anyone, methods{get: healthy, http.MethodHead: healthy})
+	a.route("/readyz", anyone, methods{get: a.ready, http.MethodHead: a.ready})
+
+	a.route("/api/v0/attempts", app, methods{post: a.withLogin(a.begin)})
+	a.route("/api/v0/attempts/{id}", app, methods{post: a.settle})
+	a.route("/api/v0/check", app, methods{post: a.withLogin(check)})
+	a.route("/api/v0/record", app, methods{post: a.withLogin(record)})
+	a.route("/api/v0/trust", app, methods{post: a.withLogin(trust)})
+	a.route("/api/v0/forget", app, methods{post: a.withLogin(forget)})
+
+	a.route("/api/v0/release", admin, methods{post: a.withLogin(release)})
+	a.route("/api/v0/meta/login-rate-limit", admin, methods{get: a.list, del: a.clear})
+	a.route("/api/v0/meta/login-rate-limit/{id}", admin, methods{del: a.releaseEntry})
+
+	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		reply.Detail(w, http.StatusNotFound, "There is no such route.")
+	})
+	return a
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	deadline.ForBody(w, r, deadline.Small)
+	a.mux.ServeHTTP(w, r)
+}
+
+func (a *API) route(path string, needs role, handlers methods) {
+	allowed := strings.Join(slices.Sorted(maps.Keys(handlers)), ", ")
+	a.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+		switch has, handle := a.role(r), handlers[r.Method]; {
+		case has == anyone && needs > anyone:
+			w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
+			reply.Detail(w, http.StatusUnauthorized, "Send a valid token as Authorization: Bearer TOKEN.")
+		case has < needs:
+			reply.Detail(w, http.StatusForbidden, "This route needs the admin token.")
+		case handle == nil:
+			w.Header().Set("Allow", allowed)
+			reply.Detail(w, http.StatusMethodNotAllowed, "This route takes "+allowed+".")
+		default:
+			if err := handle(w, r); err != nil {
+				a.fail(w, err)
+			}
+		}
+	})
+}
+
+func (a *API) role(r *http.Request) role {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	// Comparing hashes hides the tokens' lengths as well as their contents.
+	sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	switch {
+	case !strings.EqualFold(scheme, "Bearer"):
+		return anyone
+	case subtle.ConstantTimeCompare(sum[:], a.adminToken[:]) == 1:
+		return admin
+	case subtle.ConstantTimeCompare(sum[:], a.apiToken[:]) == 1:
+		return app
+	}
+	return anyone
+}
+
+// A problem is an error that the caller is told about in full.
+type problem struct {
+	status int
+	detail string
+}
+
+func (p *problem) Error() string { return p.detail }
+
+func badRequest(detail string) error { return &problem{http.StatusBadRequest, detail} }
+
+func notFound(detail string) error { return &problem{http.StatusNotFound, detail} }
+
+func (a *API) fail(w http.ResponseWriter, err error) {
+	if p, ok := errors.AsType[*problem](err); ok {
+		reply.Detail(w, p.status, p.detail)
+		return
+	}
+	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
+		reply.RetryAfter(w, refusal.RetryAfter)
+		reply.JSON(w, http.StatusTooManyRequests,
+			decision{Reason: refusal.Reason, Rule: refusal.Rule, RetryAfter: reply.Seconds(refusal.RetryAfter)})
+		return
+	}
+	if errors.Is(err, slowdoor.ErrIncomplete) {
+		reply.Detail(w, http.StatusBadRequest, "The request is incomplete: "+err.Error()+".")
+		return
+	}
+	if !errors.Is(err, context.Canceled) {
+		a.cfg.Log.Warn("guard_failed", "error", err)
+	}
+	reply.Detail(w, http.StatusServiceUnavailable, "The guard cannot decide right now.")
+}
+
+func (a *API) guard(name string) (*slowdoor.Guard, error) {
+	if g := a.cfg.Guards[cmp.Or(name, config.DefaultGuard)]; g != nil {
+		return g, nil
+	}
+	return nil, notFound(fmt.Sprintf("There is no guard named %q.", fold.Clip(name, 64)))
+}
+
+type health struct {
+	Status string `json:"status"`
+}
+
+func healthy(w http.ResponseWriter, _ *http.Request) error { return ok(w, health{"ok"}) }
+
+func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
+	if a.drain.stopping.Load() {
+		return errStopping
+	}
+	return healthy(w, r)
+}
+
+func ok(w http.ResponseWriter, body any) error {
+	reply.JSON(w, http.StatusOK, body)
+	return nil
+}

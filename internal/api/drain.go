@@ -1,0 +1,38 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// settleGrace is how long a stopping server waits for the outcome of the last
+// attempt that it admitted. It cannot wait for all: some are never reported,
+// and some are reported to another replica.
+const settleGrace = 2 * time.Second
+
+var errStopping = &problem{http.StatusServiceUnavailable, "The server is stopping."}
+
+// A drain keeps track of the attempts whose outcomes are still to come.
+type drain struct {
+	stopping atomic.Bool
+	open     atomic.Int64
+	latest   atomic.Int64 // when the last one began, in Unix milliseconds
+}
+
+func (d *drain) began() {
+	d.open.Add(1)
+	d.latest.Store(time.Now().UnixMilli())
+}
+
+func (d *drain) settled() { d.open.Add(-1) }
+
+// Drain turns new attempts away, and waits briefly for callers to settle theirs.
+func (a *API) Drain(ctx context.Context) {
+	d := &a.drain
+	d.stopping.Store(true)
+	for ctx.Err() == nil && d.open.Load() > 0 && time.Since(time.UnixMilli(d.latest.Load())) < settleGrace {
+		time.Sleep(10 * time.Millisecond)
+	}
+}

@@ -1,0 +1,71 @@
+package api
+
+import (
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/config"
+)
+
+// A guardSummary is a guard's settings as the admin list shows them. The
+// figure of a rule that the guard lacks is zero.
+type guardSummary struct {
+	Enabled              bool          `json:"enabled"`
+	DryRun               bool          `json:"dry_run"`
+	Backend              string        `json:"backend"`
+	MaxAttempts          int           `json:"max_attempts"`
+	MaxAttemptsPerIP     int           `json:"max_attempts_per_ip"`
+	MaxAttemptsPerSubnet int           `json:"max_attempts_per_subnet"`
+	WindowSeconds        float64       `json:"window_seconds"`
+	BackoffBaseSeconds   float64       `json:"backoff_base_seconds"`
+	BackoffMaxSeconds    float64       `json:"backoff_max_seconds"`
+	SubnetPrefixV4       int           `json:"subnet_prefix_v4"`
+	SubnetPrefixV6       int           `json:"subnet_prefix_v6"`
+	Rules                []ruleSummary `json:"rules"`
+}
+
+type ruleSummary struct {
+	Name             string          `json:"name"`
+	By               slowdoor.By     `json:"by"`
+	Lanes            []slowdoor.Lane `json:"lanes"`
+	MaxFailures      int             `json:"max_failures,omitempty"`
+	WindowSeconds    float64         `json:"window_seconds,omitempty"`
+	LockSeconds      float64         `json:"lock_seconds,omitempty"`
+	MaxLockSeconds   float64         `json:"max_lock_seconds,omitempty"`
+	Free             int             `json:"free,omitempty"`
+	WaitSeconds      float64         `json:"wait_seconds,omitempty"`
+	DrainSeconds     float64         `json:"drain_seconds,omitempty"`
+	OnLimit          string          `json:"on_limit"`
+	ClearedBySuccess bool            `json:"cleared_by_success"`
+	DryRun           bool            `json:"dry_run"`
+}
+
+func summarize(cfg slowdoor.Config, policy *slowdoor.Policy, backend string) guardSummary {
+	main := config.MainRule(policy)
+	s := guardSummary{
+		Enabled: !cfg.Disabled, DryRun: cfg.DryRun, Backend: backend,
+		MaxAttempts:        main.MaxFailures,
+		WindowSeconds:      main.Window.Seconds(),
+		BackoffBaseSeconds: main.Lock.Seconds(),
+		BackoffMaxSeconds:  main.MaxLock.Seconds(),
+		SubnetPrefixV4:     policy.SubnetPrefixV4,
+		SubnetPrefixV6:     policy.SubnetPrefixV6,
+	}
+	for _, r := range policy.Rules {
+		switch r.Name {
+		case "ip":
+			s.MaxAttemptsPerIP = r.MaxFailures
+		case "subnet":
+			s.MaxAttemptsPerSubnet = r.MaxFailures
+		}
+		onLimit := "refuse"
+		if r.Demote {
+			onLimit = "demote"
+		}
+		s.Rules = append(s.Rules, ruleSummary{
+			Name: r.Name, By: r.By, Lanes: r.Lanes,
+			MaxFailures: r.MaxFailures, WindowSeconds: r.Window.Seconds(), LockSeconds: r.Lock.Seconds(), MaxLockSeconds: r.MaxLock.Seconds(),
+			Free: r.Free, WaitSeconds: r.Wait.Seconds(), DrainSeconds: r.Drain.Seconds(),
+			OnLimit: onLimit, ClearedBySuccess: r.ClearedBySuccess, DryRun: r.DryRun,
+		})
+	}
+	return s
+}

@@ -1,0 +1,126 @@
+package config
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+)
+
+// A Flag is an option of the serve command. It stands for the top-level setting
+// of the same name, and so does its variable.
+type Flag struct {
+	Name, Usage string
+	IsSwitch    bool
+}
+
+// Flags lists them.
+var Flags = []Flag{
+	{Name: "listen", Usage: "`address` for the proxy (default 127.0.0.1:8080)"},
+	{Name: "upstream", Usage: "`URL` of the app to guard; without it the proxy does not run"},
+	{Name: "app", Usage: "`name` of the app, whose logins are then guarded: " + strings.Join(Apps(), ", ")},
+	{Name: "api-listen", Usage: "`address` for the decision and admin APIs (default 127.0.0.1:8081)"},
+	{Name: "state-dir", Usage: "`directory` for generated secrets (default: the user's state directory)"},
+	{Name: "store", Usage: "`kind` of store that keeps the counters (default memory)"},
+	{Name: "dry-run", Usage: "refuse nothing, and log what would have been refused", IsSwitch: true},
+	{Name: "log-format", Usage: "`format` of the log: text or json (default text)"},
+	{Name: "log-level", Usage: "least `level` to log: info, warn or error (default info)"},
+}
+
+func (f Flag) setting() string { return strings.ReplaceAll(f.Name, "-", "_") }
+
+// Variable returns the name of the flag's environment variable.
+func (f Flag) Variable() string { return "SLOWDOOR_" + strings.ToUpper(f.setting()) }
+
+const (
+	loginPrefix = "SLOWDOOR_LOGIN_RATE_LIMIT_"
+	loginGuard  = "guards." + DefaultGuard + "."
+)
+
+// A variable lays its value, given as a node, into the tree.
+type variable struct {
+	name  string
+	apply func(r *reader, root, value *node)
+}
+
+// variables are those that have no flag. The preset comes before the variables
+// that depend on which rules it has.
+var variables = []variable{
+	{"SLOWDOOR_TRUST_IP_HEADERS", setting("client_ip.trust_headers")},
+	{"SLOWDOOR_TRUSTED_PROXIES", setting("client_ip.trusted_proxies")},
+	{"SLOWDOOR_TRUSTED_PROXY_HOPS", setting("client_ip.hops")},
+	{loginPrefix + "ENABLED", setting(loginGuard + "enabled")},
+	{loginPrefix + "PRESET", setting(loginGuard + "preset")},
+	{loginPrefix + "SUBNET_PREFIX_V4", setting(loginGuard + "subnet_prefix_v4")},
+	{loginPrefix + "SUBNET_PREFIX_V6", setting(loginGuard + "subnet_prefix_v6")},
+	{loginPrefix + "MAX_ATTEMPTS", maxAttempts},
+	{loginPrefix + "MAX_ATTEMPTS_PER_IP", maxAttemptsBy(slowdoor.ByIP)},
+	{loginPrefix + "MAX_ATTEMPTS_PER_SUBNET", maxAttemptsBy(slowdoor.BySubnet)},
+	{loginPrefix + "WINDOW_SECONDS", secondsOfLocks("window")},
+	{loginPrefix + "BACKOFF_BASE_SECONDS", secondsOfLocks("lock")},
+	{loginPrefix + "BACKOFF_MAX_SECONDS", secondsOfLocks("max_lock")},
+}
+
+// overlay lays the environment over the file, and the flags over both. An
+// empty variable counts as unset.
+func (r *reader) overlay(root *node, in Input) {
+	for _, v := range variables {
+		if text := strings.TrimSpace(in.Getenv(v.name)); text != "" {
+			v.apply(r, root, &node{where: v.name, kind: scalar, text: text})
+		}
+	}
+	for _, f := range Flags {
+		if text, given := in.Flags[f.Name]; given {
+			root.set(f.setting(), text, "--"+f.Name)
+		} else if text := strings.TrimSpace(in.Getenv(f.Variable())); text != "" {
+			root.set(f.setting(), text, f.Variable())
+		}
+	}
+}
+
+func setting(path string) func(r *reader, root, value *node) {
+	return func(_ *reader, root, value *node) { root.set(path, value.text, value.where) }
+}
+
+// loginPolicy returns the login guard's policy as the tree has it so far.
+func (r *reader) loginPolicy(root *node) *slowdoor.Policy {
+	guard := root.get("guards").get(DefaultGuard)
+	policy := r.preset(guard)
+	r.rules(guard.get("rules"), policy)
+	return policy
+}
+
+func rulePath(name string) string { return loginGuard + "rules." + name }
+
+func maxAttempts(r *reader, root, value *node) {
+	name := MainRule(r.preset(root.get("guards").get(DefaultGuard))).Name
+	root.set(rulePath(name)+".max_failures", value.text, value.where)
+}
+
+// maxAttemptsBy sets the rule named after what it counts by. Zero turns off
+// every rule that counts by that.
+func maxAttemptsBy(by slowdoor.By) func(r *reader, root, value *node) {
+	return func(r *reader, root, value *node) {
+		if r.number(value) > 0 {
+			root.set(rulePath(string(by))+".max_failures", value.text, value.where)
+			return
+		}
+		for _, rule := range r.loginPolicy(root).Rules {
+			if rule.By == by {
+				root.set(rulePath(rule.Name)+".enabled", "false", value.where)
+			}
+		}
+	}
+}
+
+// secondsOfLocks sets a time in every window rule that refuses.
+func secondsOfLocks(field string) func(r *reader, root, value *node) {
+	return func(r *reader, root, value *node) {
+		seconds := strconv.Itoa(r.positive(value)) + "s"
+		for _, rule := range r.loginPolicy(root).Rules {
+			if rule.MaxFailures > 0 && !rule.Demote {
+				root.set(rulePath(rule.Name)+"."+field, seconds, value.where)
+			}
+		}
+	}
+}

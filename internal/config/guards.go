@@ -1,0 +1,174 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+)
+
+var presets = map[string]func() *slowdoor.Policy{
+	"default": slowdoor.DefaultPolicy,
+	"layered": slowdoor.LayeredPolicy,
+	"gateway": slowdoor.GatewayPolicy,
+	"code":    slowdoor.CodePolicy,
+}
+
+// guardDefaults are the top-level settings that apply to every guard.
+type guardDefaults struct {
+	maxKeys, whenFull *node
+	dryRun            bool
+}
+
+func (r *reader) guards(n *node, shared guardDefaults) map[string]slowdoor.Config {
+	guards := map[string]slowdoor.Config{}
+	for _, g := range r.entries(n) {
+		guards[g.key] = r.guard(g, shared)
+	}
+	if _, ok := guards[DefaultGuard]; !ok {
+		guards[DefaultGuard] = r.guard(&node{key: DefaultGuard, path: "guards." + DefaultGuard}, shared)
+	}
+	return guards
+}
+
+func (r *reader) preset(guard *node) *slowdoor.Policy {
+	if n := guard.get("preset"); n != nil {
+		if preset := presets[r.oneOf("default", "layered", "gateway", "code")(n)]; preset != nil {
+			return preset()
+		}
+	}
+	return slowdoor.DefaultPolicy()
+}
+
+func (r *reader) guard(n *node, shared guardDefaults) slowdoor.Config {
+	policy := r.preset(n)
+	cfg := slowdoor.Config{Name: n.key, Policy: policy}
+	settings := fields{
+		"preset":           ignore,
+		"rules":            func(n *node) { r.rules(n, policy) },
+		"enabled":          func(n *node) { cfg.Disabled = !r.boolean(n) },
+		"dry_run":          into(&cfg.DryRun, r.boolean),
+		"max_wait":         into(&cfg.MaxWait, r.maxWait),
+		"max_keys":         into(&cfg.MaxKeys, r.positive),
+		"when_full":        into(&policy.RefuseWhenFull, r.is("refuse", "evict")),
+		"fold":             into(&cfg.ExactNames, r.is("exact", "full")),
+		"ignore_case":      into(&cfg.IgnoreCase, r.boolean),
+		"forgive_repeats":  into(&policy.ForgiveRepeats, r.boolean),
+		"exempt_loopback":  into(&policy.ExemptLoopback, r.boolean),
+		"share_unknown_ip": into(&policy.ShareUnknownIP, r.boolean),
+		"ip_prefix_v6":     into(&policy.IPPrefixV6, r.positive),
+		"subnet_prefix_v4": into(&policy.SubnetPrefixV4, r.positive),
+		"subnet_prefix_v6": into(&policy.SubnetPrefixV6, r.positive),
+	}
+	if shared.maxKeys != nil {
+		cfg.MaxKeys = r.positive(shared.maxKeys)
+	}
+	if shared.whenFull != nil {
+		// A preset that refuses does so for safety, and only its own guard's setting undoes that.
+		policy.RefuseWhenFull = r.is("refuse", "evict")(shared.whenFull) || policy.RefuseWhenFull
+	}
+	r.section(n, settings)
+	cfg.DryRun = cfg.DryRun || shared.dryRun
+	r.tryGuard(n, cfg, shared)
+	return cfg
+}
+
+// tryGuard has the engine check a guard, and finds the line that it objects to.
+func (r *reader) tryGuard(n *node, cfg slowdoor.Config, shared guardDefaults) {
+	guard, err := slowdoor.New(cfg)
+	bad, ok := errors.AsType[*slowdoor.ConfigError](err)
+	if !ok {
+		guard.Close()
+		return
+	}
+	e := &Error{Where: n.nearest(bad.Setting).where, Setting: n.childPath(bad.Setting), Problem: bad.Problem, Hint: bad.Hint}
+	if bad.Setting == "max_keys" {
+		at := cmp.Or(n.get("max_keys"), shared.maxKeys)
+		e.Where, e.Setting = at.where, at.path
+	}
+	r.err = cmp.Or(r.err, e)
+}
+
+func (r *reader) maxWait(n *node) time.Duration {
+	if isOff(n) {
+		return -1
+	}
+	if d, err := time.ParseDuration(n.text); err == nil && d == 0 {
+		r.fail(n, "write off to refuse at once", "must be more than zero")
+	}
+	return r.duration(n)
+}
+
+func (r *reader) rules(n *node, policy *slowdoor.Policy) {
+	var names []string
+	for _, rule := range policy.Rules {
+		names = append(names, rule.Name)
+	}
+	for _, item := range r.entries(n) {
+		known := slices.Contains(names, item.key)
+		switch {
+		case !known && item.get("by") == nil:
+			r.fail(item, suggest(item.key, names)+" (a new rule needs by)", "the preset has no such rule")
+		case isOff(item):
+			policy.Remove(item.key)
+		case item.kind != mapping:
+			r.fail(item, "write off, or settings such as {max_failures: 3}", "must be off or a set of settings")
+		case !known:
+			policy.Rules = append(policy.Rules, slowdoor.Rule{Name: item.key})
+			fallthrough
+		default:
+			if enabled := r.rule(item, policy.Rule(item.key)); !enabled {
+				policy.Remove(item.key)
+			}
+		}
+	}
+}
+
+func (r *reader) rule(n *node, rule *slowdoor.Rule) (enabled bool) {
+	enabled = true
+	// A lock that does not grow stays so, and a new rule's does not by default.
+	fixedLock := rule.Lock == rule.MaxLock && n.get("max_lock") == nil
+	r.section(n, fields{
+		"enabled":            into(&enabled, r.boolean),
+		"by":                 func(n *node) { rule.By = slowdoor.By(r.oneOf("user", "ip", "user_ip", "subnet", "device")(n)) },
+		"lanes":              func(n *node) { rule.Lanes = slices.Concat(each(r, r.lanes)(n)...) },
+		"max_failures":       into(&rule.MaxFailures, r.positive),
+		"window":             into(&rule.Window, r.duration),
+		"lock":               into(&rule.Lock, r.duration),
+		"max_lock":           into(&rule.MaxLock, r.duration),
+		"free":               into(&rule.Free, r.positive),
+		"wait":               into(&rule.Wait, r.duration),
+		"drain":              into(&rule.Drain, r.duration),
+		"on_limit":           into(&rule.Demote, r.is("demote", "refuse")),
+		"cleared_by_success": into(&rule.ClearedBySuccess, r.boolean),
+		"dry_run":            into(&rule.DryRun, r.boolean),
+	})
+	if fixedLock {
+		rule.MaxLock = rule.Lock
+	}
+	return enabled
+}
+
+func (r *reader) lanes(n *node) []slowdoor.Lane {
+	switch name := r.oneOf("device", "known", "challenged", "suspect", "stranger", "trusted", "untrusted")(n); name {
+	case "trusted":
+		return []slowdoor.Lane{slowdoor.LaneDevice, slowdoor.LaneKnown}
+	case "untrusted":
+		return []slowdoor.Lane{slowdoor.LaneChallenged, slowdoor.LaneSuspect, slowdoor.LaneStranger}
+	default:
+		return []slowdoor.Lane{slowdoor.Lane(name)}
+	}
+}
+
+// MainRule returns the window rule that "max attempts" refers to, in the
+// environment and in the admin list. It is zero if the policy has none.
+func MainRule(policy *slowdoor.Policy) slowdoor.Rule {
+	for _, name := range []string{"user_ip", "user", "ip"} {
+		if rule := policy.Rule(name); rule != nil && rule.MaxFailures > 0 {
+			return *rule
+		}
+	}
+	return slowdoor.Rule{}
+}

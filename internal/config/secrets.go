@@ -1,0 +1,164 @@
+package config
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/slowdoor/slowdoor/internal/keyring"
+)
+
+// Secrets are the settings that never go in the file.
+type Secrets struct {
+	Signing    []string // the first signs, and all verify
+	APIToken   string
+	AdminToken string
+
+	// Files are those in the state directory that held or now hold a secret.
+	Files []string
+}
+
+// RandomSecrets returns secrets that are kept nowhere.
+func RandomSecrets() Secrets {
+	return Secrets{Signing: []string{randomSecret()}, APIToken: randomSecret(), AdminToken: randomSecret()}
+}
+
+func randomSecret() string { return rand.Text() + rand.Text() }
+
+// LoadSecrets reads each secret from its variable, or from the file that the
+// variable with _FILE names. Failing both, it is made once and kept in the
+// state directory. Its error is an *[Error].
+func LoadSecrets(stateDir string, getenv func(string) string) (Secrets, error) {
+	var s Secrets
+	var first *Error
+	load := func(name string) (value, where string) {
+		value, where, err := fromEnvironment("SLOWDOOR_"+strings.ToUpper(name), getenv)
+		if value == "" && err == nil && first == nil {
+			value, where, err = fromStateDir(stateDir, name, getenv)
+			s.Files = append(s.Files, where)
+		}
+		first = cmp.Or(first, err)
+		return value, where
+	}
+
+	signing, where := load("secret")
+	for secret := range strings.SplitSeq(signing, ",") {
+		if secret = strings.TrimSpace(secret); len(secret) < keyring.MinSecretLength {
+			first = cmp.Or(first, &Error{Where: where, Problem: "a secret is shorter than 32 characters",
+				Hint: "make one with: openssl rand -hex 32"})
+		}
+		s.Signing = append(s.Signing, secret)
+	}
+	s.APIToken, _ = load("api_token")
+	s.AdminToken, _ = load("admin_token")
+	if first != nil {
+		return Secrets{}, first
+	}
+	return s, nil
+}
+
+// Warnings are about tokens that work but protect little.
+func (s Secrets) Warnings() []string {
+	var warnings []string
+	if min(len(s.APIToken), len(s.AdminToken)) < 16 {
+		warnings = append(warnings, "the API token or the admin token is shorter than 16 characters, so it can be guessed")
+	}
+	if s.APIToken == s.AdminToken {
+		warnings = append(warnings, "the API token is the admin token, so every app that has it can release locks")
+	}
+	return warnings
+}
+
+func fromEnvironment(name string, getenv func(string) string) (value, where string, err *Error) {
+	value, file := strings.TrimSpace(getenv(name)), getenv(name+"_FILE")
+	switch {
+	case file == "":
+		return value, name, nil
+	case value != "":
+		return "", name, &Error{Where: name, Problem: name + "_FILE is set too", Hint: "set only one of them"}
+	}
+	value, readErr := readSecret(file)
+	if readErr != nil {
+		err = &Error{Where: name + "_FILE", Setting: file, Problem: readErr.Error(), Hint: "name a file that holds only the secret"}
+	}
+	return value, name + "_FILE", err
+}
+
+func readSecret(file string) (string, error) {
+	data, err := readLimited(file)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	secret := strings.TrimSpace(string(data))
+	switch {
+	case err != nil:
+		return "", err
+	case secret == "":
+		return "", errors.New("the file is empty")
+	case strings.ContainsAny(secret, "\r\n"):
+		return "", errors.New("the file has more than one line")
+	}
+	return secret, nil
+}
+
+func fromStateDir(dir, name string, getenv func(string) string) (value, file string, _ *Error) {
+	var err error
+	if dir == "" {
+		dir, err = defaultStateDir(getenv)
+	}
+	file = filepath.Join(dir, name)
+	if err == nil {
+		value, err = readSecret(file)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = createOnce(file, randomSecret()+"\n"); err == nil {
+			value, err = readSecret(file)
+		}
+	}
+	if err != nil {
+		return "", file, &Error{Where: file, Problem: err.Error(),
+			Hint: fmt.Sprintf("set state_dir to a directory that this user can write, or set SLOWDOOR_%s", strings.ToUpper(name))}
+	}
+	return value, file, nil
+}
+
+// createOnce makes a private file appear whole, unless it has appeared meanwhile.
+func createOnce(file, content string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(file), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(tmp.Name())
+	_, err = tmp.WriteString(content)
+	if err := errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(tmp.Name(), file); err == nil || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return os.Rename(tmp.Name(), file) // a mounted volume may have no hard links
+}
+
+func defaultStateDir(getenv func(string) string) (string, error) {
+	if base := getenv("XDG_STATE_HOME"); base != "" {
+		return filepath.Join(base, "slowdoor"), nil
+	}
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+		base, err := os.UserConfigDir()
+		return filepath.Join(base, "slowdoor"), err
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "slowdoor"), err
+}

@@ -1,0 +1,206 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// An Error is a setting that cannot be used.
+type Error struct {
+	Where   string // "slowdoor.yaml:14", a variable or a flag
+	Setting string
+	Problem string
+	Hint    string
+}
+
+func (e *Error) Error() string {
+	parts := []string{e.Where, e.Setting, e.Problem}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
+}
+
+// A node is a setting and where it came from. The file, the environment and
+// the flags are laid into one tree of nodes, so all are checked alike.
+type node struct {
+	where string
+	path  string
+	key   string // its name in its parent
+	kind  kind
+	text  string
+	items []*node // a list's items, or a mapping's values
+}
+
+type kind int
+
+const (
+	empty kind = iota
+	scalar
+	list
+	mapping
+)
+
+func (n *node) errorf(hint, format string, args ...any) *Error {
+	return &Error{Where: n.where, Setting: n.path, Problem: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+func (n *node) childPath(key string) string { return strings.TrimPrefix(n.path+"."+key, ".") }
+
+// get returns a mapping's value, or nil. It can be chained.
+func (n *node) get(key string) *node {
+	if n == nil || n.kind != mapping {
+		return nil
+	}
+	if i := slices.IndexFunc(n.items, func(c *node) bool { return c.key == key }); i >= 0 {
+		return n.items[i]
+	}
+	return nil
+}
+
+// nearest returns the node at a dotted path, or the closest one above it.
+func (n *node) nearest(path string) *node {
+	for key := range strings.SplitSeq(path, ".") {
+		if n.get(key) == nil {
+			break
+		}
+		n = n.get(key)
+	}
+	return n
+}
+
+// set puts a scalar at a dotted path, in place of whatever is in the way.
+func (n *node) set(path, text, where string) {
+	for key := range strings.SplitSeq(path, ".") {
+		if n.kind != mapping {
+			n.kind, n.items, n.where = mapping, nil, where
+		}
+		if n.get(key) == nil {
+			n.items = append(n.items, &node{key: key, path: n.childPath(key)})
+		}
+		n = n.get(key)
+	}
+	n.kind, n.text, n.items, n.where = scalar, text, nil, where
+}
+
+// fillFrom adds the settings that n lacks, at any depth.
+func (n *node) fillFrom(defaults *node) {
+	if n.kind == empty {
+		n.kind = mapping
+	}
+	for _, d := range defaults.items {
+		switch own := n.get(d.key); {
+		case own == nil:
+			n.items = append(n.items, d)
+		case d.kind == mapping:
+			own.fillFrom(d)
+		}
+	}
+}
+
+// maxNodes stops aliases that refer to themselves or multiply.
+const maxNodes = 50_000
+
+type parser struct {
+	file  string
+	nodes int
+}
+
+func parse(file string, data []byte) (*node, *Error) {
+	var docs []yaml.Node
+	if err := yaml.Load(data, &docs, yaml.WithAllDocuments()); err != nil {
+		e := &Error{Where: file, Problem: err.Error(),
+			Hint: "the file must be YAML: indent with spaces, and quote a value that starts with * or has : or { in it"}
+		if load, ok := errors.AsType[*yaml.LoadError](err); ok {
+			e.Where, e.Problem = fmt.Sprintf("%s:%d", file, max(1, load.Mark.Line)), load.Message
+			if from := load.ContextMark.Line; from != 0 && from != load.Mark.Line {
+				e.Problem += fmt.Sprintf(" (%s from line %d)", load.ContextMsg, from)
+			}
+		}
+		return nil, e
+	}
+	p := parser{file: file}
+	root := &node{where: file}
+	for i := range docs {
+		doc, err := p.convert(&docs[i], "")
+		switch {
+		case err != nil:
+			return nil, err
+		case doc.kind == empty:
+		case root.kind != empty:
+			return nil, doc.errorf("remove the --- above this line", "the file has a second document")
+		default:
+			root = doc
+		}
+	}
+	if root.kind == scalar || root.kind == list {
+		return nil, root.errorf("write one setting per line, such as upstream: http://127.0.0.1:3000", "the file is not a set of settings")
+	}
+	return root, nil
+}
+
+func (p *parser) convert(y *yaml.Node, path string) (*node, *Error) {
+	n := &node{where: p.where(y), path: path}
+	if p.nodes++; p.nodes > maxNodes || len(path) > 1000 {
+		return nil, &Error{Where: n.where, Problem: "the file has too many values, or they nest too deeply",
+			Hint: "check for an alias that refers to itself"}
+	}
+	switch y.Kind {
+	case yaml.DocumentNode:
+		return p.convert(y.Content[0], path)
+	case yaml.AliasNode:
+		return p.convert(cmp.Or(y.Alias, &yaml.Node{}), path)
+	case yaml.ScalarNode:
+		if y.ShortTag() != "!!null" {
+			n.kind, n.text = scalar, y.Value
+		}
+	case yaml.SequenceNode:
+		n.kind = list
+		for i, item := range y.Content {
+			child, err := p.convert(item, fmt.Sprintf("%s[%d]", path, i))
+			if err != nil {
+				return nil, err
+			}
+			n.items = append(n.items, child)
+		}
+	case yaml.MappingNode:
+		n.kind = mapping
+		return n, p.convertFields(n, y.Content)
+	}
+	return n, nil
+}
+
+func (p *parser) where(y *yaml.Node) string { return fmt.Sprintf("%s:%d", p.file, y.Line) }
+
+func (p *parser) convertFields(n *node, pairs []*yaml.Node) *Error {
+	var merged []*node
+	for pair := range slices.Chunk(pairs, 2) {
+		key := pair[0].Value
+		isMerge := pair[0].ShortTag() == "!!merge"
+		path := n.childPath(key)
+		if isMerge {
+			path = n.path
+		}
+		child, err := p.convert(pair[1], path)
+		if err != nil {
+			return err
+		}
+		child.key, child.where = key, p.where(pair[0])
+		switch first := n.get(key); {
+		case isMerge && child.kind == mapping:
+			merged = append(merged, child.items...)
+		case first != nil:
+			return child.errorf("the first is at "+first.where+"; keep one", "is set twice")
+		default:
+			n.items = append(n.items, child)
+		}
+	}
+	for _, m := range merged {
+		if n.get(m.key) == nil {
+			n.items = append(n.items, m)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,175 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A reader turns nodes into values. It keeps the first error and carries on
+// with zeros, so that the code for each section is just a table of its settings.
+type reader struct{ err *Error }
+
+func (r *reader) fail(n *node, hint, format string, args ...any) {
+	r.err = cmp.Or(r.err, n.errorf(hint, format, args...))
+}
+
+// fields maps the name of each setting in a section to what reads it.
+type fields map[string]func(*node)
+
+// ignore stands for a setting that is read elsewhere.
+func ignore(*node) {}
+
+// into returns the field that stores what read returns.
+func into[T any](dst *T, read func(*node) T) func(*node) {
+	return func(n *node) { *dst = read(n) }
+}
+
+func (r *reader) section(n *node, known fields) {
+	for _, child := range r.entries(n) {
+		read, ok := known[child.key]
+		if !ok {
+			r.fail(child, suggest(child.key, slices.Sorted(maps.Keys(known))), "unknown setting")
+			continue
+		}
+		read(child)
+	}
+}
+
+// entries returns the values of a mapping, which may be absent or empty.
+func (r *reader) entries(n *node) []*node {
+	switch {
+	case n == nil:
+		return nil
+	case n.kind == scalar || n.kind == list:
+		r.fail(n, "write its settings below it as name: value, with a space after the colon", "must be a set of settings")
+		return nil
+	}
+	return n.items
+}
+
+// each reads every item of a list. A single value is a list of one.
+func each[T any](r *reader, read func(*node) T) func(*node) []T {
+	return func(n *node) []T {
+		if n.kind != list {
+			return []T{read(n)}
+		}
+		if len(n.items) == 0 {
+			r.fail(n, "add an item, or remove the setting", "is an empty list")
+		}
+		var values []T
+		for _, item := range n.items {
+			values = append(values, read(item))
+		}
+		return values
+	}
+}
+
+func (r *reader) text(n *node) string {
+	switch {
+	case n.kind == list || n.kind == mapping:
+		r.fail(n, "write one value, in quotes if it has a colon and a space, or braces", "must be a single value")
+	case strings.TrimSpace(n.text) == "":
+		r.fail(n, "give it one, or remove the line", "has no value")
+	}
+	return strings.TrimSpace(n.text)
+}
+
+// word reads a value whose letter case does not matter.
+func (r *reader) word(n *node) string { return strings.ToLower(r.text(n)) }
+
+func (r *reader) oneOf(choices ...string) func(*node) string {
+	return func(n *node) string {
+		word := r.word(n)
+		if !slices.Contains(choices, word) {
+			r.fail(n, suggest(word, choices), "%q is not a known value", n.text)
+		}
+		return word
+	}
+}
+
+// is reads one of two words, and reports whether it was the first.
+func (r *reader) is(yes, no string) func(*node) bool {
+	return func(n *node) bool { return r.oneOf(no, yes)(n) == yes }
+}
+
+func isOff(n *node) bool {
+	return n.kind == scalar && slices.Contains([]string{"off", "false", "no"}, strings.ToLower(n.text))
+}
+
+func (r *reader) boolean(n *node) bool {
+	word := r.word(n)
+	yes := slices.Contains([]string{"true", "on", "yes", "1"}, word)
+	if !yes && !isOff(n) && word != "0" {
+		r.fail(n, "write true or false", "%q is neither true nor false", n.text)
+	}
+	return yes
+}
+
+// number reads a whole number that may be zero.
+func (r *reader) number(n *node) int {
+	v, err := strconv.ParseUint(strings.ReplaceAll(r.text(n), "_", ""), 10, 31)
+	if err != nil {
+		r.fail(n, "write digits only, such as 10, up to 2147483647", "%q is not a whole number, or is out of range", n.text)
+	}
+	return int(v)
+}
+
+const zeroHint = "remove the setting for its default; to turn a rule off, set the whole rule to off"
+
+func (r *reader) positive(n *node) int {
+	v := r.number(n)
+	if v == 0 {
+		r.fail(n, zeroHint, "must be more than zero")
+	}
+	return v
+}
+
+func (r *reader) duration(n *node) time.Duration {
+	text := strings.ReplaceAll(r.word(n), " ", "")
+	d, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		var count uint64
+		count, err = strconv.ParseUint(days, 10, 16)
+		d = time.Duration(count) * 24 * time.Hour
+	}
+	switch {
+	case err != nil:
+		r.fail(n, "write a number and a unit, such as 30s, 5m, 24h or 7d", "%q is not a length of time", n.text)
+	case d <= 0:
+		r.fail(n, zeroHint, "must be more than zero")
+	}
+	return d
+}
+
+// suggest names the choice that a word is probably a slip for, or else all.
+func suggest(word string, choices []string) string {
+	word = strings.ToLower(word)
+	best := slices.MinFunc(choices, func(a, b string) int { return distance(word, a) - distance(word, b) })
+	if distance(word, best) <= min(2, len(best)/2) {
+		return "did you mean " + best + "?"
+	}
+	return "use one of: " + strings.Join(choices, ", ")
+}
+
+// distance is the Levenshtein distance.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

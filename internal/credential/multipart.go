@@ -1,0 +1,63 @@
+package credential
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"mime/multipart"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var errMultipart = badRequest("The login's multipart form is malformed.")
+
+// disposition is the header as browsers and HTTP libraries write it. Parsers
+// disagree about escapes, extended parameters and repeated ones.
+var disposition = regexp.MustCompile(`(?i)^form-data; ?name=(?:"([^"\\;=%]*)"|([\w.-]+))(; ?filename="[^"\\;=]*")?$`)
+
+func parseMultipart(body []byte, boundary string) (form, *Error) {
+	var f form
+	parts := multipart.NewReader(bytes.NewReader(body), boundary)
+	for {
+		part, err := parts.NextRawPart()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, errMultipart
+		}
+		fl, partErr := readPart(part)
+		if partErr != nil {
+			return nil, partErr
+		}
+		f = append(f, fl)
+	}
+	// Parsers also disagree about where a part may start. If these words occur
+	// only where this one found them, no other can find a further part.
+	if bytes.Count(body, []byte("--"+boundary)) != len(f)+1 ||
+		bytes.Count(bytes.ToLower(body), []byte("content-disposition")) != len(f) {
+		return nil, errMultipart
+	}
+	return f, f.checkCharset()
+}
+
+func readPart(part *multipart.Part) (field, *Error) {
+	m := disposition.FindStringSubmatch(part.Header.Get("Content-Disposition"))
+	value, err := io.ReadAll(part)
+	if m == nil || err != nil {
+		return field{}, errMultipart
+	}
+	if _, _, err := parseType(part.Header["Content-Type"]); err != nil {
+		return field{}, err
+	}
+	for _, encoding := range part.Header["Content-Transfer-Encoding"] {
+		if !slices.Contains([]string{"7bit", "8bit", "binary"}, strings.ToLower(encoding)) {
+			return field{}, unsupported("The login's fields must not have a Content-Transfer-Encoding.")
+		}
+	}
+	fl := newField(cmp.Or(m[1], m[2]), string(value))
+	fl.isFile = m[3] != ""
+	return fl, nil
+}

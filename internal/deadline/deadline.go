@@ -1,0 +1,64 @@
+// Package deadline limits how long a client may take over a request's body.
+// The errors that it ignores come from writers with no connection to time out.
+package deadline
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// Small is how long the whole of a login's or an API call's body may take.
+	Small = 10 * time.Second
+	// Stall is how long an upload may go without a byte.
+	Stall = time.Minute
+)
+
+// ForBody sets a deadline for the whole body. It also covers a body that the
+// handler does not want, which net/http reads in order to reuse the connection.
+// net/http lifts the deadline once the body has been read.
+func ForBody(w http.ResponseWriter, r *http.Request, d time.Duration) {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(d))
+	}
+}
+
+// An Upload is a body that may take any time, so long as it keeps moving.
+type Upload struct {
+	io.ReadCloser
+	mu   sync.Mutex
+	conn *http.ResponseController // nil once detached
+}
+
+// NewUpload wraps a request's body. Call Detach before the handler returns.
+func NewUpload(w http.ResponseWriter, body io.ReadCloser) *Upload {
+	return &Upload{ReadCloser: body, conn: http.NewResponseController(w)}
+}
+
+func (u *Upload) Read(b []byte) (int, error) {
+	u.set(time.Now().Add(Stall))
+	n, err := u.ReadCloser.Read(b)
+	if errors.Is(err, io.EOF) {
+		u.set(time.Time{})
+	}
+	return n, err
+}
+
+func (u *Upload) set(t time.Time) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.conn != nil {
+		_ = u.conn.SetReadDeadline(t)
+	}
+}
+
+// Detach lets go of the connection. A transport may go on reading after the
+// handler has returned, when the connection belongs to the next request.
+func (u *Upload) Detach() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.conn = nil
+}

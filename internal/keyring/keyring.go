@@ -1,0 +1,117 @@
+// Package keyring signs and seals with a list of secrets: the first signs, and
+// all verify, so that a secret can be replaced without a break.
+package keyring
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"hash"
+	"sync"
+)
+
+// MinSecretLength is the least length of a secret, in bytes.
+const MinSecretLength = 32
+
+// A Purpose keeps what is signed for one use from being valid for another.
+type Purpose byte
+
+// The purposes. Their values are part of the stored formats.
+const (
+	DeviceToken Purpose = 1
+	Fingerprint Purpose = 2
+	AttemptID   Purpose = 3
+)
+
+// A MAC is an HMAC-SHA-256 cut to 128 bits.
+type MAC = [16]byte
+
+// A Ring is a list of secrets bound to one scope, such as a guard's name.
+type Ring struct {
+	signers []sync.Pool
+}
+
+type signer struct {
+	hash hash.Hash
+	buf  []byte
+}
+
+// New returns the ring of at least one secret for a scope.
+func New(secrets []string, scope string) *Ring {
+	r := &Ring{signers: make([]sync.Pool, len(secrets))}
+	for i, secret := range secrets {
+		derive := hmac.New(sha256.New, []byte(secret))
+		derive.Write([]byte(scope))
+		key := derive.Sum(nil)
+		r.signers[i].New = func() any {
+			return &signer{hash: hmac.New(sha256.New, key), buf: make([]byte, 0, 128)}
+		}
+	}
+	return r
+}
+
+// Sign returns the MAC of head followed by tail. For each purpose, head must
+// have a fixed length.
+func (r *Ring) Sign(p Purpose, head []byte, tail string) MAC { return r.sign(0, p, head, tail) }
+
+func (r *Ring) sign(secret int, p Purpose, head []byte, tail string) MAC {
+	s := r.signers[secret].Get().(*signer)
+	defer r.signers[secret].Put(s)
+	message := append(append(append(s.buf, byte(p)), head...), tail...)
+	s.hash.Reset()
+	s.hash.Write(message)
+	clear(message) // the tail may be a password
+	return MAC(s.hash.Sum(s.buf))
+}
+
+// Verify reports whether any of the secrets made mac for message.
+func (r *Ring) Verify(p Purpose, message []byte, mac MAC) bool {
+	for i := range r.signers {
+		if want := r.sign(i, p, message, ""); hmac.Equal(want[:], mac[:]) {
+			return true
+		}
+	}
+	return false
+}
+
+const saltSize = 16
+
+// Seal encrypts and authenticates a message.
+func (r *Ring) Seal(p Purpose, message []byte) []byte {
+	salt := make([]byte, saltSize, saltSize+len(message)+aes.BlockSize)
+	rand.Read(salt)
+	return r.aead(0, p, salt).Seal(salt, zeroNonce[:], message, nil)
+}
+
+// Open returns the message that any of the secrets sealed.
+func (r *Ring) Open(p Purpose, sealed []byte) ([]byte, bool) {
+	if len(sealed) < saltSize {
+		return nil, false
+	}
+	for i := range r.signers {
+		message, err := r.aead(i, p, sealed[:saltSize]).Open(nil, zeroNonce[:], sealed[saltSize:], nil)
+		if err == nil {
+			return message, true
+		}
+	}
+	return nil, false
+}
+
+// Each message has a key of its own, so the nonce can be fixed. Random nonces
+// under one key are safe for only 2^32 messages, which a busy server exceeds.
+var zeroNonce [12]byte
+
+func (r *Ring) aead(secret int, p Purpose, salt []byte) cipher.AEAD {
+	key := r.sign(secret, p, salt, "")
+	block, err := aes.NewCipher(key[:])
+	if err != nil {
+		panic(err) // the key has a valid size
+	}
+	aead, err := cipher.NewGCM(block)
+	if err != nil {
+		panic(err) // AES has the block size that GCM needs
+	}
+	return aead
+}

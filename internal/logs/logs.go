@@ -1,0 +1,68 @@
+// Package logs writes the server's log. A line's message is the name of an
+// event, and whatever a client wrote is in attributes, which slog escapes.
+package logs
+
+import (
+	"context"
+	"io"
+	"log"
+	"log/slog"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/reply"
+)
+
+// New returns a logger that writes text or JSON lines, at a bounded rate.
+func New(w io.Writer, asJSON bool, level slog.Level) *slog.Logger {
+	opts := &slog.HandlerOptions{Level: level}
+	if asJSON {
+		return slog.New(throttle(slog.NewJSONHandler(w, opts)))
+	}
+	return slog.New(throttle(slog.NewTextHandler(w, opts)))
+}
+
+// HTTP returns a logger for net/http's own complaints.
+func HTTP(l *slog.Logger) *log.Logger { return log.New(httpWriter{l}, "", 0) }
+
+type httpWriter struct{ log *slog.Logger }
+
+func (w httpWriter) Write(line []byte) (int, error) {
+	w.log.Warn("http_error", "error", strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
+// Event logs what a guard did.
+func Event(l *slog.Logger, e slowdoor.Event) {
+	level := slog.LevelInfo
+	switch e.Kind {
+	case slowdoor.EventLocked, slowdoor.EventLapsed, slowdoor.EventFull, slowdoor.EventWarning:
+		level = slog.LevelWarn
+	}
+	ctx := context.Background()
+	if !l.Enabled(ctx, level) {
+		return
+	}
+
+	attrs := make([]slog.Attr, 0, 16)
+	add := func(present bool, a slog.Attr) {
+		if present {
+			attrs = append(attrs, a)
+		}
+	}
+	text := func(key, value string) { add(value != "", slog.String(key, value)) }
+	text("guard", e.Guard)
+	text("realm", e.Realm)
+	text("user", e.User)
+	add(e.IP.IsValid(), slog.String("ip", e.IP.String()))
+	text("lane", string(e.Lane))
+	text("reason", string(e.Reason))
+	text("rule", e.Rule)
+	add(e.Wait != 0, slog.Int64("wait_seconds", reply.Seconds(e.Wait)))
+	add(e.Count != 0, slog.Int("count", e.Count))
+	add(e.DryRun, slog.Bool("dry_run", true))
+	add(e.Repeat, slog.Bool("repeat", true))
+	add(e.UnknownUser, slog.Bool("unknown_user", true))
+	text("message", e.Message)
+	l.LogAttrs(ctx, level, string(e.Kind), attrs...)
+}

@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/deadline"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/reply"
+)
+
+const connectTimeout = 10 * time.Second
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout:    connectTimeout,
+		ExpectContinueTimeout:  time.Second,
+		IdleConnTimeout:        90 * time.Second,
+		MaxIdleConnsPerHost:    256,
+		MaxResponseHeaderBytes: 1 << 20,
+		DisableCompression:     true, // or it would add an Accept-Encoding of its own
+	}
+}
+
+func (p *Proxy) newReverseProxy() *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Rewrite:      p.rewrite,
+		Transport:    p.transport,
+		BufferPool:   &buffers{},
+		ErrorHandler: p.upstreamFailed,
+		ErrorLog:     logs.HTTP(p.cfg.Log),
+	}
+}
+
+func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL.Scheme, r.Out.URL.Host = p.cfg.Upstream.Scheme, p.cfg.Upstream.Host
+	r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what Go cannot parse
+	h := r.Out.Header
+
+	client := p.cfg.ClientIP.Resolve(r.In)
+	if h.Del("X-Real-Ip"); client.IP.IsValid() {
+		h.Set("X-Forwarded-For", client.IP.String())
+		h.Set("X-Real-Ip", client.IP.String())
+	}
+	if h.Set("X-Forwarded-Proto", "http"); client.HTTPS {
+		h.Set("X-Forwarded-Proto", "https")
+	}
+	h.Set("X-Forwarded-Host", r.In.Host)
+	if host := r.In.Header.Get("X-Forwarded-Host"); client.TrustedPeer && host != "" {
+		h.Set("X-Forwarded-Host", host)
+	}
+
+	// Some apps route by these, which would make any path the login.
+	h.Del("X-Original-Url")
+	h.Del("X-Rewrite-Url")
+	// After an upgrade to another HTTP, logins would pass through a tunnel unseen.
+	if to := strings.ToLower(h.Get("Upgrade")); strings.Contains(to, "h2") || strings.Contains(to, "http/") || strings.Contains(to, "tls/") {
+		h.Del("Upgrade")
+		h.Del("Connection")
+	}
+}
+
+func forward(rp *httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
+	w.Header()["Content-Type"] = nil // if the app sends none, do not guess one
+	if r.ContentLength != 0 {
+		r = r.WithContext(r.Context())
+		body := deadline.NewUpload(w, r.Body)
+		defer body.Detach()
+		r.Body = body
+	}
+	rp.ServeHTTP(w, r)
+}
+
+func (p *Proxy) upstreamFailed(w http.ResponseWriter, r *http.Request, err error) {
+	if !errors.Is(context.Cause(r.Context()), context.Canceled) {
+		p.cfg.Log.Error("upstream_failed", "error", err)
+	}
+	if errors.Is(context.Cause(r.Context()), errNoAnswer) {
+		reply.Detail(w, http.StatusGatewayTimeout, "The app did not answer in time.")
+		return
+	}
+	reply.Detail(w, http.StatusBadGateway, "The app is not answering.")
+}
+
+const bufferSize = 32 << 10
+
+// buffers saves allocating a copy buffer for each response.
+type buffers struct{ pool sync.Pool }
+
+func (b *buffers) Get() []byte {
+	if buf, ok := b.pool.Get().(*[bufferSize]byte); ok {
+		return buf[:]
+	}
+	return make([]byte, bufferSize)
+}
+
+func (b *buffers) Put(buf []byte) { b.pool.Put((*[bufferSize]byte)(buf)) }

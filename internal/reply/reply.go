@@ -1,0 +1,39 @@
+// Package reply writes slowdoor's own HTTP answers, none of which may be cached.
+package reply
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// Header starts an answer of the given type.
+func Header(w http.ResponseWriter, status int, contentType string) {
+	h := w.Header()
+	h.Set("Content-Type", contentType)
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+}
+
+// JSON answers with a value.
+func JSON(w http.ResponseWriter, status int, value any) {
+	Header(w, status, "application/json")
+	_ = json.NewEncoder(w).Encode(value) // fails only if the client has left
+}
+
+// Detail answers with an error's explanation.
+func Detail(w http.ResponseWriter, status int, detail string) {
+	JSON(w, status, struct {
+		Detail string `json:"detail"`
+	}{detail})
+}
+
+// Seconds returns a wait that the guard has rounded, as a number.
+func Seconds(d time.Duration) int64 { return int64(d / time.Second) }
+
+// RetryAfter sets that header.
+func RetryAfter(w http.ResponseWriter, d time.Duration) {
+	w.Header().Set("Retry-After", strconv.FormatInt(Seconds(d), 10))
+}

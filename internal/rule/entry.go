@@ -1,0 +1,107 @@
+package rule
+
+import (
+	"math"
+	"slices"
+)
+
+// An Entry is what one rule knows about one key.
+type Entry struct {
+	Now   int64 // the latest time the entry has seen; it never moves back
+	Until int64 // the end of the last lock or wait
+	Cause int   // the count that caused it
+	Level int   // 1 for the shortest lock or wait, and one more per doubling
+
+	Failures []int64 // window rules: oldest first
+	ClearAt  int64   // pace rules: when the debt will have drained
+
+	// Spelling is a hash of the one way in which all the counted failures
+	// spelled the user's name. It is zero where that does not matter.
+	Spelling uint64
+
+	Reservations []Reservation // attempts in flight, oldest first
+	Prints       []Print       // recent wrong secrets, oldest first
+	Label        []byte        // the user's name, for the admin list
+}
+
+const mixedSpellings = math.MaxUint64
+
+// A Reservation is the place that one attempt holds in one entry.
+type Reservation struct {
+	ID       uint64
+	Deadline int64
+	Spelling uint64
+	// Lead marks one of an attempt's reservations, so that its lapse is
+	// reported once and not by every entry.
+	Lead bool
+}
+
+// A Print is the keyed fingerprint of a wrong secret.
+type Print struct {
+	Sum     uint32
+	Expires int64
+}
+
+const (
+	maxPrints     = 3
+	printLifetime = 24 * 60 * 60 * 1000
+)
+
+// Reset empties e and keeps its memory.
+func (e *Entry) Reset() {
+	*e = Entry{
+		Failures:     e.Failures[:0],
+		Reservations: e.Reservations[:0],
+		Prints:       e.Prints[:0],
+		Label:        e.Label[:0],
+	}
+}
+
+func (e *Entry) copyFrom(src *Entry) {
+	failures := append(e.Failures[:0], src.Failures...)
+	reservations := append(e.Reservations[:0], src.Reservations...)
+	prints := append(e.Prints[:0], src.Prints...)
+	*e = *src
+	e.Failures, e.Reservations, e.Prints, e.Label = failures, reservations, prints, nil
+}
+
+// counting reports whether any past failure still has an effect.
+func (e *Entry) counting() bool {
+	return len(e.Failures) > 0 || e.Level > 0 || e.ClearAt > e.Now || e.Until > e.Now
+}
+
+// Idle reports whether e holds no failure, lock, level or reservation.
+func (e *Entry) Idle() bool { return !e.counting() && len(e.Reservations) == 0 }
+
+// Unreserve removes an attempt's reservation and reports whether it was there.
+func (e *Entry) Unreserve(id uint64) bool {
+	n := len(e.Reservations)
+	e.Reservations = slices.DeleteFunc(e.Reservations, func(r Reservation) bool { return r.ID == id })
+	return len(e.Reservations) < n
+}
+
+// Clear forgets the failures and the level after a success, provided that the
+// failures all spelled the name as the success did. A running lock stays.
+func (e *Entry) Clear(spelling uint64) {
+	if e.Spelling == spelling {
+		e.Failures, e.ClearAt, e.Level = e.Failures[:0], 0, 0
+	}
+}
+
+// HasPrint reports whether sum is among the recent wrong secrets.
+func (e *Entry) HasPrint(sum uint32) bool {
+	return slices.ContainsFunc(e.Prints, func(p Print) bool { return p.Sum == sum })
+}
+
+// AddPrint remembers a wrong secret for a day, in place of the oldest if need be.
+func (e *Entry) AddPrint(sum uint32) {
+	if len(e.Prints) >= maxPrints {
+		e.Prints = slices.Delete(e.Prints, 0, 1)
+	}
+	e.Prints = append(e.Prints, Print{Sum: sum, Expires: e.Now + printLifetime})
+}
+
+// DeletePrint forgets a secret that turned out to be right.
+func (e *Entry) DeletePrint(sum uint32) {
+	e.Prints = slices.DeleteFunc(e.Prints, func(p Print) bool { return p.Sum == sum })
+}

@@ -1,0 +1,169 @@
+// Package rule is the arithmetic of the two kinds of guard rule: pure
+// functions of a rule, an entry and the time. Times are Unix milliseconds and
+// spans are milliseconds.
+//
+// A decision first calls [Rule.Advance]. Every other method works at the time
+// that this left in the entry.
+package rule
+
+import "slices"
+
+// A Rule is a window rule if MaxFailures is set, and otherwise a pace rule.
+type Rule struct {
+	MaxFailures           int
+	Window, Lock, MaxLock int64
+
+	Free        int
+	Wait, Drain int64
+
+	// LapseFails makes a reservation that nobody settled count as a failure.
+	LapseFails bool
+}
+
+// IsWindow reports which kind of rule r is.
+func (r *Rule) IsWindow() bool { return r.MaxFailures > 0 }
+
+// Lapses is what [Rule.Advance] found.
+type Lapses struct {
+	Any    bool // the entry changed and is worth storing again
+	Leads  int  // how many of them were lead reservations
+	Locked bool // one of them started a lock or a wait
+}
+
+// Advance brings e to now, or leaves it at its own time if that is later.
+// Reservations lapse on the way, each at its own deadline.
+func (r *Rule) Advance(e *Entry, now int64) Lapses {
+	now = max(now, e.Now)
+	var found Lapses
+	kept := e.Reservations[:0]
+	for _, res := range e.Reservations {
+		if res.Deadline > now {
+			kept = append(kept, res)
+			continue
+		}
+		found.Any = true
+		if res.Lead {
+			found.Leads++
+		}
+		if r.LapseFails {
+			r.age(e, res.Deadline)
+			found.Locked = r.Fail(e, res.Spelling) || found.Locked
+		}
+	}
+	e.Reservations = kept
+	r.age(e, now)
+	return found
+}
+
+// age forgets what no longer counts at now.
+func (r *Rule) age(e *Entry, now int64) {
+	e.Now = max(e.Now, now)
+	if r.IsWindow() {
+		r.ageWindow(e)
+	} else {
+		r.agePace(e)
+	}
+	if !e.counting() {
+		e.Spelling = 0
+	}
+	e.Prints = slices.DeleteFunc(e.Prints, func(p Print) bool { return p.Expires <= e.Now })
+}
+
+// A Verdict is one rule's answer to a new attempt. With neither field set,
+// only attempts in flight stand in the way.
+type Verdict struct {
+	Places int   // how many attempts could begin now
+	Until  int64 // when the lock or wait ends, if there is one
+}
+
+// Judge says whether e has room for an attempt.
+func (r *Rule) Judge(e *Entry) Verdict {
+	switch {
+	case e.Until > e.Now:
+		return Verdict{Until: e.Until}
+	case r.IsWindow():
+		return r.judgeWindow(e)
+	default:
+		return r.judgePace(e)
+	}
+}
+
+// Fail counts a failure made under the given spelling of the user's name, and
+// reports whether it started a lock or a wait.
+func (r *Rule) Fail(e *Entry, spelling uint64) bool {
+	if r.IsWindow() && e.Until > e.Now {
+		return false
+	}
+	if e.counting() && e.Spelling != spelling {
+		spelling = mixedSpellings
+	}
+	e.Spelling = spelling
+	if r.IsWindow() {
+		return r.failWindow(e)
+	}
+	return r.failPace(e)
+}
+
+// Count returns the failures that count now or, during a lock or a wait, the
+// count that caused it.
+func (r *Rule) Count(e *Entry) int {
+	switch {
+	case e.Until > e.Now:
+		return e.Cause
+	case r.IsWindow():
+		return len(e.Failures)
+	default:
+		return r.debt(e)
+	}
+}
+
+// Keep tells a store how to treat an entry.
+type Keep struct {
+	Expires int64 // from then on the entry is as good as empty
+	Hold    int64 // until then it has a lock, a wait or a reservation
+	Weight  int   // the failures that dropping it would forgive
+}
+
+// leadGrace is how long an otherwise empty entry outlives its lead
+// reservation, so that a later decision can still report the lapse.
+const leadGrace = 5 * 60 * 1000
+
+// Keep works out how long e matters if nobody touches it again, in which case
+// all its reservations lapse. It overwrites scratch.
+func (r *Rule) Keep(e, scratch *Entry) Keep {
+	var k Keep
+	for _, res := range e.Reservations {
+		k.Hold = max(k.Hold, res.Deadline)
+		if res.Lead && !r.LapseFails {
+			k.Expires = max(k.Expires, res.Deadline+leadGrace)
+		}
+	}
+	for _, p := range e.Prints {
+		k.Expires = max(k.Expires, p.Expires)
+	}
+	if r.LapseFails && len(e.Reservations) > 0 {
+		scratch.copyFrom(e)
+		e = scratch
+		r.Advance(e, k.Hold)
+	}
+	if e.Until > e.Now {
+		k.Hold = max(k.Hold, e.Until)
+	}
+	if r.IsWindow() {
+		k.Expires = max(k.Expires, k.Hold, r.windowEnd(e))
+		k.Weight = e.Level*r.MaxFailures + len(e.Failures) + len(e.Prints)
+	} else {
+		k.Expires = max(k.Expires, k.Hold, e.ClearAt)
+		k.Weight = r.debt(e)
+	}
+	return k
+}
+
+// doubled returns base doubled n times, or limit if that is less.
+func doubled(base int64, n int, limit int64) int64 {
+	// Compare before shifting: a level can be far more than 63.
+	if base > limit>>n {
+		return limit
+	}
+	return base << n
+}

@@ -1,0 +1,50 @@
+package rule
+
+import "slices"
+
+// A window rule counts a failure while it is younger than Window. The failure
+// that reaches MaxFailures starts a lock, twice as long as the one before.
+
+func (r *Rule) ageWindow(e *Entry) {
+	old := 0
+	for old < len(e.Failures) && e.Now-e.Failures[old] >= r.Window {
+		old++
+	}
+	e.Failures = slices.Delete(e.Failures, 0, old)
+	if r.windowEnd(e) <= e.Now {
+		e.Level, e.Until, e.Cause = 0, 0, 0
+	}
+}
+
+// windowEnd is when a whole window will have passed since both the last
+// failure and the end of the last lock. The level is kept until then.
+func (r *Rule) windowEnd(e *Entry) int64 {
+	end := e.Until
+	if e.Level > 0 {
+		end += r.Window
+	}
+	if n := len(e.Failures); n > 0 {
+		end = max(end, e.Failures[n-1]+r.Window)
+	}
+	return end
+}
+
+func (r *Rule) judgeWindow(e *Entry) Verdict {
+	// A full list with no lock means that the limit has been lowered.
+	if over := len(e.Failures) - r.MaxFailures; over >= 0 {
+		return Verdict{Until: e.Failures[over] + r.Window}
+	}
+	return Verdict{Places: max(0, r.MaxFailures-len(e.Failures)-len(e.Reservations))}
+}
+
+func (r *Rule) failWindow(e *Entry) bool {
+	e.Failures = append(e.Failures, e.Now)
+	if len(e.Failures) < r.MaxFailures {
+		return false
+	}
+	e.Cause = len(e.Failures)
+	e.Failures = e.Failures[:0]
+	e.Until = e.Now + doubled(r.Lock, e.Level, r.MaxLock)
+	e.Level++
+	return true
+}

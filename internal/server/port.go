@@ -1,0 +1,119 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/logs"
+)
+
+// The limits on both listeners. Neither has a limit on a whole exchange, since
+// the proxy carries long downloads and the API may wait for a place.
+const (
+	maxConnections = 16_384
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
+	writeTimeout   = time.Minute // for each write
+)
+
+// A ListenError is a port that could not be opened.
+type ListenError struct {
+	Setting string
+	Err     error
+}
+
+func (e *ListenError) Error() string { return e.Setting + ": " + e.Err.Error() }
+func (e *ListenError) Unwrap() error { return e.Err }
+
+// A port is one listener and its HTTP server.
+type port struct {
+	listener net.Listener
+	server   *http.Server
+	unused   sync.Map // of the connections that have sent nothing yet
+}
+
+func listen(setting, address string, handler http.Handler, log *slog.Logger) (*port, error) {
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, &ListenError{Setting: setting, Err: err}
+	}
+	p := &port{listener: &boundedListener{Listener: l, places: make(chan struct{}, maxConnections)}}
+	p.server = &http.Server{
+		Handler:           handler,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          logs.HTTP(log),
+		ConnState: func(c net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				p.unused.Store(c, true)
+			} else {
+				p.unused.Delete(c)
+			}
+		},
+	}
+	// Browsers and pools open connections ahead of need, and Shutdown would
+	// wait five seconds for each, though it serves no new request on them.
+	p.server.RegisterOnShutdown(func() {
+		for c := range p.unused.Range {
+			c.(net.Conn).Close()
+		}
+	})
+	return p, nil
+}
+
+// stop lets requests finish until ctx ends, and then cuts them off.
+func (p *port) stop(ctx context.Context) {
+	if p.server.Shutdown(ctx) != nil {
+		p.server.Close()
+	}
+}
+
+// A boundedListener closes the connections that are over the limit at once,
+// which is kinder than leaving them to wait in the kernel's queue.
+type boundedListener struct {
+	net.Listener
+	places chan struct{}
+}
+
+func (l *boundedListener) Accept() (net.Conn, error) {
+	for {
+		c, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case l.places <- struct{}{}:
+			return &conn{TCPConn: c.(*net.TCPConn), release: sync.OnceFunc(func() { <-l.places })}, nil
+		default:
+			c.Close()
+		}
+	}
+}
+
+type conn struct {
+	*net.TCPConn
+	release func()
+}
+
+func (c *conn) Close() error {
+	c.release()
+	return c.TCPConn.Close()
+}
+
+// Write gives up on a client that has stopped reading.
+func (c *conn) Write(b []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+		return 0, err
+	}
+	n, err := c.TCPConn.Write(b)
+	if err != nil {
+		return n, err
+	}
+	return n, c.SetWriteDeadline(time.Time{})
+}

@@ -1,0 +1,94 @@
+// Package memory is the store that lives in one process.
+//
+// Each space is split into shards, and an update locks only the shards of its
+// keys, in order. No operation holds a lock for more than a fixed number of
+// cells, and none but Scan walks them all.
+package memory
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/store"
+)
+
+// A Store implements [store.Backend].
+type Store struct {
+	now    func() time.Time
+	stop   context.CancelFunc
+	pruner sync.WaitGroup
+
+	mu     sync.Mutex // not taken by decisions
+	spaces map[string]*space
+}
+
+// New returns a store on the given clock that prunes itself at each interval
+// until it is closed.
+func New(now func() time.Time, pruneInterval time.Duration) *Store {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Store{now: now, stop: stop, spaces: map[string]*space{}}
+	s.pruner.Go(func() {
+		ticker := time.NewTicker(pruneInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				_, _ = s.Prune(ctx) // fails only once ctx is done
+			}
+		}
+	})
+	return s
+}
+
+// Space implements [store.Backend].
+func (s *Store) Space(name string, bounds store.Bounds) store.Space {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sp := s.spaces[name]
+	if sp == nil {
+		sp = newSpace(s.now)
+		s.spaces[name] = sp
+	}
+	sp.bounds.Store(&bounds)
+	return sp
+}
+
+func (s *Store) allSpaces() []*space {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.spaces))
+}
+
+// Len implements [store.Backend].
+func (s *Store) Len(context.Context) (int, error) {
+	n := 0
+	for _, sp := range s.allSpaces() {
+		for q := range sp.quotas {
+			n += int(sp.quotas[q].used.Load())
+		}
+	}
+	return n, nil
+}
+
+// Prune implements [store.Backend].
+func (s *Store) Prune(ctx context.Context) (int, error) {
+	n := 0
+	for _, sp := range s.allSpaces() {
+		for q := range sp.quotas {
+			n += sp.prune(ctx, &sp.quotas[q])
+		}
+	}
+	return n, ctx.Err()
+}
+
+// Close stops the pruning and waits for it.
+func (s *Store) Close() error {
+	s.stop()
+	s.pruner.Wait()
+	return nil
+}

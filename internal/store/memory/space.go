@@ -1,0 +1,183 @@
+package memory
+
+import (
+	"context"
+	"hash/maphash"
+	"math/bits"
+	"sync/atomic"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/store"
+)
+
+// shardCount lets a set of shards be the bits of a uint64.
+const shardCount = 64
+
+// batchSize is the most cells that a walk handles under one lock.
+const batchSize = 64
+
+type space struct {
+	now    func() time.Time
+	seed   maphash.Seed
+	bounds atomic.Pointer[store.Bounds]
+	floors floors
+	shards [shardCount]shard
+	quotas [2]quota // ordinary, trusted
+}
+
+func newSpace(now func() time.Time) *space {
+	s := &space{now: now, seed: maphash.MakeSeed()}
+	for q := range s.quotas {
+		for i := range shardCount {
+			s.quotas[q].publish(i)
+		}
+	}
+	return s
+}
+
+func quotaIndex(key *store.Key) int {
+	if key.Trusted {
+		return 1
+	}
+	return 0
+}
+
+// A place is where a key's item is or would go.
+type place struct {
+	shard int
+	chain uint64
+	item  *item
+}
+
+// locate puts all of a user's keys in one shard, so that a decision takes few
+// locks, and all rules' keys for one subject in one chain, so that it makes
+// few map lookups.
+func (s *space) locate(key *store.Key) place {
+	addr := maphash.Bytes(s.seed, key.Addr[:])
+	if key.User == [16]byte{} {
+		return place{shard: int(addr % shardCount), chain: addr}
+	}
+	user := maphash.Bytes(s.seed, key.User[:])
+	return place{shard: int(user % shardCount), chain: bits.RotateLeft64(user, 1) ^ addr}
+}
+
+func sameSubject(a, b *store.Key) bool { return a.User == b.User && a.Addr == b.Addr }
+
+// Update implements [store.Space].
+func (s *space) Update(_ context.Context, cells []store.Cell, decide func(now int64)) error {
+	places := make([]place, 0, 16)
+	var shards uint64
+	for i := range cells {
+		if i > 0 && sameSubject(&cells[i].Key, &cells[i-1].Key) {
+			places = append(places, places[i-1])
+			continue
+		}
+		places = append(places, s.locate(&cells[i].Key))
+		shards |= 1 << places[i].shard
+	}
+
+	// Making room takes other shards' locks, so it happens between tries.
+	// The room stays claimed meanwhile, so each try gets further.
+	var claims [2]claim
+	defer s.refund(&claims)
+	for !s.try(cells, places, shards, &claims, decide) {
+		for q := range claims {
+			if err := s.makeRoom(&s.quotas[q], &claims[q]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// try runs one decision, and stores its changes if there is room for them.
+func (s *space) try(cells []store.Cell, places []place, shards uint64, claims *[2]claim, decide func(int64)) bool {
+	for set := shards; set != 0; set &= set - 1 {
+		s.shards[bits.TrailingZeros64(set)].mu.Lock()
+	}
+	defer func() {
+		for set := shards; set != 0; set &= set - 1 {
+			s.shards[bits.TrailingZeros64(set)].mu.Unlock()
+		}
+	}()
+
+	now := s.now().UnixMilli()
+	s.read(cells, places, now)
+	decide(now)
+	if !s.claimRoom(cells, places, claims, now) {
+		// Keep the room from being made out of this decision's own cells.
+		for i, p := range places {
+			if p.item != nil {
+				s.quotas[quotaIndex(&cells[i].Key)].refresh(p.shard, p.item)
+			}
+		}
+		return false
+	}
+	for i := range cells {
+		if cells[i].Changed {
+			s.write(&cells[i], places[i], &claims[quotaIndex(&cells[i].Key)], now)
+		}
+	}
+	return true
+}
+
+func (s *space) read(cells []store.Cell, places []place, now int64) {
+	var head *item
+	for i := range cells {
+		c, p := &cells[i], &places[i]
+		if i == 0 || p.chain != places[i-1].chain || p.shard != places[i-1].shard {
+			head = s.shards[p.shard].chains[p.chain]
+		}
+		p.item = head.find(&c.Key)
+		*c = store.Cell{Key: c.Key}
+		if p.item != nil && p.item.expires > now {
+			c.Value = p.item.value
+		}
+		if c.Key.Lingers {
+			c.Floor = s.floors.get(s.seed, c.Key)
+		}
+	}
+}
+
+func (s *space) write(c *store.Cell, p place, claim *claim, now int64) {
+	q, it := &s.quotas[quotaIndex(&c.Key)], p.item
+	switch {
+	case c.Expires <= now:
+		if it != nil {
+			s.remove(q, p.shard, it)
+			claim.have++
+		}
+		return
+	case it != nil:
+		q.orders[p.shard].remove(it)
+	case c.Optional && claim.exhausted:
+		return
+	default:
+		claim.have--
+		it = &item{key: c.Key}
+		s.shards[p.shard].insert(p.chain, it)
+	}
+	it.setValue(c.Value)
+	it.expires = c.Expires
+	it.rank = q.nextRank(c.Weight)
+	q.orders[p.shard].insert(it, min(c.Hold, c.Expires), now)
+	q.publish(p.shard)
+}
+
+// remove takes an item out of its shard. The caller accounts for the room.
+func (s *space) remove(q *quota, shard int, it *item) {
+	s.shards[shard].remove(s.locate(&it.key).chain, it)
+	q.orders[shard].remove(it)
+	q.publish(shard)
+}
+
+// Scan implements [store.Space].
+func (s *space) Scan(ctx context.Context, visit func(now int64, key store.Key, value []byte)) error {
+	for i := range s.shards {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s.shards[i].scan(s.now().UnixMilli(), visit)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+// Package store is the seam between the rules and the places where their state
+// is kept. A store adds locking, storage and a clock, and knows nothing of
+// what a value means. Times are Unix milliseconds.
+package store
+
+import "context"
+
+// A Handle is what the public Store type is made of. Packages that open a
+// store convert to that type; programs cannot look inside.
+type Handle struct{ backend Backend }
+
+// NewHandle wraps a backend.
+func NewHandle(b Backend) *Handle { return &Handle{backend: b} }
+
+// Backend unwraps the handle.
+func (h *Handle) Backend() Backend { return h.backend }
+
+// A Backend is one store.
+type Backend interface {
+	// Space returns the part of the store with the given name, and sets its
+	// bounds. Spaces share no cells.
+	Space(name string, bounds Bounds) Space
+	// Len counts the cells of all spaces, including any that have expired
+	// since the last Prune.
+	Len(ctx context.Context) (int, error)
+	// Prune removes expired cells and returns how many there were.
+	Prune(ctx context.Context) (int, error)
+	// Close stops background work.
+	Close() error
+}
+
+// Bounds limit a space.
+type Bounds struct {
+	// MaxKeys is the most cells that the space holds for ordinary keys, and
+	// again for trusted ones.
+	MaxKeys int
+	// KeepLive forbids dropping a cell that has not expired.
+	KeepLive bool
+}
+
+// A Space holds the cells of one guard.
+type Space interface {
+	// Update fills in the cells, whose keys must be set and differ, calls
+	// decide with the store's time, and stores the cells that decide marked
+	// as changed, all atomically. Decide may run more than once, on cells
+	// filled in afresh, so it must be a pure function of them and the time.
+	//
+	// If there is no room, Update stores nothing and returns a *FullError.
+	Update(ctx context.Context, cells []Cell, decide func(now int64)) error
+
+	// Scan calls visit, with no lock held, for each live cell. A cell that
+	// exists throughout is visited once; the value is valid during the call.
+	Scan(ctx context.Context, visit func(now int64, key Key, value []byte)) error
+}
+
+// A Key names a cell.
+type Key struct {
+	User [16]byte // a hash of the user, or zero
+	Addr [16]byte // an address, a subnet or a device id, or zero
+	Rule uint32
+
+	// Trusted puts the cell under the second quota, which strangers cannot fill.
+	Trusted bool
+	// Lingers asks that the cell, if dropped to make room, leave its expiry
+	// behind as a floor. See [Cell.Floor].
+	Lingers bool
+}
+
+// A Cell is a key's stored state during an Update.
+type Cell struct {
+	Key Key
+
+	// Value is nil if the key is absent or has expired. Decide may point it
+	// at other bytes, which the store copies, but must not write into it.
+	Value []byte
+	// Floor is, for a key that lingers, the latest expiry of a dropped cell
+	// that may have been this one. Several keys can share a floor.
+	Floor int64
+
+	// Decide sets the rest.
+	Changed  bool
+	Optional bool  // if there is no room for this cell, store the others without it
+	Expires  int64 // a time that is not in the future deletes the cell
+	Hold     int64 // before this time the cell may not be dropped to make room
+	Weight   int   // lighter cells are dropped first
+}
+
+// A FullError reports that a space has no room and nothing it may drop.
+type FullError struct {
+	// Wait is the milliseconds until a cell expires or its hold ends.
+	Wait int64
+}
+
+func (*FullError) Error() string { return "the store is full" }

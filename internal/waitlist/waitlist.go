@@ -1,0 +1,124 @@
+// Package waitlist queues the attempts that wait for others in flight.
+//
+// Only the first waiter on a key is woken. When it leaves, the next one tries
+// at once, so a settlement costs a few decisions however long the queue is.
+package waitlist
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// The most waiters on one key, and in one list.
+const (
+	MaxPerKey = 1024
+	MaxTotal  = 8192
+)
+
+// pollInterval is how often the first waiter tries again unprompted. Nothing
+// wakes it when a reservation lapses or is settled by another process.
+const pollInterval = 50 * time.Millisecond
+
+// A List is a set of queues by key.
+type List[K comparable] struct {
+	seed    maphash.Seed
+	waiting atomic.Int64
+	shards  [16]shard[K]
+}
+
+type shard[K comparable] struct {
+	mu     sync.Mutex
+	queues map[K]*queue
+}
+
+type queue struct {
+	length int
+	turn   chan struct{} // full while a waiter is first
+	wake   chan struct{}
+}
+
+// New returns an empty list.
+func New[K comparable]() *List[K] {
+	l := &List[K]{seed: maphash.MakeSeed()}
+	for i := range l.shards {
+		l.shards[i].queues = map[K]*queue{}
+	}
+	return l
+}
+
+func (l *List[K]) shard(key K) *shard[K] {
+	return &l.shards[maphash.Comparable(l.seed, key)%uint64(len(l.shards))]
+}
+
+// Wait queues on a key and calls try whenever that may be worth it, until try
+// returns true or ctx ends. It returns false at once if there is no room.
+func (l *List[K]) Wait(ctx context.Context, key K, try func() bool) bool {
+	q := l.join(key)
+	if q == nil {
+		return false
+	}
+	defer l.leave(key, q)
+
+	select {
+	case q.turn <- struct{}{}:
+		defer func() { <-q.turn }()
+	case <-ctx.Done():
+		return true
+	}
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+	for ctx.Err() == nil && !try() {
+		select {
+		case <-q.wake:
+		case <-poll.C:
+		case <-ctx.Done():
+		}
+	}
+	return true
+}
+
+func (l *List[K]) join(key K) *queue {
+	sh := l.shard(key)
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	q := sh.queues[key]
+	if l.waiting.Add(1) > MaxTotal || q != nil && q.length >= MaxPerKey {
+		l.waiting.Add(-1)
+		return nil
+	}
+	if q == nil {
+		q = &queue{turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+		sh.queues[key] = q
+	}
+	q.length++
+	return q
+}
+
+func (l *List[K]) leave(key K, q *queue) {
+	sh := l.shard(key)
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	l.waiting.Add(-1)
+	if q.length--; q.length == 0 {
+		delete(sh.queues, key)
+	}
+}
+
+// Wake prompts the first waiter on a key, if there is one.
+func (l *List[K]) Wake(key K) {
+	if l.waiting.Load() == 0 {
+		return
+	}
+	sh := l.shard(key)
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if q := sh.queues[key]; q != nil {
+		select {
+		case q.wake <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,98 @@
+// Package wire reads the compact binary records that slowdoor stores and
+// seals. They are written with the Append functions of encoding/binary.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// ErrDamaged reports a record that is cut short, has bytes left over, or is
+// of a format version that this build does not know.
+var ErrDamaged = errors.New("the record is damaged or of a newer format")
+
+// AppendBytes appends s after its length, for [Reader.Bytes].
+func AppendBytes[S string | []byte](b []byte, s S) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
+
+// A Reader takes fields off the front of a record. After the first fault it
+// returns zeros, so callers check only [Reader.Close].
+type Reader struct {
+	rest []byte
+	bad  bool
+}
+
+// Open starts reading a record whose first byte must be version.
+func Open(record []byte, version byte) Reader {
+	if len(record) == 0 || record[0] != version {
+		return Reader{bad: true}
+	}
+	return Reader{rest: record[1:]}
+}
+
+// Close reports whether the whole record was read, and nothing more.
+func (r *Reader) Close() error {
+	if r.bad || len(r.rest) > 0 {
+		return ErrDamaged
+	}
+	return nil
+}
+
+// Uint reads an unsigned varint.
+func (r *Reader) Uint() uint64 {
+	v, n := binary.Uvarint(r.rest)
+	r.skip(n)
+	return v
+}
+
+// Int reads a signed varint.
+func (r *Reader) Int() int64 {
+	v, n := binary.Varint(r.rest)
+	r.skip(n)
+	return v
+}
+
+// Uint64 reads eight big-endian bytes.
+func (r *Reader) Uint64() uint64 {
+	var b [8]byte
+	r.Fill(b[:])
+	return binary.BigEndian.Uint64(b[:])
+}
+
+// Count reads the length of a list whose items take at least a byte each.
+func (r *Reader) Count() int {
+	n := r.Uint()
+	if n > uint64(len(r.rest)) {
+		r.fail()
+		return 0
+	}
+	return int(n)
+}
+
+// Bytes reads what [AppendBytes] wrote. The result shares the record's memory.
+func (r *Reader) Bytes() []byte {
+	n := r.Count()
+	b := r.rest[:n]
+	r.rest = r.rest[n:]
+	return b
+}
+
+// Fill reads exactly len(dst) bytes.
+func (r *Reader) Fill(dst []byte) {
+	if len(r.rest) < len(dst) {
+		r.fail()
+		return
+	}
+	r.rest = r.rest[copy(dst, r.rest):]
+}
+
+func (r *Reader) skip(n int) {
+	if n <= 0 {
+		r.fail()
+		return
+	}
+	r.rest = r.rest[n:]
+}
+
+func (r *Reader) fail() { r.rest, r.bad = nil, true }

@@ -1,0 +1,137 @@
+package slowdoor
+
+import (
+	"math"
+
+	"github.com/slowdoor/slowdoor/internal/rule"
+)
+
+// A verdict is what a lane's rules make of a new attempt.
+type verdict struct {
+	enforced obstacle // among the rules that refuse
+	dry      obstacle // among those that only report
+	places   int      // how many attempts the lane has room for
+}
+
+// An obstacle is the slot that keeps an attempt out for longest, if any does.
+type obstacle struct {
+	slot  *slot
+	until int64 // zero if only attempts in flight are in the way
+}
+
+func (o *obstacle) add(s *slot, v rule.Verdict) {
+	if o.slot == nil || v.Until > o.until {
+		o.slot, o.until = s, v.Until
+	}
+}
+
+func (o *obstacle) busy() bool { return o.slot != nil && o.until == 0 }
+
+func (o *obstacle) refusal(now int64) *RefusedError {
+	reason := ReasonLocked
+	if o.busy() {
+		reason = ReasonBusy
+	}
+	return &RefusedError{Reason: reason, Rule: o.slot.rule.name, RetryAfter: wholeSeconds(o.until - now)}
+}
+
+// possibleLanes returns the lanes that the client could be in, as far as is
+// known before reading the store.
+func (d *decision) possibleLanes() laneSet {
+	set := inSuspect | inStranger
+	if d.hasUser() && d.ip.IsValid() {
+		set |= inKnown
+	}
+	if d.token.Issued != 0 {
+		set |= inDevice
+	}
+	return set & d.g.lanes
+}
+
+func (d *decision) chooseLane() laneSet {
+	switch {
+	case d.account.Accepts(d.token, d.now) && d.hasLane(inDevice) && !d.demoted(inDevice):
+		return inDevice
+	case d.account.Knows(d.addrs.trusted, d.now) && d.hasLane(inKnown) && !d.demoted(inKnown):
+		return inKnown
+	case d.demoted(inStranger) && d.hasLane(inSuspect):
+		return inSuspect
+	default:
+		return inStranger
+	}
+}
+
+func (d *decision) demoted(lane laneSet) bool {
+	for i := range d.slots {
+		s := &d.slots[i]
+		if r := s.rule; r.lanes&lane != 0 && r.demote && !r.trial && r.Judge(d.entry(s)).Until != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// reserves reports whether the attempt needs a place in a slot.
+func (d *decision) reserves(s *slot) bool {
+	r := s.rule
+	return r.lanes&d.lane != 0 && !r.hint && (!r.repeat || d.entry(s).HasPrint(d.print))
+}
+
+// judge is the step that picks the lane and the verdict, and changes nothing.
+func (d *decision) judge() {
+	d.lane = d.chooseLane()
+	d.verdict.places = math.MaxInt
+	for i := range d.slots {
+		s := &d.slots[i]
+		if !d.reserves(s) {
+			continue
+		}
+		v := s.rule.Judge(d.entry(s))
+		if !s.rule.repeat {
+			d.verdict.places = min(d.verdict.places, v.Places)
+		}
+		switch {
+		case v.Places > 0:
+		case s.rule.dry:
+			d.verdict.dry.add(s, v)
+		default:
+			d.verdict.enforced.add(s, v)
+		}
+	}
+}
+
+// admit is the step that reserves a place in every rule of the lane, or in
+// none. A refusal stores only the lapses that it came across.
+func (d *decision) admit() {
+	d.judge()
+	if d.verdict.enforced.slot == nil {
+		d.reserve()
+	}
+	d.save()
+}
+
+func (d *decision) reserve() {
+	timeout := d.g.timeout.Milliseconds()
+	d.deadline, d.revoked = d.now+timeout, d.account.Revoked
+	d.shadow, d.reserved = d.verdict.dry.slot != nil, false
+
+	// The lead goes to an entry that a lapse keeps alive anyway, if there is one.
+	var lead *slot
+	for i := range d.slots {
+		s := &d.slots[i]
+		if !d.reserves(s) || d.shadow && s.rule.dry {
+			continue
+		}
+		e := d.entry(s)
+		e.Reservations = append(e.Reservations,
+			rule.Reservation{ID: d.id, Deadline: e.Now + timeout, Spelling: s.rule.spelling(&d.client)})
+		s.dirty = true
+		d.reserved = d.reserved || !s.rule.trial
+		if lead == nil || s.rule.LapseFails && !lead.rule.LapseFails {
+			lead = s
+		}
+	}
+	if lead != nil {
+		lead.entry.Reservations[len(lead.entry.Reservations)-1].Lead = true
+	}
+}

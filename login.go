@@ -1,0 +1,113 @@
+package slowdoor
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"net/netip"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/address"
+	"github.com/slowdoor/slowdoor/internal/fold"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/trust"
+	"github.com/slowdoor/slowdoor/internal/wire"
+)
+
+// A Login is what a client presents. Every field is optional, and rules that
+// count by something missing are skipped.
+type Login struct {
+	// User is the name as the client gave it, whether or not it exists. If an
+	// account has several names, pass one id for all, or each has its own budget.
+	User string
+
+	// Realm keeps the users of several tenants apart.
+	Realm string
+
+	// IP is the client's address. Package clientip finds it behind proxies.
+	IP netip.Addr
+
+	// Forwarded says that the request shows signs of a proxy, so that a
+	// loopback address does not prove a local client.
+	Forwarded bool
+
+	// Secret is the password, or a keyed digest of it, so that the same wrong
+	// one counts only once. It must cover all that is checked, such as both a
+	// password and a code. Only a 32-bit keyed fingerprint is kept.
+	Secret string
+
+	// Device is the [Result.Device] that this client was last given.
+	Device string
+
+	// MaxWait, if not zero, replaces [Config.MaxWait] for this attempt.
+	MaxWait time.Duration
+}
+
+const (
+	maxNameInEvent = 256
+	maxLabel       = 64
+	maxRealmLabel  = 24
+)
+
+// A client is a Login reduced to what decisions need. It holds no secret.
+type client struct {
+	realm, name string // as given, but clipped
+	ip          netip.Addr
+
+	// Hashes of the realm and the name; zero without a user. They are not
+	// keyed, so that rotating the secret resets no budget.
+	folded, exact [16]byte
+	// The same two names in readable form.
+	foldedLabel, exactLabel string
+
+	print       uint32      // the secret's fingerprint, or zero
+	token       trust.Token // signed for this user, but perhaps expired or revoked
+	otherTokens string
+}
+
+func (c *client) hasUser() bool { return c.name != "" }
+
+func (g *Guard) identify(login *Login) client {
+	c := client{
+		realm: fold.Clip(login.Realm, maxNameInEvent),
+		name:  fold.Clip(login.User, maxNameInEvent),
+		ip:    address.Plain(login.IP),
+	}
+	if c.hasUser() {
+		exact := login.User
+		if g.cfg.IgnoreCase {
+			exact = fold.ASCIICase(exact)
+		}
+		c.exact, c.exactLabel = hashName(login.Realm, exact), label(login.Realm, exact)
+		c.folded, c.foldedLabel = c.exact, c.exactLabel
+		if !g.cfg.ExactNames {
+			if folded := fold.Name(exact); folded != exact {
+				c.folded, c.foldedLabel = hashName(login.Realm, folded), label(login.Realm, folded)
+			}
+		}
+		if g.lanes&inDevice != 0 {
+			c.token, c.otherTokens = trust.ReadCookie(g.ring, login.Device, c.exact)
+		}
+	}
+	if g.cfg.Policy.ForgiveRepeats && login.Secret != "" {
+		mac := g.ring.Sign(keyring.Fingerprint, c.exact[:], login.Secret)
+		c.print = max(1, binary.BigEndian.Uint32(mac[:]))
+	}
+	return c
+}
+
+func hashName(realm, name string) [16]byte {
+	sum := sha256.Sum256(append(wire.AppendBytes(make([]byte, 0, 128), realm), name...))
+	return [16]byte(sum[:])
+}
+
+func label(realm, name string) string {
+	if name = fold.Clip(name, maxLabel); realm == "" {
+		return name
+	}
+	return fold.Clip(fold.Clip(realm, maxRealmLabel)+"/"+name, maxLabel)
+}
+
+// exempt reports whether an attempt passes uncounted.
+func (g *Guard) exempt(login *Login) bool {
+	return g.cfg.Disabled || g.cfg.Policy.ExemptLoopback && login.IP.IsLoopback() && !login.Forwarded
+}

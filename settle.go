@@ -1,0 +1,110 @@
+package slowdoor
+
+type outcome int
+
+const (
+	success outcome = iota
+	failure
+	unknownUser
+	canceled
+)
+
+// settle is the step that ends an attempt.
+func (d *decision) settle() {
+	// An attempt that holds no place can only be told from a late one by the clock.
+	live := !d.reserved && d.now < d.deadline
+	for i := range d.slots {
+		s := &d.slots[i]
+		s.member = d.entry(s).Unreserve(d.id)
+		s.dirty = s.dirty || s.member
+		live = live || s.member
+	}
+	if live {
+		for i := range d.slots {
+			s := &d.slots[i]
+			s.member = s.member || (s.rule.hint || s.rule.repeat) && (!d.shadow || !s.rule.dry)
+		}
+		d.conclude()
+	}
+	d.save()
+}
+
+// record is the step that counts a failure with no attempt behind it.
+func (d *decision) record() {
+	d.lane = d.chooseLane()
+	for i := range d.slots {
+		d.slots[i].member = d.slots[i].rule.lanes&d.lane != 0
+	}
+	d.conclude()
+	d.save()
+}
+
+// conclude applies the outcome to the member slots.
+func (d *decision) conclude() {
+	d.result.Settled = true
+	switch d.outcome {
+	case success:
+		d.report(d.event(EventSuccess))
+		d.countSuccess()
+	case failure, unknownUser:
+		d.countFailure()
+	case canceled:
+		d.report(d.event(EventCanceled))
+	}
+}
+
+func (d *decision) countSuccess() {
+	for i := range d.slots {
+		switch s := &d.slots[i]; {
+		case s.rule.repeat && s.entry.HasPrint(d.print):
+			s.entry.DeletePrint(d.print)
+			s.dirty = true
+		case s.member && s.rule.cleared && !s.entry.Idle():
+			s.entry.Clear(s.rule.spelling(&d.client))
+			s.dirty = true
+		}
+	}
+	// A login that began before Forget may have used the old password.
+	if d.hasAccount && d.account.Revoked == d.revoked {
+		d.earnTrust()
+		d.saveAccount(true)
+	}
+}
+
+func (d *decision) countFailure() {
+	// This is decided now and not at Begin, so that of several attempts in
+	// flight with one secret, only the first counts.
+	repeated := false
+	for i := range d.slots {
+		s := &d.slots[i]
+		repeated = repeated || s.member && s.rule.repeat && d.entry(s).HasPrint(d.print)
+	}
+	e := d.event(EventFailure)
+	e.Repeat, e.UnknownUser = repeated, d.outcome == unknownUser
+	d.report(e)
+
+	for i := range d.slots {
+		switch s := &d.slots[i]; {
+		case !s.member:
+		case s.rule.repeat == repeated:
+			d.fail(s)
+		case s.rule.repeat:
+			d.entry(s).AddPrint(d.print)
+			s.dirty = true
+		}
+	}
+}
+
+func (d *decision) fail(s *slot) {
+	r := s.rule
+	s.dirty = true
+	if !r.Fail(d.entry(s), r.spelling(&d.client)) {
+		return
+	}
+	e := d.lockEvent(d.event(EventLocked), s)
+	d.report(e)
+	if !r.demote && !r.dry && !r.repeat {
+		d.result.Locked = true
+		d.result.RetryAfter = max(d.result.RetryAfter, e.Wait)
+	}
+}

@@ -1,0 +1,49 @@
+package slowdoor
+
+import (
+	"context"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/store/memory"
+)
+
+// A Store keeps the state of any number of guards. Guards with different names
+// share nothing in it, and guards with the same name share everything.
+type Store store.Handle
+
+// MemoryConfig configures [NewMemoryStore]. The zero value is the default.
+type MemoryConfig struct {
+	// Now is the clock by which guards on this store count. The default is
+	// time.Now, and no clock may be before 1970. [Config.MaxWait] is in real
+	// time regardless.
+	Now func() time.Time
+
+	// PruneInterval is how often expired entries are removed. The default is
+	// one minute. Decisions do not depend on it.
+	PruneInterval time.Duration
+}
+
+// NewMemoryStore returns a store in this process's memory. Close it to stop
+// its pruning.
+func NewMemoryStore(cfg MemoryConfig) *Store {
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	if cfg.PruneInterval <= 0 {
+		cfg.PruneInterval = time.Minute
+	}
+	return (*Store)(store.NewHandle(memory.New(cfg.Now, cfg.PruneInterval)))
+}
+
+func (s *Store) backend() store.Backend { return (*store.Handle)(s).Backend() }
+
+// Len returns the number of stored keys, including any that have expired since
+// the last pruning.
+func (s *Store) Len(ctx context.Context) (int, error) { return s.backend().Len(ctx) }
+
+// Prune removes expired keys now, and returns how many there were.
+func (s *Store) Prune(ctx context.Context) (int, error) { return s.backend().Prune(ctx) }
+
+// Close stops the store's background work.
+func (s *Store) Close() error { return s.backend().Close() }

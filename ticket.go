@@ -1,0 +1,90 @@
+package slowdoor
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/wire"
+)
+
+// A ticket is all that is needed to settle an attempt, in any process.
+type ticket struct {
+	client
+	id       uint64
+	lane     laneSet // empty if the attempt passes uncounted
+	deadline int64
+	revoked  int64 // the account's last revocation, as Begin saw it
+	reserved bool  // it holds a place in an entry that the store has to keep
+	shadow   bool  // a dry run would have refused it, so no dry rule counts it
+}
+
+const ticketVersion = 1
+
+var idEncoding = base64.RawURLEncoding.Strict()
+
+// ID returns a string from which [Guard.Resume] restores the attempt, so that
+// another request or another process can settle it. It is encrypted, cannot be
+// forged, and is safe in a URL. Whoever holds it can decide the outcome, so
+// keep it from the client.
+func (a *Attempt) ID() string {
+	return idEncoding.EncodeToString(a.g.ring.Seal(keyring.AttemptID, a.encode()))
+}
+
+// Resume returns the attempt that has the given [Attempt.ID], or [ErrNotFound]
+// if no guard with this name and one of these secrets made it.
+func (g *Guard) Resume(id string) (*Attempt, error) {
+	sealed, err := idEncoding.DecodeString(id)
+	record, ok := g.ring.Open(keyring.AttemptID, sealed)
+	a := &Attempt{g: g}
+	if err != nil || !ok || a.decode(record) != nil {
+		return nil, fmt.Errorf("resuming an attempt: %w", ErrNotFound)
+	}
+	return a, nil
+}
+
+func (t *ticket) encode() []byte {
+	b := binary.BigEndian.AppendUint64([]byte{ticketVersion}, t.id)
+	for _, n := range []int64{int64(t.lane), t.deadline, t.revoked, flag(t.reserved), flag(t.shadow), int64(t.print), t.token.Issued} {
+		b = binary.AppendVarint(b, n)
+	}
+	for _, hash := range t.hashes() {
+		b = append(b, hash[:]...)
+	}
+	for _, text := range t.texts() {
+		b = wire.AppendBytes(b, *text)
+	}
+	return wire.AppendBytes(b, t.ip.AsSlice())
+}
+
+func (t *ticket) decode(record []byte) error {
+	r := wire.Open(record, ticketVersion)
+	t.id = r.Uint64()
+	t.lane, t.deadline, t.revoked = laneSet(r.Int()), r.Int(), r.Int()
+	t.reserved, t.shadow = r.Int() != 0, r.Int() != 0
+	t.print, t.token.Issued = uint32(r.Int()), r.Int()
+	for _, hash := range t.hashes() {
+		r.Fill(hash[:])
+	}
+	for _, text := range t.texts() {
+		*text = string(r.Bytes())
+	}
+	if err := t.ip.UnmarshalBinary(r.Bytes()); err != nil {
+		return err
+	}
+	return r.Close()
+}
+
+func (t *ticket) hashes() []*[16]byte { return []*[16]byte{&t.folded, &t.exact, &t.token.ID} }
+
+func (t *ticket) texts() []*string {
+	return []*string{&t.realm, &t.name, &t.foldedLabel, &t.exactLabel, &t.otherTokens}
+}
+
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,102 @@
+package slowdoor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/slowdoor/slowdoor/internal/address"
+	"github.com/slowdoor/slowdoor/internal/trust"
+)
+
+// Trust treats a client as if it had logged in as login.User: its address
+// becomes known, and the result's Device is its token. Use it when the user has
+// proved themselves in another way, such as by a password reset. It clears no
+// counter, and does nothing under a policy with no trusted lanes.
+func (g *Guard) Trust(ctx context.Context, login Login) (Result, error) {
+	d, err := g.openAccount(&login)
+	if d == nil {
+		return Result{}, err
+	}
+	defer d.free()
+	err = d.updateOrRefuse(ctx, func(d *decision) {
+		d.earnTrust()
+		d.saveAccount(false)
+		d.report(d.event(EventTrusted))
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Settled: true, Device: d.deviceCookie()}, nil
+}
+
+// Forget revokes the device tokens and known addresses of login.User, in that
+// exact spelling, and ends the demotions that misuse of them has caused. After
+// a password reset, call Forget and then [Guard.Trust].
+func (g *Guard) Forget(ctx context.Context, login Login) error {
+	d, err := g.openAccount(&login)
+	if d == nil {
+		return err
+	}
+	defer d.free()
+	var known []trust.Known
+	err = d.updateOrRefuse(ctx, func(d *decision) {
+		known = slices.Clone(d.account.Addresses)
+		d.account.Revoke(d.now)
+		d.saveAccount(false)
+		d.report(d.event(EventForgotten))
+	})
+	if err != nil {
+		return err
+	}
+
+	for i := range g.rules {
+		r := &g.rules[i]
+		var addrs []address.Key
+		switch {
+		case r.trusted && r.by == ByUser:
+			addrs = []address.Key{{}}
+		case r.trusted && r.by == ByUserIP:
+			for _, k := range known {
+				addrs = append(addrs, k.Key)
+			}
+		}
+		for _, addr := range addrs {
+			if _, err := g.release(ctx, r, r.key(&d.client, &addressKeys{trusted: addr})); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// openAccount returns a decision on a user's account record alone, or nil if
+// the guard keeps none.
+func (g *Guard) openAccount(login *Login) (*decision, error) {
+	if login.User == "" {
+		return nil, fmt.Errorf("trust belongs to a user: %w", ErrIncomplete)
+	}
+	if g.cfg.Disabled || g.lanes&inTrusted == 0 {
+		return nil, nil
+	}
+	d := g.decide(&ticket{client: g.identify(login)})
+	d.addAccount()
+	return d, nil
+}
+
+func (d *decision) earnTrust() {
+	if d.g.lanes&inKnown != 0 && d.ip.IsValid() {
+		d.account.Learn(d.addrs.trusted, d.now)
+	}
+	if d.g.lanes&inDevice != 0 {
+		d.issued = d.account.Issue(d.token, randomID(), d.now)
+	}
+}
+
+// deviceCookie signs the token that the last step issued, if it issued one.
+func (d *decision) deviceCookie() string {
+	if d.issued.Issued == 0 {
+		return ""
+	}
+	return trust.WriteCookie(d.g.ring, d.issued, d.exact, d.otherTokens)
+}

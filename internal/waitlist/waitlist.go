@@ -15,7 +15,7 @@ import (
 // The most waiters on one key, and in one list.
 const (
 	MaxPerKey = 1024
-	MaxTotal  = 8192
+	MaxTotal  = 4096
 )
 
 // pollInterval is how often the first waiter tries again unprompted. Nothing

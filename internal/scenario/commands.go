@@ -1,0 +1,138 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+)
+
+// run runs a command once.
+func (w *world) run(c call) ([]string, error) {
+	ctx := w.t.Context()
+	switch c.verb {
+	case "use":
+		w.guard = w.guards[c.args[0]]
+		return nil, nil
+	case "advance":
+		d, err := time.ParseDuration(c.args[0])
+		w.clock.Add(int64(d))
+		return nil, err
+	case "begin", "fail", "login", "cancel":
+		return w.attempt(c)
+	case "settle":
+		return w.settled(c)(w.settle(w.attempts[c.args[0]], c.args[1]))
+	case "record":
+		return w.settled(c)(w.guard.Record(ctx, w.login(c)))
+	case "trust":
+		return w.settled(c)(w.guard.Trust(ctx, w.login(c)))
+	case "forget":
+		return nil, w.guard.Forget(ctx, w.login(c))
+	case "check":
+		return w.check(c)
+	case "release":
+		return count(w.guard.Release(ctx, w.login(c)))
+	case "clear":
+		return count(w.guard.ReleaseAll(ctx))
+	case "len":
+		return count(w.store.Len(ctx))
+	case "prune":
+		return count(w.store.Prune(ctx))
+	case "entries":
+		return w.entries(c)
+	case "events":
+		return w.takeEvents(c.args), nil
+	}
+	return nil, fmt.Errorf("no command %q", c.verb)
+}
+
+func count(n int, err error) ([]string, error) { return []string{strconv.Itoa(n)}, err }
+
+func (w *world) attempt(c call) ([]string, error) {
+	a, err := w.guard.Begin(w.t.Context(), w.login(c))
+	if err != nil {
+		return nil, err
+	}
+	admitted := "admitted " + cmp.Or(string(a.Lane()), "uncounted")
+	if c.verb == "begin" {
+		w.attempts[c.options["as"]] = a.ID()
+		return []string{admitted}, nil
+	}
+	result, err := w.settle(a.ID(), map[string]string{"fail": "failure", "login": "success", "cancel": "cancel"}[c.verb])
+	w.keepDevice(c, result)
+	return []string{words(admitted, locks(result))}, err
+}
+
+// settle goes through the attempt's id, as another process would.
+func (w *world) settle(id, outcome string) (slowdoor.Result, error) {
+	a, err := w.guard.Resume(id)
+	if err != nil {
+		return slowdoor.Result{}, err
+	}
+	switch outcome {
+	case "success":
+		return a.Succeed(w.t.Context())
+	case "failure":
+		return a.Fail(w.t.Context())
+	case "cancel":
+		return a.Cancel(w.t.Context())
+	}
+	return slowdoor.Result{}, fmt.Errorf("no outcome %q", outcome)
+}
+
+func (w *world) settled(c call) func(slowdoor.Result, error) ([]string, error) {
+	return func(result slowdoor.Result, err error) ([]string, error) {
+		w.keepDevice(c, result)
+		return []string{words(when(!result.Settled, "not"), "settled", locks(result), when(result.Device != "", "with a token"))}, err
+	}
+}
+
+func (w *world) keepDevice(c call, result slowdoor.Result) {
+	if jar := c.options["device"]; jar != "" && result.Device != "" {
+		w.jars[jar] = result.Device
+	}
+}
+
+func locks(result slowdoor.Result) string {
+	return when(result.Locked, "and locked "+result.RetryAfter.String())
+}
+
+func (w *world) check(c call) ([]string, error) {
+	s, err := w.guard.Check(w.t.Context(), w.login(c))
+	if !s.Allowed {
+		return []string{refused(s.Reason, s.Rule, s.RetryAfter)}, err
+	}
+	return []string{words("allowed", string(s.Lane), strconv.Itoa(s.Remaining))}, err
+}
+
+func (w *world) entries(c call) ([]string, error) {
+	page, err := w.guard.Entries(w.t.Context(), slowdoor.Query{All: slices.Contains(c.args, "all"), Rule: c.options["rule"]})
+	if len(page.Entries) == 0 {
+		return []string{"none"}, err
+	}
+	var lines []string
+	for _, e := range page.Entries {
+		lines = append(lines, words(e.Rule, e.Identifier, strconv.Itoa(e.Failures),
+			when(e.InFlight > 0, "+"+strconv.Itoa(e.InFlight)), when(e.Level > 0, "level "+strconv.Itoa(e.Level)),
+			when(e.Locked, "locked"), when(e.Demoted, "demoted"), when(e.Wait > 0, e.Wait.String()), when(e.DryRun, "dry")))
+	}
+	slices.Sort(lines)
+	return lines, err
+}
+
+func (w *world) takeEvents(kinds []string) []string {
+	var lines []string
+	for _, e := range w.events {
+		if len(kinds) == 0 || slices.Contains(kinds, string(e.Kind)) {
+			lines = append(lines, words(string(e.Kind), e.User, string(e.Reason), e.Rule,
+				when(e.Wait > 0, e.Wait.String()), when(e.Repeat, "repeat"), when(e.DryRun, "dry")))
+		}
+	}
+	if w.events = nil; len(lines) == 0 {
+		return []string{"none"}
+	}
+	return lines
+}

@@ -1,0 +1,114 @@
+// Package scenario runs the guard's specification against a store.
+//
+// A scenario is a text file. "== title" starts a case, on a new store, with the
+// default guard. A command's output is compared with the "->" lines after it.
+// Without any, it must only not be refused and not fail. "#" starts a comment.
+//
+//	guard NAME {YAML}       make or replace a guard, and use it from now on
+//	use NAME
+//	advance 5m              move the clock; the span may be negative
+//	begin USER IP           leave the attempt in flight; as=NAME keeps it
+//	settle NAME OUTCOME     success, failure or cancel
+//	fail, login, cancel     begin and settle at once
+//	check, record, trust, forget, release      also take USER IP
+//	clear                   release everything
+//	entries [all] [rule=R]  the admin list
+//	events [KIND...]        those since the last time
+//	len, prune
+//
+// For USER or IP, "-" is none and "*" is a new one, in a new subnet. An
+// argument may be a quoted Go string. Options are realm=R, secret=S (by default
+// a new one), device=JAR (where the client keeps its token) and xN (N times).
+package scenario
+
+import (
+	"embed"
+	"io/fs"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+)
+
+//go:embed rules full
+var files embed.FS
+
+// An Opener returns an empty store on the given clock. The case closes it.
+type Opener func(t *testing.T, now func() time.Time) *slowdoor.Store
+
+// Run runs the scenarios that hold for every store.
+func Run(t *testing.T, open Opener) { runDir(t, "rules", open) }
+
+// RunFull runs the scenarios for stores that max_keys bounds.
+func RunFull(t *testing.T, open Opener) { runDir(t, "full", open) }
+
+func runDir(t *testing.T, dir string, open Opener) {
+	entries, err := fs.ReadDir(files, dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range entries {
+		file := path.Join(dir, entry.Name())
+		text, err := files.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range parse(t, string(text)) {
+			t.Run(strings.TrimSuffix(entry.Name(), ".txt")+"/"+c.title, func(t *testing.T) {
+				w := newWorld(t, open)
+				for _, s := range c.steps {
+					s.check(t, file, w.do(s.command))
+				}
+			})
+		}
+	}
+}
+
+type testCase struct {
+	title string
+	steps []*step
+}
+
+type step struct {
+	line    int
+	command string
+	want    []string
+}
+
+func parse(t *testing.T, text string) []*testCase {
+	var (
+		cases []*testCase
+		last  *step
+	)
+	for i, line := range strings.Split(text, "\n") {
+		switch line = strings.TrimSpace(line); {
+		case line == "" || line[0] == '#':
+		case strings.HasPrefix(line, "== "):
+			cases, last = append(cases, &testCase{title: line[3:]}), nil
+		case strings.HasPrefix(line, "-> ") && last != nil:
+			last.want = append(last.want, line[3:])
+		case len(cases) == 0:
+			t.Fatalf("line %d: a case must start with == and a title", i+1)
+		default:
+			last = &step{line: i + 1, command: line}
+			c := cases[len(cases)-1]
+			c.steps = append(c.steps, last)
+		}
+	}
+	return cases
+}
+
+func (s *step) check(t *testing.T, file string, lines []string) {
+	got, want := strings.Join(lines, "\n-> "), strings.Join(s.want, "\n-> ")
+	if s.want == nil {
+		if !strings.Contains(got, "refused") && !strings.Contains(got, "error") {
+			return
+		}
+		want = "no refusal and no error"
+	}
+	if got != want {
+		t.Fatalf("%s:%d: %s\ngot:\n-> %s\nwant:\n-> %s", file, s.line, s.command, got, want)
+	}
+}

@@ -1,0 +1,161 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/config"
+)
+
+// A world is the state of one case.
+type world struct {
+	t      *testing.T
+	clock  atomic.Int64 // Unix nanoseconds
+	store  *slowdoor.Store
+	guard  *slowdoor.Guard
+	guards map[string]*slowdoor.Guard
+
+	attempts map[string]string // ids by name
+	jars     map[string]string
+	events   []slowdoor.Event
+	serial   int
+}
+
+func newWorld(t *testing.T, open Opener) *world {
+	w := &world{t: t, guards: map[string]*slowdoor.Guard{}, attempts: map[string]string{}, jars: map[string]string{}}
+	w.clock.Store(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano())
+	w.store = open(t, func() time.Time { return time.Unix(0, w.clock.Load()) })
+	t.Cleanup(func() { w.must(w.store.Close()) })
+	w.makeGuard("login {}")
+	return w
+}
+
+func (w *world) must(err error) {
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) makeGuard(definition string) {
+	name, settings, _ := strings.Cut(definition, " ")
+	all, err := config.Load(config.Input{File: "guard", YAML: fmt.Appendf(nil, "guards: {%s: %s}", name, settings)})
+	w.must(err)
+	cfg := all.Guards[name]
+	cfg.Store, cfg.Secrets, cfg.MaxWait = w.store, []string{strings.Repeat("scenario", 4)}, -1
+	cfg.OnEvent = func(e slowdoor.Event) { w.events = append(w.events, e) }
+	w.guard, err = slowdoor.New(cfg)
+	w.must(err)
+	w.guards[name] = w.guard
+}
+
+// A call is a parsed command.
+type call struct {
+	verb    string
+	args    []string
+	options map[string]string
+	times   int
+}
+
+var (
+	argument = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S+`)
+	repeat   = regexp.MustCompile(`^x\d+$`)
+)
+
+func (w *world) parseCall(command string) call {
+	words := argument.FindAllString(command, -1)
+	c := call{verb: words[0], options: map[string]string{}, times: 1}
+	for _, word := range words[1:] {
+		var err error
+		switch key, value, isOption := strings.Cut(word, "="); {
+		case word[0] == '"':
+			word, err = strconv.Unquote(word)
+			c.args = append(c.args, word)
+		case isOption:
+			c.options[key] = value
+		case repeat.MatchString(word):
+			c.times, err = strconv.Atoi(word[1:])
+		default:
+			c.args = append(c.args, word)
+		}
+		w.must(err)
+	}
+	return c
+}
+
+// do runs a command, and returns its output with runs of equal lines counted.
+func (w *world) do(command string) []string {
+	if definition, ok := strings.CutPrefix(command, "guard "); ok {
+		w.makeGuard(definition)
+		return nil
+	}
+	c := w.parseCall(command)
+	var lines []string
+	for range c.times {
+		output, err := w.run(c)
+		if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
+			output = []string{refused(refusal.Reason, refusal.Rule, refusal.RetryAfter)}
+		} else if err != nil {
+			output = []string{"error: " + err.Error()}
+		}
+		lines = append(lines, output...)
+	}
+
+	var counted []string
+	for len(lines) > 0 {
+		n := 1
+		for n < len(lines) && lines[n] == lines[0] {
+			n++
+		}
+		counted = append(counted, words(lines[0], when(n > 1, "x"+strconv.Itoa(n))))
+		lines = lines[n:]
+	}
+	return counted
+}
+
+func (w *world) login(c call) slowdoor.Login {
+	w.serial++
+	n := w.serial
+	login := slowdoor.Login{Realm: c.options["realm"], Secret: "secret" + strconv.Itoa(n), Device: w.jars[c.options["device"]]}
+	if secret, ok := c.options["secret"]; ok {
+		login.Secret = secret
+	}
+	switch user := c.args[0]; user {
+	case "-":
+	case "*":
+		login.User = "user" + strconv.Itoa(n)
+	default:
+		login.User = user
+	}
+	switch ip := append(c.args, "-")[1]; ip {
+	case "-":
+	case "*":
+		login.IP = netip.AddrFrom4([4]byte{byte(20 + n>>16), byte(n >> 8), byte(n), 1})
+	default:
+		// A * in place of the last number is a new host in that subnet.
+		login.IP = netip.MustParseAddr(strings.Replace(ip, "*", strconv.Itoa(n%250+1), 1))
+	}
+	return login
+}
+
+func words(parts ...string) string {
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func refused(reason slowdoor.Reason, rule string, wait time.Duration) string {
+	return words("refused", when(reason != slowdoor.ReasonLocked, string(reason)), rule, wait.String())
+}

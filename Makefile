@@ -1,0 +1,25 @@
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+# The race detector needs cgo, and so a C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build test lint bench
+
+build:
+	go build -o bin/slowdoor ./cmd/slowdoor
+
+test:
+	@scripts/install-tools gitea git chromium
+	@$(if $(RACE),,echo "LEFT OUT: the race detector, which needs a C compiler." >&2)
+	go test $(RACE) -count=1 ./...
+
+lint:
+	@SLOWDOOR_TEST_STRICT=1 scripts/install-tools golangci-lint
+	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); \
+		test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet ./...
+	go mod tidy -diff
+	env golangci-lint run
+
+bench:
+	go test -run '^$$' -bench . -count 5 .

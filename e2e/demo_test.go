@@ -1,0 +1,103 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/slowdoor/slowdoor/internal/webtest"
+)
+
+// A browser is one tab of a headless Chromium.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func startBrowser(t *testing.T) browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(need(t, "chromium")), chromedp.WindowSize(1000, 900), chromedp.DisableGPU,
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it does not start as root otherwise
+	)
+	ctx, timeUp := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, endProcess := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(func() {
+		closeTab()
+		endProcess()
+		timeUp()
+	})
+	return browser{t, ctx}
+}
+
+// press clicks a button that leads to another page.
+func (b browser) press(label string, first ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	_, err := chromedp.RunResponse(b.ctx, append(first, chromedp.Click(chromedp.Search(`//button[text()="`+label+`"]`)))...)
+	check(b.t, err)
+}
+
+func (b browser) signIn(password string) {
+	b.t.Helper()
+	b.press("Sign in", chromedp.SendKeys(chromedp.CSS("[name=password]"), password))
+}
+
+func (b browser) see(pattern string) {
+	b.t.Helper()
+	webtest.Eventually(b.t, "the page to show "+pattern, func() bool {
+		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
+		return err == nil && regexp.MustCompile(pattern).MatchString(text)
+	})
+}
+
+// screenshot saves a picture, which go test -artifacts keeps.
+func (b browser) screenshot(name string) {
+	picture := must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot()))
+	check(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), name+".png"), picture, 0o600))
+}
+
+// TestDemo does what the demo tells a newcomer to try.
+func TestDemo(t *testing.T) {
+	b := startBrowser(t)
+	demo := slowdoor(t, nil, "demo")
+	page, password := demo.await(`Open\s+(http\S+)`), demo.await(`its password is (\S+)`)
+	check(t, chromedp.Do(b.ctx, chromedp.Navigate(page)))
+
+	for i := range 5 {
+		b.signIn("wrong" + strconv.Itoa(i))
+	}
+	b.see(`Locked[\s\S]*Wrong password`)
+	b.screenshot("locked")
+	b.signIn(password)
+	b.see(`Too many requests\s+Please try again in [45]:\d\d`) // so the page's policy lets its script run
+	b.screenshot("refused")
+
+	check(t, chromedp.Do(b.ctx, chromedp.Navigate(page)))
+	b.press("Start over")
+	b.signIn(password)
+	b.see("Signed in as mara")
+	check(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS("#botnet"))))
+	b.see(`Refused × 30[\s\S]*Wrong password × 10`)
+	b.press("Sign out")
+	b.signIn(password)
+	b.see(`Signed in as mara[\s\S]*device lane`)
+	b.screenshot("owner")
+
+	webtest.Client{T: t, Base: page}.Do("POST login", webtest.Form("username", "<b>bold</b>", "password", "x"), webtest.FormType)
+	b.see("<b>bold</b> from")
+
+	locks := webtest.Client{T: t, Base: demo.await(`curl .* (http\S+)`)}.Do("GET ", "", demo.await(`-H '(.*?)'`))
+	if !regexp.MustCompile(`"scope":"user","identifier":"mara"`).MatchString(locks.Body) {
+		t.Errorf("the printed command gives %d %s", locks.Status, locks.Body)
+	}
+}

@@ -1,0 +1,151 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"crypto/hmac"
+	"crypto/sha1"
+	"encoding/base32"
+	"encoding/base64"
+	bin "encoding/binary"
+	"fmt"
+	"net"
+	"net/http/cookiejar"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/webtest"
+)
+
+const giteaPassword = "correct-horse-battery"
+
+const giteaSettings = `RUN_MODE = prod
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = %s
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[security]
+INSTALL_LOCK = true
+; A cheaper hash, so that 50 logins fit in max_wait on a busy machine.
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = Info
+COLORIZE = false
+logger.router.MODE =
+logger.access.MODE = console
+ACCESS_LOG_TEMPLATE = REQUEST {{.Ctx.Req.Method}} {{.Ctx.Req.UserAgent}}
+`
+
+// A gitea is a real Gitea, with a client that goes straight to it.
+type gitea struct {
+	*process
+	direct webtest.Client
+}
+
+func startGitea(t *testing.T, users ...string) *gitea {
+	need(t, "git")
+	program := need(t, "gitea")
+	dir := must(os.MkdirTemp("", "slowdoor-gitea-"))
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	address := freeAddress()
+	_, port, _ := net.SplitHostPort(address)
+	settings := filepath.Join(dir, "app.ini")
+	check(t, os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, port), 0o600))
+
+	// Gitea refuses to run as root, and nobody may not be able to read the checkout.
+	attr := &syscall.SysProcAttr{}
+	if os.Geteuid() == 0 {
+		const nobody = 65534
+		attr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+		copied := filepath.Join(dir, "gitea")
+		check(t, exec.Command("cp", program, copied).Run())
+		check(t, os.Chown(dir, nobody, nobody))
+		check(t, os.Chown(settings, nobody, nobody))
+		program = copied
+	}
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.Command(program, append([]string{"--work-path", dir, "--config", settings}, args...)...)
+		cmd.Dir, cmd.SysProcAttr = dir, attr
+		cmd.Env = []string{"HOME=" + dir, "USER=gitea", "PATH=" + os.Getenv("PATH")}
+		return cmd
+	}
+
+	run(t, command("migrate"))
+	for _, user := range users {
+		run(t, command("admin", "user", "create", "--username", user, "--email", user+"@example.com",
+			"--password", giteaPassword, "--must-change-password=false"))
+	}
+	g := &gitea{launch(t, command("web")), webtest.Client{T: t, Base: "http://" + address}}
+	g.await("Starting new Web server")
+	webtest.Eventually(t, "Gitea to listen", func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	return g
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func run(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
+	}
+	return string(out)
+}
+
+// received counts, in Gitea's own log, the POSTs that had a User-Agent.
+func (g *gitea) received(agent string) int {
+	g.direct.Do("GET /api/healthz", "", "User-Agent: after-"+agent)
+	g.await("GET after-" + agent)
+	return strings.Count(g.output.String(), "REQUEST POST "+agent+"\n")
+}
+
+func basic(user string) string {
+	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+giteaPassword))
+}
+
+// enrolSecondFactor turns on one-time codes for a user, through the web pages.
+func (g *gitea) enrolSecondFactor(t *testing.T, user string) {
+	const path = "/user/settings/security/two_factor/enroll"
+	browser := webtest.Client{T: t, Base: g.direct.Base, Jar: must(cookiejar.New(nil))}
+	browser.Do("POST /user/login", webtest.Form("user_name", user, "password", giteaPassword), webtest.FormType)
+	page := browser.Do("GET "+path, "").Body
+	find := func(pattern string) string {
+		if m := regexp.MustCompile(pattern).FindStringSubmatch(page); m != nil {
+			return m[1]
+		}
+		return ""
+	}
+	form := webtest.Form("_csrf", find(`name="_csrf" value="(.*?)"`), "passcode", totp(find(`secret: ([A-Z2-7]{16,})`)))
+	if got := browser.Do("POST "+path, form, webtest.FormType); got.Header.Get("Location") != "/user/settings/security" {
+		t.Fatalf("enrolling gave %d %v", got.Status, got.Header)
+	}
+}
+
+// totp returns the current code of RFC 6238.
+func totp(secret string) string {
+	mac := hmac.New(sha1.New, must(base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(secret)))
+	mac.Write(bin.BigEndian.AppendUint64(nil, uint64(time.Now().Unix()/30)))
+	sum := mac.Sum(nil)
+	return fmt.Sprintf("%06d", (bin.BigEndian.Uint32(sum[sum[19]&15:])&0x7fffffff)%1_000_000)
+}

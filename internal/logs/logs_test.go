@@ -1,0 +1,38 @@
+package logs_test
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/logs"
+)
+
+func TestNamesStayText(t *testing.T) {
+	for _, asJSON := range []bool{false, true} {
+		var out strings.Builder
+		logs.Event(logs.New(&out, asJSON, slog.LevelInfo), slowdoor.Event{Kind: slowdoor.EventFailure, User: "a\nlevel=ERROR\x1b[2J\x00"})
+		if line := strings.TrimSuffix(out.String(), "\n"); strings.ContainsAny(line, "\n\x1b\x00") || !strings.Contains(line, `"a\nlevel`) {
+			t.Errorf("the line is %q", line)
+		}
+	}
+}
+
+func TestAFloodIsBoundedAndHidesNoOtherEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		log := logs.New(&out, false, slog.LevelInfo)
+		for range 5000 {
+			log.Info("login_refused")
+		}
+		log.Warn("locked")
+		time.Sleep(time.Second)
+		log.Info("login_refused")
+		if got := out.String(); strings.Count(got, "\n") != 2002 || !strings.Contains(got, "msg=locked") || !strings.HasSuffix(got, "dropped_lines=3000\n") {
+			t.Errorf("got %d lines, ending %q", strings.Count(got, "\n"), got[len(got)-200:])
+		}
+	})
+}

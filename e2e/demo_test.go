@@ -82,7 +82,7 @@ func TestDemo(t *testing.T) {
 	b.see(`Too many requests\s+Please try again in [45]:\d\d`) // so the page's policy lets its script run
 	b.screenshot("refused")
 
-	check(t, chromedp.Do(b.ctx, chromedp.Navigate(page)))
+	b.press("Go back")
 	b.press("Start over")
 	b.signIn(password)
 	b.see("Signed in as mara")

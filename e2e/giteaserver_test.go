@@ -58,7 +58,7 @@ type gitea struct {
 func startGitea(t *testing.T, users ...string) *gitea {
 	need(t, "git")
 	program := need(t, "gitea")
-	dir := must(os.MkdirTemp("", "slowdoor-gitea-"))
+	dir := must(os.MkdirTemp("", "slowdoor-gitea-")) //nolint:usetesting // another user cannot enter t.TempDir
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	address := freeAddress()
 	_, port, _ := net.SplitHostPort(address)
@@ -104,13 +104,12 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func run(t *testing.T, cmd *exec.Cmd) string {
+func run(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
 	}
-	return string(out)
 }
 
 // received counts, in Gitea's own log, the POSTs that had a User-Agent.

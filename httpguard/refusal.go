@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -49,32 +48,16 @@ func refuse(w http.ResponseWriter, r *http.Request, wait time.Duration) {
 	case strings.HasPrefix(r.UserAgent(), "git/"):
 		// git shows an error's body only if it is plain text.
 		reply.Header(w, http.StatusTooManyRequests, "text/plain; charset=utf-8")
-		body = "Too many requests. Please try again in " + inWords(wait) + ".\n"
+		body = "Too many requests. Please try again in " + reply.InWords(wait) + ".\n"
 	case strings.Contains(r.Header.Get("Accept"), "text/html"):
 		w.Header().Set("Content-Security-Policy", pagePolicy)
 		reply.Header(w, http.StatusTooManyRequests, "text/html; charset=utf-8")
-		body = strings.NewReplacer("{seconds}", strconv.FormatInt(reply.Seconds(wait), 10), "{wait}", inWords(wait)).Replace(page)
+		body = strings.NewReplacer("{seconds}", strconv.FormatInt(reply.Seconds(wait), 10), "{wait}", reply.InWords(wait)).Replace(page)
 	default:
 		reply.Detail(w, http.StatusTooManyRequests, tooMany)
 		return
 	}
 	_, _ = io.WriteString(w, body) // fails only if the client has left
-}
-
-// inWords rounds a wait up to a number that is easy to read.
-func inWords(d time.Duration) string {
-	unit, name := time.Second, "second"
-	switch {
-	case d > 2*time.Hour:
-		unit, name = time.Hour, "hour"
-	case d >= time.Minute:
-		unit, name = time.Minute, "minute"
-	}
-	n := int64((d + unit - 1) / unit)
-	if n != 1 {
-		name += "s"
-	}
-	return fmt.Sprintf("%d %s", n, name)
 }
 
 // The page holds nothing from the request, so it needs no escaping.

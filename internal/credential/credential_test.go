@@ -1,9 +1,11 @@
 package credential_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,11 +58,11 @@ func post(body string, headers ...string) *http.Request { return request("POST /
 
 // multipart takes each part's headers after the disposition's type, and its value.
 func multipart(parts ...string) *http.Request {
-	body := delimiter + "\r\nContent-Disposition: form-data; name=\"password\"\r\n\r\nx\r\n"
-	for i := 0; i < len(parts); i += 2 {
-		body += delimiter + "\r\nContent-Disposition: form-data; " + parts[i] + "\r\n\r\n" + parts[i+1] + "\r\n"
+	var body strings.Builder
+	for part := range slices.Chunk(append(parts, `name="password"`, "x"), 2) {
+		fmt.Fprintf(&body, "%s\r\nContent-Disposition: form-data; %s\r\n\r\n%s\r\n", delimiter, part[0], part[1])
 	}
-	return post(body+delimiter+"--\r\n", multipartType)
+	return post(body.String()+delimiter+"--\r\n", multipartType)
 }
 
 func TestReadsTheUser(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/reply"
 )
 
 const feedLength = 60
@@ -89,9 +90,9 @@ func describe(e slowdoor.Event) (tone, verdict, why string) {
 	case e.Kind == slowdoor.EventDemoted:
 		return "warn", "No longer trusted", "Too many wrong passwords, even for the owner."
 	case e.Kind == slowdoor.EventLocked:
-		return "bad", "Locked", fmt.Sprintf("%s The next may come in %v.", cause, e.Wait)
+		return "bad", "Locked", fmt.Sprintf("%s The next may come in %s.", cause, reply.InWords(e.Wait))
 	case e.Kind == slowdoor.EventRefused && e.Reason == slowdoor.ReasonLocked:
-		return "bad", "Refused", fmt.Sprintf("%s The app never saw this one. %v to wait.", cause, e.Wait)
+		return "bad", "Refused", fmt.Sprintf("%s The app never saw this one. The wait is %s.", cause, reply.InWords(e.Wait))
 	case e.Kind == slowdoor.EventRefused:
 		return "bad", "Refused", "The guard is " + string(e.Reason) + ". The app never saw this one."
 	}

@@ -3,6 +3,7 @@ package reply
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -36,4 +37,20 @@ func Seconds(d time.Duration) int64 { return int64(d / time.Second) }
 // RetryAfter sets that header.
 func RetryAfter(w http.ResponseWriter, d time.Duration) {
 	w.Header().Set("Retry-After", strconv.FormatInt(Seconds(d), 10))
+}
+
+// InWords rounds a wait up to a number that is easy to read.
+func InWords(d time.Duration) string {
+	unit, name := time.Second, "second"
+	switch {
+	case d > 2*time.Hour:
+		unit, name = time.Hour, "hour"
+	case d >= time.Minute:
+		unit, name = time.Minute, "minute"
+	}
+	n := int64((d + unit - 1) / unit)
+	if n != 1 {
+		name += "s"
+	}
+	return fmt.Sprintf("%d %s", n, name)
 }

@@ -57,12 +57,13 @@ func (e *Entry) Reset() {
 	}
 }
 
+// copyFrom copies all but the label into e's own memory.
 func (e *Entry) copyFrom(src *Entry) {
-	failures := append(e.Failures[:0], src.Failures...)
-	reservations := append(e.Reservations[:0], src.Reservations...)
-	prints := append(e.Prints[:0], src.Prints...)
-	*e = *src
-	e.Failures, e.Reservations, e.Prints, e.Label = failures, reservations, prints, nil
+	e.Reset()
+	e.Now, e.Until, e.Cause, e.Level, e.ClearAt, e.Spelling = src.Now, src.Until, src.Cause, src.Level, src.ClearAt, src.Spelling
+	e.Failures = append(e.Failures, src.Failures...)
+	e.Reservations = append(e.Reservations, src.Reservations...)
+	e.Prints = append(e.Prints, src.Prints...)
 }
 
 // counting reports whether any past failure still has an effect.

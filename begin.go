@@ -120,7 +120,7 @@ func (d *decision) refusalIfFull(err error) *RefusedError {
 		return nil
 	}
 	d.reportFull()
-	return &RefusedError{Reason: ReasonFull, RetryAfter: wholeSeconds(min(full.Wait, time.Minute.Milliseconds()))}
+	return &RefusedError{Reason: ReasonFull, RetryAfter: wholeSeconds(min(full.Wait, longestFullWait))}
 }
 
 // Status is what [Guard.Check] found.

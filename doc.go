@@ -29,6 +29,14 @@
 // name in any 24 hours, from any number of addresses, and the owner's known
 // devices and addresses get in regardless.
 //
+// # Limits
+//
+// A [Limiter] counts requests rather than failures, by one of five algorithms:
+//
+//	decision, err := limiter.Take(ctx, userID, 1)
+//
+// [TakeAll] applies several limits at once, and httpguard.Limit is the middleware.
+//
 // # State
 //
 // Counters live in a [Store], by default in memory and bounded by

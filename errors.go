@@ -13,14 +13,19 @@ var ErrIncomplete = errors.New("a user or an address is missing")
 // ErrNotFound is the error for an id that names no attempt or entry of this guard.
 var ErrNotFound = errors.New("no such id")
 
-// A Reason says why an attempt was refused.
+// ErrCost is wrapped by the error for a cost under 1, or more than a limit could
+// ever admit at once.
+var ErrCost = errors.New("the cost is out of range")
+
+// A Reason says why an attempt or a request was refused.
 type Reason string
 
 // The reasons. Later versions may add more.
 const (
-	ReasonLocked Reason = "locked" // a rule's lock or wait is running
-	ReasonBusy   Reason = "busy"   // attempts in flight did not settle in time
-	ReasonFull   Reason = "full"   // the store has no room for a newcomer
+	ReasonLocked  Reason = "locked"  // a rule's lock or wait is running
+	ReasonBusy    Reason = "busy"    // attempts in flight did not settle in time
+	ReasonFull    Reason = "full"    // the store has no room for a newcomer
+	ReasonLimited Reason = "limited" // the request is over a limiter's rate
 )
 
 // A RefusedError means that the secret must not be checked. Tell the client
@@ -37,12 +42,16 @@ func (e *RefusedError) Error() string {
 	return fmt.Sprintf("too many attempts: try again in %v", e.RetryAfter)
 }
 
+// longestFullWait caps the wait after a lack of room, in milliseconds, since
+// room can appear at any time.
+const longestFullWait = 60_000
+
 // wholeSeconds rounds a wait in milliseconds up.
 func wholeSeconds(ms int64) time.Duration {
 	return time.Duration(max(1, (ms+999)/1000)) * time.Second
 }
 
-// A ConfigError is a setting that [New] cannot accept.
+// A ConfigError is a setting that a guard or a limiter cannot accept.
 type ConfigError struct {
 	Setting string // as in the server's file, such as "rules.user_ip.max_lock"
 	Problem string

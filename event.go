@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/rule"
@@ -24,14 +25,21 @@ const (
 	EventForgotten EventKind = "forgotten"
 	EventFull      EventKind = "store_full" // at most once a minute
 	EventWarning   EventKind = "warning"    // the set-up looks wrong; sent once
+
+	EventLimited     EventKind = "request_refused"
+	EventDelayed     EventKind = "request_delayed"
+	EventLimitFailed EventKind = "limit_failed" // the store's error; at most once a minute
 )
 
-// An Event is something that a guard did. Fields that do not apply are zero.
-// No field holds a secret or a token.
+// An Event is something that a guard or a limiter did. Fields that do not
+// apply are zero. No field holds a secret or a token.
 type Event struct {
 	Kind  EventKind
 	Time  time.Time
 	Guard string
+
+	// A limiter's name, and at most 256 bytes of the key that it was given.
+	Limit, Key string
 
 	// Realm and User are the client's own bytes, at most 256 of each. Escape
 	// them wherever they are shown.
@@ -41,7 +49,7 @@ type Event struct {
 
 	Reason Reason
 	Rule   string
-	Wait   time.Duration // how long a refusal, lock or demotion lasts
+	Wait   time.Duration // how long a refusal, delay, lock or demotion lasts
 	Count  int           // the failures that caused a lock, or the entries released
 
 	DryRun      bool // the refusal, lock or demotion has no effect
@@ -104,13 +112,18 @@ func (d *decision) reportRefusal(refusal *RefusedError, dryRun bool) {
 	d.g.emit(e)
 }
 
+const fullMessage = "the store has nothing that it may drop, so newcomers are refused; raise max_keys"
+
 func (d *decision) reportFull() {
-	last := d.g.lastFull.Load()
-	if d.now-last < time.Minute.Milliseconds() || !d.g.lastFull.CompareAndSwap(last, d.now) {
-		return
+	if d.g.lastFull.allow(d.now) {
+		d.g.emit(Event{Kind: EventFull, Time: time.UnixMilli(d.now), Message: fullMessage})
 	}
-	d.g.emit(Event{
-		Kind: EventFull, Time: time.UnixMilli(d.now),
-		Message: "the store has nothing that it may drop, so newcomers are refused; raise max_keys",
-	})
+}
+
+// oncePerMinute throttles one kind of event.
+type oncePerMinute struct{ last atomic.Int64 }
+
+func (o *oncePerMinute) allow(now int64) bool {
+	last := o.last.Load()
+	return now-last >= time.Minute.Milliseconds() && o.last.CompareAndSwap(last, now)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/address"
@@ -85,7 +84,7 @@ type Guard struct {
 
 	decisions sync.Pool
 	crowd     crowd
-	lastFull  atomic.Int64 // when EventFull was last sent
+	lastFull  oncePerMinute
 }
 
 // New returns a guard, or a *[ConfigError].

@@ -8,13 +8,14 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store/memory"
 )
 
-// A Store keeps the state of any number of guards. Guards with different names
-// share nothing in it, and guards with the same name share everything.
+// A Store keeps the state of any number of guards and limiters. Those with
+// different names share nothing in it, and two guards or two limiters with the
+// same name share everything.
 type Store store.Handle
 
 // MemoryConfig configures [NewMemoryStore]. The zero value is the default.
 type MemoryConfig struct {
-	// Now is the clock by which guards on this store count. The default is
+	// Now is the clock by which guards and limiters here count. The default is
 	// time.Now, and no clock may be before 1970. [Config.MaxWait] is in real
 	// time regardless.
 	Now func() time.Time

@@ -1,5 +1,6 @@
-// Package httpguard puts a slowdoor guard around logins in net/http. It finds
-// the client's address, reads and sets the device cookie, and answers refusals.
+// Package httpguard is slowdoor for net/http. [Limit] puts a rate limit on a
+// handler. A [Login] puts a guard around a password check: it finds the client's
+// address, reads and sets the device cookie, and answers refusals.
 //
 //	login := httpguard.Login{Guard: guard}
 //

@@ -28,7 +28,7 @@ const (
 func Error(w http.ResponseWriter, r *http.Request, err error) {
 	switch refusal := asRefusal(err); {
 	case refusal != nil:
-		refuse(w, r, refusal.RetryAfter)
+		refuse(w, r, http.StatusTooManyRequests, refusal.RetryAfter)
 	case errors.Is(err, slowdoor.ErrIncomplete):
 		reply.Detail(w, http.StatusBadRequest, "A user name is required.")
 	default:
@@ -41,20 +41,20 @@ func asRefusal(err error) *slowdoor.RefusedError {
 	return refusal
 }
 
-func refuse(w http.ResponseWriter, r *http.Request, wait time.Duration) {
+func refuse(w http.ResponseWriter, r *http.Request, status int, wait time.Duration) {
 	reply.RetryAfter(w, wait)
 	var body string
 	switch {
 	case strings.HasPrefix(r.UserAgent(), "git/"):
 		// git shows an error's body only if it is plain text.
-		reply.Header(w, http.StatusTooManyRequests, "text/plain; charset=utf-8")
+		reply.Header(w, status, "text/plain; charset=utf-8")
 		body = "Too many requests. Please try again in " + reply.InWords(wait) + ".\n"
 	case strings.Contains(r.Header.Get("Accept"), "text/html"):
 		w.Header().Set("Content-Security-Policy", pagePolicy)
-		reply.Header(w, http.StatusTooManyRequests, "text/html; charset=utf-8")
+		reply.Header(w, status, "text/html; charset=utf-8")
 		body = strings.NewReplacer("{seconds}", strconv.FormatInt(reply.Seconds(wait), 10), "{wait}", reply.InWords(wait)).Replace(page)
 	default:
-		reply.Detail(w, http.StatusTooManyRequests, tooMany)
+		reply.Detail(w, status, tooMany)
 		return
 	}
 	_, _ = io.WriteString(w, body) // fails only if the client has left

@@ -31,8 +31,20 @@ func Detail(w http.ResponseWriter, status int, detail string) {
 	}{detail})
 }
 
-// Seconds returns a wait that the guard has rounded, as a number.
-func Seconds(d time.Duration) int64 { return int64(d / time.Second) }
+// Seconds rounds a wait up to whole seconds.
+func Seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+
+// The headers that describe a limit, in net/http's canonical spelling.
+const (
+	LimitHeader     = "X-Ratelimit-Limit"
+	RemainingHeader = "X-Ratelimit-Remaining"
+)
+
+// Budget sets them.
+func Budget(w http.ResponseWriter, limit, remaining int) {
+	w.Header()[LimitHeader] = []string{strconv.Itoa(limit)}
+	w.Header()[RemainingHeader] = []string{strconv.Itoa(remaining)}
+}
 
 // RetryAfter sets that header.
 func RetryAfter(w http.ResponseWriter, d time.Duration) {

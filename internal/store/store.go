@@ -3,7 +3,11 @@
 // what a value means. Times are Unix milliseconds.
 package store
 
-import "context"
+import (
+	"context"
+
+	"github.com/slowdoor/slowdoor/internal/meter"
+)
 
 // A Handle is what the public Store type is made of. Packages that open a
 // store convert to that type; programs cannot look inside.
@@ -20,8 +24,15 @@ type Backend interface {
 	// Space returns the part of the store with the given name, and sets its
 	// bounds. Spaces share no cells.
 	Space(name string, bounds Bounds) Space
-	// Len counts the cells of all spaces, including any that have expired
-	// since the last Prune.
+	// Meter returns the part of the store for the limit with the given name,
+	// and sets its rule and bounds. Keys keep their history under a new rule.
+	Meter(name string, rule *meter.Rule, bounds Bounds) Meter
+	// Take records all the charges, whose keys must differ, or none, and
+	// returns an outcome for each.
+	Take(ctx context.Context, charges []Charge) ([]Outcome, error)
+
+	// Len counts the keys of all spaces and meters, including any that have
+	// expired since the last Prune.
 	Len(ctx context.Context) (int, error)
 	// Prune removes expired cells and returns how many there were.
 	Prune(ctx context.Context) (int, error)
@@ -29,10 +40,10 @@ type Backend interface {
 	Close() error
 }
 
-// Bounds limit a space.
+// Bounds limit a space or a meter.
 type Bounds struct {
-	// MaxKeys is the most cells that the space holds for ordinary keys, and
-	// again for trusted ones.
+	// MaxKeys is the most ordinary keys that it holds, and again the most
+	// trusted ones.
 	MaxKeys int
 	// KeepLive forbids dropping a cell that has not expired.
 	KeepLive bool

@@ -1,8 +1,8 @@
 // Package memory is the store that lives in one process.
 //
-// Each space is split into shards, and an update locks only the shards of its
-// keys, in order. No operation holds a lock for more than a fixed number of
-// cells, and none but Scan walks them all.
+// A guard's space and a limit's table are split into shards, and a decision
+// locks only the shards of its keys, in order. Nothing but a change of a limit's
+// rule holds a lock for more than a fixed number of keys.
 package memory
 
 import (
@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -23,13 +24,14 @@ type Store struct {
 
 	mu     sync.Mutex // not taken by decisions
 	spaces map[string]*space
+	tables map[string]*table
 }
 
 // New returns a store on the given clock that prunes itself at each interval
 // until it is closed.
 func New(now func() time.Time, pruneInterval time.Duration) *Store {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{now: now, stop: stop, spaces: map[string]*space{}}
+	s := &Store{now: now, stop: stop, spaces: map[string]*space{}, tables: map[string]*table{}}
 	s.pruner.Go(func() {
 		ticker := time.NewTicker(pruneInterval)
 		defer ticker.Stop()
@@ -58,16 +60,34 @@ func (s *Store) Space(name string, bounds store.Bounds) store.Space {
 	return sp
 }
 
-func (s *Store) allSpaces() []*space {
+// Meter implements [store.Backend].
+func (s *Store) Meter(name string, rule *meter.Rule, bounds store.Bounds) store.Meter {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.spaces))
+	t := s.tables[name]
+	if t == nil {
+		t = newTable(s.now)
+		s.tables[name] = t
+	}
+	t.bounds.Store(&bounds)
+	t.setRule(rule)
+	return t
+}
+
+func (s *Store) parts() ([]*space, []*table) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.spaces)), slices.Collect(maps.Values(s.tables))
 }
 
 // Len implements [store.Backend].
 func (s *Store) Len(context.Context) (int, error) {
 	n := 0
-	for _, sp := range s.allSpaces() {
+	spaces, tables := s.parts()
+	for _, t := range tables {
+		n += int(t.used.Load())
+	}
+	for _, sp := range spaces {
 		for q := range sp.quotas {
 			n += int(sp.quotas[q].used.Load())
 		}
@@ -78,7 +98,11 @@ func (s *Store) Len(context.Context) (int, error) {
 // Prune implements [store.Backend].
 func (s *Store) Prune(ctx context.Context) (int, error) {
 	n := 0
-	for _, sp := range s.allSpaces() {
+	spaces, tables := s.parts()
+	for _, t := range tables {
+		n += t.prune(ctx)
+	}
+	for _, sp := range spaces {
 		for q := range sp.quotas {
 			n += sp.prune(ctx, &sp.quotas[q])
 		}

@@ -5,7 +5,7 @@ import "sync/atomic"
 // A quota counts one class of a space's items, and finds the one that should
 // go next without taking any lock.
 type quota struct {
-	used     atomic.Int64 // items, plus room that updates under way have claimed
+	room
 	sequence atomic.Uint64
 	_        [48]byte
 
@@ -64,15 +64,18 @@ func (q *quota) refresh(shard int, it *item) {
 	q.publish(shard)
 }
 
+// room counts keys, plus the places that decisions under way have claimed.
+type room struct{ used atomic.Int64 }
+
 // take claims up to n of the unused room, and returns how much it got.
-func (q *quota) take(n, limit int) int {
+func (r *room) take(n, limit int) int {
 	for {
-		used := q.used.Load()
+		used := r.used.Load()
 		got := min(int64(n), int64(limit)-used)
 		if got <= 0 {
 			return 0
 		}
-		if q.used.CompareAndSwap(used, used+got) {
+		if r.used.CompareAndSwap(used, used+got) {
 			return int(got)
 		}
 	}

@@ -1,0 +1,47 @@
+package httpguard
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/limitkey"
+)
+
+// A Key says whose budget a request uses. Any function will do. Requests for
+// which it has nothing to go on should get "", and so share one budget.
+type Key func(*http.Request) string
+
+// ByIP keys by the client's address, or for IPv6 its /64. With a nil resolver
+// the client is the TCP peer.
+func ByIP(resolver *clientip.Resolver) Key {
+	return func(r *http.Request) string { return limitkey.IP(resolver.Resolve(r).IP) }
+}
+
+// BySubnet keys by the client's /24 or /48.
+func BySubnet(resolver *clientip.Resolver) Key {
+	return func(r *http.Request) string { return limitkey.Subnet(resolver.Resolve(r).IP) }
+}
+
+// ByHeader keys by a digest of a header's value. A client can invent values,
+// and gets a new budget for each, unless something in front has checked them.
+func ByHeader(name string) Key {
+	return func(r *http.Request) string { return limitkey.Digest(r.Header.Get(name)) }
+}
+
+// Global gives all requests one budget.
+func Global(*http.Request) string { return "" }
+
+type userKey struct{}
+
+// WithUser returns a copy of r that is known to be from a user. Call it once
+// the request is authenticated, with an id that all the user's tokens share.
+func WithUser(r *http.Request, user string) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), userKey{}, user))
+}
+
+// ByUser keys by what [WithUser] set.
+func ByUser(r *http.Request) string {
+	user, _ := r.Context().Value(userKey{}).(string)
+	return user
+}

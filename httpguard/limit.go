@@ -1,0 +1,127 @@
+package httpguard
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/reply"
+)
+
+// Limit returns middleware that counts each request against a limiter:
+//
+//	handler = httpguard.Limit(slowdoor.MustLimiter("600/minute"), httpguard.ByIP(nil))(handler)
+//
+// A request over the limit is answered as [Error] answers a refusal. All get
+// X-RateLimit-Limit and X-RateLimit-Remaining. CORS preflights use no budget.
+func Limit(limiter *slowdoor.Limiter, key Key) func(http.Handler) http.Handler {
+	return LimitAll(Budget{Limiter: limiter, Key: key})
+}
+
+// A Budget is one of the limits on a request.
+type Budget struct {
+	// Limiter and Key are required.
+	Limiter *slowdoor.Limiter
+	Key     Key
+
+	// Cost defaults to 1 for every request. Zero exempts a request, and a cost
+	// that could never fit is answered with 400.
+	Cost func(*http.Request) int
+
+	// Status is that of a refusal. The default is 429.
+	Status int
+}
+
+// LimitAll is [Limit] for several budgets. A request that one of them refuses
+// uses up none, and is told the longest wait.
+func LimitAll(budgets ...Budget) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if isPreflight(r) {
+				next.ServeHTTP(w, r)
+			} else if r = admit(w, r, budgets); r != nil {
+				next.ServeHTTP(w, r)
+			}
+		})
+	}
+}
+
+func isPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
+		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
+}
+
+// admit returns the request to pass on, or nil if it has been answered.
+func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Request {
+	charges := make([]slowdoor.Charge, 0, 4)
+	for _, b := range budgets {
+		cost := 1
+		if b.Cost != nil {
+			cost = b.Cost(r)
+		}
+		if cost != 0 {
+			charges = append(charges, slowdoor.Charge{Limiter: b.Limiter, Key: b.Key(r), Cost: cost})
+		}
+	}
+	d, err := slowdoor.TakeAll(r.Context(), charges...)
+	switch {
+	case errors.Is(err, slowdoor.ErrCost):
+		reply.Detail(w, http.StatusBadRequest, "This request costs more than the limit can ever allow.")
+		return nil
+	case err != nil:
+		refuse(w, r, http.StatusTooManyRequests, time.Second) // the limiter has reported it
+		return nil
+	case d.Limiter == nil:
+		return r
+	}
+
+	if !d.Allowed || !outerIsTighter(w, d) {
+		reply.Budget(w, d.Limit, d.Remaining)
+	}
+	wait := d.RetryAfter
+	if d.Allowed {
+		if r, err = hold(r, d); err == nil {
+			return r
+		}
+		wait = d.Delay
+	}
+	b := budgets[slices.IndexFunc(budgets, func(b Budget) bool { return b.Limiter == d.Limiter })]
+	refuse(w, r, cmp.Or(b.Status, http.StatusTooManyRequests), wait)
+	return nil
+}
+
+// outerIsTighter reports whether earlier middleware has told the client of a
+// limit that it will meet sooner.
+func outerIsTighter(w http.ResponseWriter, d slowdoor.Decision) bool {
+	outer := w.Header()[reply.RemainingHeader]
+	if len(outer) == 0 {
+		return false
+	}
+	remaining, err := strconv.Atoi(outer[0])
+	return err == nil && remaining < d.Remaining
+}
+
+// maxHeldBody is the largest body that is read before a delay.
+const maxHeldBody = 64 << 10
+
+// hold waits out a leaky bucket's delay, unless the client leaves.
+func hold(r *http.Request, d slowdoor.Decision) (*http.Request, error) {
+	// net/http notices that a client has left only once the body has been read.
+	if d.Delay > 0 && 0 < r.ContentLength && r.ContentLength <= maxHeldBody {
+		start := time.Now()
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return r, err
+		}
+		r = r.WithContext(r.Context())
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		d.Delay -= time.Since(start)
+	}
+	return r, d.Wait(r.Context())
+}

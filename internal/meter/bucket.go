@@ -1,0 +1,43 @@
+package meter
+
+// A bucket serves both bucket algorithms. Used is its level at At: a request
+// pours in unit, and flow drains out every span milliseconds. Holding what has
+// been used, and not what is left, is what lets a limit change in mid-flight.
+type bucket struct{ unit, flow, span int64 }
+
+// tokenBucket is exact: its units make the flow a whole number.
+func tokenBucket(spec Spec) bucket { return bucket{unit: spec.Window, flow: spec.Count, span: 1} }
+
+// leakyBucket rounds as nginx's limit_req does, to thousandths of a request a
+// second. Rates that nginx cannot express are exact, since that rounding would
+// turn ten a day into none.
+func leakyBucket(spec Spec) bucket {
+	const second, minute = 1000, 60_000
+	if spec.Window != second && spec.Window != minute {
+		return tokenBucket(spec)
+	}
+	return bucket{unit: 1000, flow: spec.Count * 1000 * second / spec.Window, span: second}
+}
+
+func (b bucket) timeToDrain(amount int64) int64 { return divideUp(amount*b.span, b.flow) }
+
+func (b bucket) level(s State, now int64) int64 {
+	// Compare before multiplying: a key may have been idle for years.
+	if now-s.At >= b.timeToDrain(s.Used) {
+		return 0
+	}
+	return s.Used - b.flow*(now-s.At)/b.span
+}
+
+func (b bucket) used(s State, now int64) int64 { return divideUp(b.level(s, now), b.unit) }
+
+func (b bucket) fallsTo(s State, _, n int64) int64 { return s.At + b.timeToDrain(s.Used-n*b.unit) }
+
+func (b bucket) add(s State, now, cost int64) State {
+	return State{Used: b.level(s, now) + cost*b.unit}
+}
+
+// delay is how long the excess over the first undelayed requests takes to drain.
+func (b bucket) delay(s State, now, cost, undelayed int64) int64 {
+	return max(0, b.level(s, now)+(cost-1-undelayed)*b.unit) * b.span / b.flow
+}

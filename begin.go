@@ -37,7 +37,7 @@ func (g *Guard) Begin(ctx context.Context, login Login) (*Attempt, error) {
 	refusal := d.refusalIfFull(err)
 	switch {
 	case refusal != nil && g.cfg.DryRun:
-		d.shadow, d.reserved = true, false
+		d.shadow, d.places = true, 0
 		d.reportRefusal(refusal, true)
 		return &Attempt{g: g, ticket: d.ticket}, nil
 	case refusal != nil:
@@ -72,6 +72,7 @@ func (d *decision) tryAdmit(ctx context.Context) error {
 	err := d.update(ctx, (*decision).admit)
 	if err != nil && d.lane&inTrusted != 0 && asFull(err) != nil {
 		// A trusted client should never fare worse than a stranger.
+		d.reportFull()
 		d.reset()
 		d.addRules(inSuspect | inStranger)
 		d.addAccount()

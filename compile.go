@@ -33,6 +33,9 @@ type guardRule struct {
 // a dry run still demotes, or its reports would be about the wrong lanes.
 func (r *guardRule) reportsOnly() bool { return r.trial || r.dry && !r.demote }
 
+// optional says whether a full store may do without the rule's entries.
+func (r *guardRule) optional() bool { return r.hint || r.repeat || r.trial }
+
 // withDefaults returns a deep copy of a policy, with nothing left unsaid.
 func withDefaults(policy *Policy) *Policy {
 	p := *policy

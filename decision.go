@@ -98,7 +98,7 @@ func (d *decision) addSlot(r *guardRule, key store.Key) {
 // has any use for one.
 func (d *decision) addAccount() {
 	if d.hasAccount = d.hasUser() && d.g.lanes&inTrusted != 0; d.hasAccount {
-		d.cells = append(d.cells, store.Cell{Key: store.Key{User: d.exact, Trusted: true}})
+		d.cells = append(d.cells, store.Cell{Key: store.Key{User: d.exact, Quota: store.Accounts}})
 	}
 }
 
@@ -175,7 +175,7 @@ func (d *decision) save() {
 		s.buf = s.entry.Append(s.buf[:0])
 		*s.cell = store.Cell{
 			Key: s.cell.Key, Value: s.buf, Changed: true,
-			Optional: s.rule.hint || s.rule.repeat || s.rule.trial,
+			Optional: s.rule.optional(),
 			// Even an empty entry has to outlive its floor, or the floor would
 			// bring back a debt that was cleared or released.
 			Expires: max(keep.Expires, s.cell.Floor),
@@ -192,13 +192,19 @@ func (d *decision) saveAccount(optional bool) {
 		Key: cell.Key, Value: d.accountBuf, Changed: true, Optional: optional,
 		Expires: d.account.Expires(), Hold: d.account.Hold(),
 	}
+	// One account can log in under endless spellings of its name, if the app
+	// allows them. Those records go before the plain ones.
+	if d.exact == d.folded {
+		cell.Weight = 1
+	}
 }
 
 // hasLane reports whether a lane has a rule that limits this client. A lane
-// without one is closed, since it would let guesses through uncounted.
+// without one is closed, since it would let guesses through unchecked. A rule
+// on trial is enough only for the last lane, which nothing can replace.
 func (d *decision) hasLane(lane laneSet) bool {
 	for i := range d.slots {
-		if r := d.slots[i].rule; r.lanes&lane&d.lanes != 0 && !r.repeat && !r.hint {
+		if r := d.slots[i].rule; r.lanes&lane&d.lanes != 0 && !r.repeat && !r.hint && (!r.trial || lane == inStranger) {
 			return true
 		}
 	}

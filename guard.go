@@ -30,7 +30,8 @@ type Config struct {
 	Secrets []string
 
 	// MaxKeys bounds the entries that strangers can create, and separately
-	// those of trusted clients. The default is 1,000,000.
+	// those of the trusted lanes, and the users with known addresses. The
+	// default is 1,000,000.
 	MaxKeys int
 
 	// MaxWait is how long Begin waits when only attempts in flight stand in its

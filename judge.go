@@ -113,7 +113,7 @@ func (d *decision) admit() {
 func (d *decision) reserve() {
 	timeout := d.g.timeout.Milliseconds()
 	d.deadline, d.revoked = d.now+timeout, d.account.Revoked
-	d.shadow, d.reserved = d.verdict.dry.slot != nil, false
+	d.shadow, d.places = d.verdict.dry.slot != nil, 0
 
 	// The lead goes to an entry that a lapse keeps alive anyway, if there is one.
 	var lead *slot
@@ -126,7 +126,7 @@ func (d *decision) reserve() {
 		e.Reservations = append(e.Reservations,
 			rule.Reservation{ID: d.id, Deadline: e.Now + timeout, Spelling: s.rule.spelling(&d.client)})
 		s.dirty = true
-		d.reserved = d.reserved || !s.rule.trial
+		d.places += flag(!s.rule.optional())
 		if lead == nil || s.rule.LapseFails && !lead.rule.LapseFails {
 			lead = s
 		}

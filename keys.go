@@ -21,7 +21,11 @@ func (g *Guard) addressKeys(ip netip.Addr) addressKeys {
 
 // emptyKey returns a key of the rule's with no user or address in it yet.
 func (r *guardRule) emptyKey() store.Key {
-	return store.Key{Rule: r.id, Trusted: r.trusted, Lingers: r.by == ByUser && !r.IsWindow()}
+	key := store.Key{Rule: r.id, Lingers: r.by == ByUser && !r.IsWindow()}
+	if r.trusted {
+		key.Quota = store.Trusted
+	}
+	return key
 }
 
 // key returns the key under which the rule counts a client.

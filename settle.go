@@ -11,15 +11,16 @@ const (
 
 // settle is the step that ends an attempt.
 func (d *decision) settle() {
-	// An attempt that holds no place can only be told from a late one by the clock.
-	live := !d.reserved && d.now < d.deadline
+	var found int64
 	for i := range d.slots {
 		s := &d.slots[i]
 		s.member = d.entry(s).Unreserve(d.id)
 		s.dirty = s.dirty || s.member
-		live = live || s.member
+		found += flag(s.member && !s.rule.optional())
 	}
-	if live {
+	// Before the deadline, a missing place has been settled or released. After
+	// it, a place is left only where the clock had stepped back.
+	if d.now < d.deadline && found == d.places || d.now >= d.deadline && found > 0 {
 		for i := range d.slots {
 			s := &d.slots[i]
 			s.member = s.member || (s.rule.hint || s.rule.repeat) && (!d.shadow || !s.rule.dry)

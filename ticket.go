@@ -16,7 +16,7 @@ type ticket struct {
 	lane     laneSet // empty if the attempt passes uncounted
 	deadline int64
 	revoked  int64 // the account's last revocation, as Begin saw it
-	reserved bool  // it holds a place in an entry that the store has to keep
+	places   int64 // how many it holds in entries that the store has to keep
 	shadow   bool  // a dry run would have refused it, so no dry rule counts it
 }
 
@@ -46,7 +46,7 @@ func (g *Guard) Resume(id string) (*Attempt, error) {
 
 func (t *ticket) encode() []byte {
 	b := binary.BigEndian.AppendUint64([]byte{ticketVersion}, t.id)
-	for _, n := range []int64{int64(t.lane), t.deadline, t.revoked, flag(t.reserved), flag(t.shadow), int64(t.print), t.token.Issued} {
+	for _, n := range []int64{int64(t.lane), t.deadline, t.revoked, t.places, flag(t.shadow), int64(t.print), t.token.Issued} {
 		b = binary.AppendVarint(b, n)
 	}
 	for _, hash := range t.hashes() {
@@ -62,7 +62,7 @@ func (t *ticket) decode(record []byte) error {
 	r := wire.Open(record, ticketVersion)
 	t.id = r.Uint64()
 	t.lane, t.deadline, t.revoked = laneSet(r.Int()), r.Int(), r.Int()
-	t.reserved, t.shadow = r.Int() != 0, r.Int() != 0
+	t.places, t.shadow = r.Int(), r.Int() != 0
 	t.print, t.token.Issued = uint32(r.Int()), r.Int()
 	for _, hash := range t.hashes() {
 		r.Fill(hash[:])

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
@@ -100,6 +101,9 @@ func (a *API) withLogin(handle loginHandler) handler {
 		}
 		login := slowdoor.Login{
 			Realm: req.Realm, User: req.User, IP: client.IP, Forwarded: client.Forwarded, Secret: req.Secret, Device: req.Device,
+		}
+		if strings.ContainsRune(req.Secret, utf8.RuneError) {
+			login.Secret = "" // decoding has lost bytes, so different guesses would look like repeats
 		}
 		switch ms := req.MaxWaitMS; {
 		case ms == nil:

@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
-	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -143,16 +143,28 @@ func (r *reader) checkProxy(root *node, cfg *Config) {
 	case cfg.Listen == cfg.APIListen && !strings.HasSuffix(cfg.Listen, ":0"):
 		r.fail(cmp.Or(root.get("api_listen"), root.get("listen")), "give listen and api_listen different ports",
 			"the proxy and the API cannot both listen on %s", cfg.Listen)
-	case cfg.Upstream.Host == cfg.Listen:
+	case isSelf(cfg.Upstream, cfg.Listen):
 		r.fail(root.get("upstream"), "set listen to another port than the app's", "is the proxy's own address")
 	case len(cfg.Logins) == 0:
 		cfg.Warnings = append(cfg.Warnings, "no logins are configured, so the proxy guards nothing; set app or logins")
 	}
 }
 
+func isSelf(upstream *url.URL, listen string) bool {
+	host, port, _ := net.SplitHostPort(listen) // listenAddress reports a bad one
+	isLocal := func(host string) bool {
+		return slices.Contains([]string{"", "0.0.0.0", "::", "localhost", "127.0.0.1"}, host)
+	}
+	return upstream.Port() == port && (upstream.Hostname() == host || isLocal(upstream.Hostname()) && isLocal(host))
+}
+
+func isPort(s string) bool {
+	_, err := strconv.ParseUint(s, 10, 16)
+	return err == nil
+}
+
 func (r *reader) listenAddress(n *node) string {
-	_, port, err := net.SplitHostPort(r.text(n))
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+	if _, port, err := net.SplitHostPort(r.text(n)); err != nil || !isPort(port) {
 		r.fail(n, "write a host and a port, such as 127.0.0.1:8080, or :8080 for every interface", "%q is not an address to listen on", n.text)
 	}
 	return r.text(n)
@@ -163,7 +175,7 @@ func (r *reader) upstream(n *node) *url.URL {
 	const hint = "write only a scheme, a host and a port, such as http://127.0.0.1:3000"
 	u, err := url.Parse(r.text(n))
 	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !isPort(cmp.Or(u.Port(), "80")):
 		r.fail(n, hint, "is not an http or https URL")
 		return nil
 	case u.User != nil || u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.Fragment != "":
@@ -182,47 +194,4 @@ func (r *reader) store(n *node) string {
 func (r *reader) logLevel(n *node) slog.Level {
 	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 	return levels[r.oneOf("debug", "info", "warn", "error")(n)]
-}
-
-func (r *reader) clientIP(n *node, cfg *Config) {
-	c := &cfg.ClientIP
-	trust := true
-	r.section(n, fields{
-		"trusted_proxies": into(&c.TrustedProxies, r.networks),
-		"hops":            into(&c.Hops, r.number),
-		"header":          into(&c.Header, r.text),
-		"trust_headers":   into(&trust, r.boolean),
-	})
-	if _, err := clientip.New(*c); err != nil {
-		r.fail(n.nearest("header"), "name one header, such as X-Forwarded-For, Forwarded or X-Real-IP", "%v", err)
-	}
-	switch {
-	case !trust:
-		c.TrustedProxies, c.Hops = nil, 0
-	case len(c.TrustedProxies) == 0 && c.Hops == 0 && cmp.Or(n.get("trust_headers"), n.get("header")) != nil:
-		cfg.Warnings = append(cfg.Warnings,
-			"client_ip has neither trusted_proxies nor hops, so forwarding headers are ignored and the TCP peer is the client")
-	}
-}
-
-// networks reads a list, in which an item may itself be a list with commas.
-func (r *reader) networks(n *node) []netip.Prefix {
-	items := n.items
-	if n.kind != list {
-		items = []*node{n}
-	}
-	var networks []netip.Prefix
-	for _, item := range items {
-		for text := range strings.FieldsSeq(strings.NewReplacer(",", " ", ";", " ").Replace(r.text(item))) {
-			network, err := netip.ParsePrefix(text)
-			if ip, ipErr := netip.ParseAddr(text); ipErr == nil {
-				network, err = ip.WithZone("").Prefix(ip.BitLen())
-			}
-			if err != nil {
-				r.fail(item, "write addresses or networks, such as 127.0.0.1 or 10.0.0.0/8", "%q is not an address or a network", text)
-			}
-			networks = append(networks, network)
-		}
-	}
-	return networks
 }

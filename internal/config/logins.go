@@ -92,6 +92,8 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) proxy.Login {
 	case login.Success == nil && login.Pending == nil:
 		r.fail(n, "say how the app answers a right password, such as success: {status: [302], cookie: session}",
 			"has no success test, so every login would count as a failure")
+	case login.Success != nil && slices.ContainsFunc(login.Success.Status, proxy.MeansDown):
+		r.fail(n.nearest("success.status"), "name the status of a login", "502, 503 and 504 always mean that the app is down")
 	}
 	return login
 }

@@ -3,6 +3,7 @@ package credential
 import (
 	"bytes"
 	"mime"
+	"regexp"
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/fold"
@@ -44,6 +45,9 @@ func isUTF8(charset string) bool {
 
 var errCharset = unsupported("The login must be in UTF-8.")
 
+// trickyParameter finds a list, an escape, or a parameter in the form name*=.
+var trickyParameter = regexp.MustCompile(`[,\\]|\*\d*\s*=`)
+
 // parseType reads a Content-Type. Its parameters must be plain enough that a
 // parser which merely searches for "charset" or "boundary" finds the same.
 func parseType(lines []string) (mediaType, boundary string, err *Error) {
@@ -51,7 +55,7 @@ func parseType(lines []string) (mediaType, boundary string, err *Error) {
 		return "", "", nil
 	}
 	mediaType, params, parseErr := mime.ParseMediaType(lines[0])
-	if len(lines) > 1 || parseErr != nil || strings.ContainsAny(lines[0], `*,\`) {
+	if len(lines) > 1 || parseErr != nil || trickyParameter.MatchString(lines[0]) {
 		return "", "", unsupported("The login's Content-Type is malformed or repeated.")
 	}
 	charsets := strings.Count(strings.ToLower(lines[0]), "charset")

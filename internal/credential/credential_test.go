@@ -71,12 +71,14 @@ func TestReadsTheUser(t *testing.T) {
 		request *http.Request
 		want    string
 	}{
-		"form":               {form, post("a=1&a=2&user%6eame=m%C3%A1+ra&password=", formType+"; charset=UTF-8"), "má ra"},
-		"odd bytes":          {form, post("username=%00%ff%0a&password=x", formType), "\x00\xff\n"},
-		"harmless query":     {form, request("POST /?next=/a;b&method=x", goodForm, formType), "mara"},
-		"harmless _method":   {form, post(goodForm+"&_method=post", formType), "mara"},
-		"multipart":          {form, multipart(`name="username"`, "mara", `name="photo"; filename="a.png"`, "\x89PNG"), "mara"},
-		"multipart of .NET":  {form, multipart("name=username\r\nContent-Type: text/plain; charset=utf-8", "mara"), "mara"},
+		"form":              {form, post("a=1&a=2&user%6eame=m%C3%A1+ra&password=", formType+"; charset=UTF-8"), "má ra"},
+		"odd bytes":         {form, post("username=%00%ff%0a&password=x", formType), "\x00\xff\n"},
+		"harmless query":    {form, request("POST /?next=/a;b&method=x", goodForm, formType), "mara"},
+		"harmless _method":  {form, post(goodForm+"&_method=post", formType), "mara"},
+		"multipart":         {form, multipart(`name="username"`, "mara", `name="photo"; filename="a.png"`, "\x89PNG"), "mara"},
+		"multipart of .NET": {form, multipart("name=username\r\nContent-Type: text/plain; charset=utf-8", "mara"), "mara"},
+		"boundary of stars": {form, post("--***\r\nContent-Disposition: form-data; name=username\r\n\r\nmara\r\n--***\r\n"+
+			"Content-Disposition: form-data; name=password\r\n\r\nx\r\n--***--", `Content-Type: multipart/form-data; boundary="***"`), "mara"},
 		"json":               {inJSON, post(`{"a":{"username":1},"user\u006eame":"mara","password":"x"}`, jsonType), "mara"},
 		"json in other case": {inJSON, post(`{"Username":"mara","PASSWORD":"x"}`, "Content-Type: application/vnd.api+json"), "mara"},
 		"nested json":        {nested, post(`{"user":{"name":"mara","code":123456}}`, jsonType), "mara"},

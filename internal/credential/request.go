@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,15 +85,10 @@ func (r *Request) bufferBody() *Error {
 // HasBasic reports whether the request has anything that an app might take for
 // Basic credentials.
 func (r *Request) HasBasic() bool {
-	return slices.ContainsFunc(r.http.Header["Authorization"], func(v string) bool {
-		for word := range strings.FieldsFuncSeq(strings.ToLower(v), func(c rune) bool { return c <= ' ' || c == ',' }) {
-			if strings.HasPrefix(word, "basic") {
-				return true
-			}
-		}
-		return false
-	})
+	return slices.ContainsFunc(r.http.Header["Authorization"], basicScheme.MatchString)
 }
+
+var basicScheme = regexp.MustCompile(`(?i)(^|,)\s*basic|\sbasic\s`)
 
 // Read returns the login's user, and all its secrets as one string.
 func (r *Request) Read(f Fields) (user, secret string, err *Error) {

@@ -34,10 +34,12 @@ func ParseSource(s string) (Source, error) {
 	kind, name, _ := strings.Cut(s, ":")
 	src := Source{Kind: Kind(strings.ToLower(strings.TrimSpace(kind))), Name: strings.TrimSpace(name)}
 	switch {
+	case strings.HasSuffix(src.Name, "?"):
+		return Source{}, errors.New("ends in ?, but a field cannot be optional")
 	case src.Kind == Basic && src.Name == "":
 	case src.Kind == Form && src.Name != "":
 	case src.Kind == JSON && !slices.Contains(strings.Split(src.Name, "."), ""):
-	case src.Kind == Header && src.Name != "" && !strings.ContainsAny(src.Name, " :?"):
+	case src.Kind == Header && src.Name != "" && !strings.ContainsAny(src.Name, " :"):
 		src.Name = http.CanonicalHeaderKey(src.Name)
 	default:
 		return Source{}, errors.New("is not a source")

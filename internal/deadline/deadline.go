@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -29,19 +30,27 @@ func ForBody(w http.ResponseWriter, r *http.Request, d time.Duration) {
 // An Upload is a body that may take any time, so long as it keeps moving.
 type Upload struct {
 	io.ReadCloser
+	left atomic.Int64 // bytes; negative if unknown
 	mu   sync.Mutex
 	conn *http.ResponseController // nil once detached
 }
 
 // NewUpload wraps a request's body. Call Detach before the handler returns.
-func NewUpload(w http.ResponseWriter, body io.ReadCloser) *Upload {
-	return &Upload{ReadCloser: body, conn: http.NewResponseController(w)}
+func NewUpload(w http.ResponseWriter, r *http.Request) *Upload {
+	u := &Upload{ReadCloser: r.Body, conn: http.NewResponseController(w)}
+	u.left.Store(r.ContentLength)
+	return u
 }
+
+// Done reports whether the whole body has been read.
+func (u *Upload) Done() bool { return u.left.Load() == 0 }
 
 func (u *Upload) Read(b []byte) (int, error) {
 	u.set(time.Now().Add(Stall))
 	n, err := u.ReadCloser.Read(b)
+	u.left.Add(int64(-n))
 	if errors.Is(err, io.EOF) {
+		u.left.Store(0)
 		u.set(time.Time{})
 	}
 	return n, err

@@ -1,7 +1,9 @@
-// Package percent decodes URL escapes the way that lenient servers do.
+// Package percent treats URL escapes the way that lenient servers do.
 package percent
 
 import (
+	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 )
@@ -24,4 +26,21 @@ func Decode(s string) string {
 			s = after
 		}
 	}
+}
+
+// Path returns a URL's path with the client's own escapes. EscapedPath encodes
+// it afresh if one byte in it should have been escaped, which turns %2F into /.
+func Path(u *url.URL) string {
+	if u.RawPath == "" {
+		return u.EscapedPath()
+	}
+	var b strings.Builder
+	for _, c := range []byte(u.RawPath) {
+		if c <= ' ' || c >= 0x7f || strings.IndexByte("\"#<>?\\^`{|}", c) >= 0 {
+			fmt.Fprintf(&b, "%%%02X", c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/deadline"
 	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/percent"
 	"github.com/slowdoor/slowdoor/internal/reply"
 )
 
@@ -29,8 +30,8 @@ func newTransport() *http.Transport {
 	}
 }
 
-func (p *Proxy) newReverseProxy() *httputil.ReverseProxy {
-	return &httputil.ReverseProxy{
+func (p *Proxy) newReverseProxy() httputil.ReverseProxy {
+	return httputil.ReverseProxy{
 		Rewrite:      p.rewrite,
 		Transport:    p.transport,
 		BufferPool:   &buffers{},
@@ -42,6 +43,7 @@ func (p *Proxy) newReverseProxy() *httputil.ReverseProxy {
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.Scheme, r.Out.URL.Host = p.cfg.Upstream.Scheme, p.cfg.Upstream.Host
 	r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what Go cannot parse
+	r.Out.URL.RawPath = percent.Path(r.In.URL)
 	h := r.Out.Header
 
 	client := p.cfg.ClientIP.Resolve(r.In)
@@ -67,13 +69,32 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	}
 }
 
-func forward(rp *httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
-	w.Header()["Content-Type"] = nil // if the app sends none, do not guess one
+// forward passes a request to the app, through a copy of rp.
+func forward(rp httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
+	var upload *deadline.Upload
 	if r.ContentLength != 0 {
+		upload = deadline.NewUpload(w, r)
+		defer upload.Detach()
 		r = r.WithContext(r.Context())
-		body := deadline.NewUpload(w, r.Body)
-		defer body.Detach()
-		r.Body = body
+		r.Body = upload
+	}
+	inspect := rp.ModifyResponse
+	rp.ModifyResponse = func(resp *http.Response) error {
+		h := w.Header()
+		h["Content-Type"] = nil // if the app sends none, do not guess one
+		if upload != nil && !upload.Done() && resp.StatusCode != http.StatusSwitchingProtocols {
+			// The app has answered early, and may still be reading. To reuse
+			// the connection, net/http would throw the rest of the upload away.
+			h.Set("Connection", "close")
+		}
+		if resp.Header[reply.LimitHeader] != nil {
+			h.Del(reply.LimitHeader) // the app reports a limit of its own
+			h.Del(reply.RemainingHeader)
+		}
+		if inspect == nil {
+			return nil
+		}
+		return inspect(resp)
 	}
 	rp.ServeHTTP(w, r)
 }

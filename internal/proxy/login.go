@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/httpguard"
 	"github.com/slowdoor/slowdoor/internal/percent"
 )
@@ -25,6 +26,13 @@ func (p *Proxy) serveLogin(w http.ResponseWriter, r *http.Request, m match, user
 	defer p.logins.RUnlock()
 
 	guard := p.cfg.Guards[m.login.Guard]
+	if m.login.DryRun && user == "" {
+		_, err := guard.Check(r.Context(), slowdoor.Login{IP: p.cfg.ClientIP.Resolve(r).IP})
+		if errors.Is(err, slowdoor.ErrIncomplete) {
+			forward(p.plain, w, r) // where the guard would answer 400
+			return
+		}
+	}
 	attempt, ok := httpguard.Login{Guard: guard, ClientIP: p.cfg.ClientIP, OnError: p.logGuardError}.Begin(w, r, user, secret)
 	if !ok {
 		return
@@ -51,7 +59,7 @@ func (p *Proxy) serveLogin(w http.ResponseWriter, r *http.Request, m match, user
 	})
 	defer timeout.Stop()
 
-	rp := *p.plain
+	rp := p.plain
 	rp.Transport = p.loginTransport
 	rp.ModifyResponse = func(resp *http.Response) error {
 		err := p.settle(attempt, resp, m)
@@ -68,11 +76,16 @@ func (p *Proxy) serveLogin(w http.ResponseWriter, r *http.Request, m match, user
 		p.upstreamFailed(w, r, err)
 	}
 	m.login.prepare(r.Header)
-	forward(&rp, w, r.WithContext(ctx))
+	forward(rp, w, r.WithContext(ctx))
 }
 
 func (p *Proxy) logGuardError(_ *http.Request, err error) {
 	p.cfg.Log.Warn("guard_failed", "error", err)
+}
+
+// MeansDown reports whether a status says that the app could not be asked.
+func MeansDown(status int) bool {
+	return http.StatusBadGateway <= status && status <= http.StatusGatewayTimeout
 }
 
 // settle reports the app's answer to the guard, before the client sees it.
@@ -84,9 +97,8 @@ func (p *Proxy) settle(attempt *httpguard.Attempt, resp *http.Response, m match)
 			return err
 		}
 	}
-	appIsDown := http.StatusBadGateway <= resp.StatusCode && resp.StatusCode <= http.StatusGatewayTimeout
 	switch {
-	case appIsDown, m.login.Neutral.holds(resp, body), m.login.Pending.holds(resp, body):
+	case MeansDown(resp.StatusCode), m.login.Neutral.holds(resp, body), m.login.Pending.holds(resp, body):
 		attempt.Cancel()
 	case !m.login.Success.holds(resp, body):
 		attempt.Fail()

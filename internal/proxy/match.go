@@ -10,7 +10,7 @@ import (
 
 // A match is what the logins make of a request's method and path.
 type match struct {
-	login *Login // the first that matches, if any
+	login *Login // the one that matches, if any
 	exact bool   // the request is spelled as one of its patterns is
 
 	// neighbours are the logins that have this path under another method.
@@ -38,7 +38,7 @@ func (p *Proxy) match(r *http.Request) match {
 		case login.Fields.Uses(credential.Basic) && !login.Fields.InBody() && !credential.NewRequest(r).HasBasic():
 		case !hasMethod:
 			m.neighbours = append(m.neighbours, login)
-		case m.login == nil:
+		case m.login == nil || m.yieldsTo(login, exact):
 			m.login, m.exact = login, exact
 		}
 	}
@@ -49,6 +49,15 @@ func (p *Proxy) match(r *http.Request) match {
 		})
 	}
 	return m
+}
+
+// yieldsTo reports whether a later login should have the request instead.
+func (m *match) yieldsTo(later *Login, exact bool) bool {
+	if inBody := later.Fields.InBody(); inBody != m.login.Fields.InBody() {
+		// Or any Basic credentials would carry a form's guesses past its guard.
+		return inBody
+	}
+	return exact && !m.exact
 }
 
 // A rejection is a login's reason not to forward a request.

@@ -52,7 +52,7 @@ type Proxy struct {
 	cfg            Config
 	transport      *http.Transport
 	loginTransport *http.Transport
-	plain          *httputil.ReverseProxy
+	plain          httputil.ReverseProxy
 
 	stopping       context.Context
 	stop           context.CancelFunc

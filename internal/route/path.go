@@ -13,7 +13,7 @@ type Path [][]string
 
 // ReadPath returns every reading of a request's path.
 func ReadPath(u *url.URL) Path {
-	raw := u.EscapedPath()
+	raw := percent.Path(u)
 	if !strings.ContainsAny(raw, `%;\`) && !strings.Contains(raw, "/.") {
 		return Path{strings.FieldsFunc(strings.ToLower(raw), func(r rune) bool { return r == '/' })}
 	}

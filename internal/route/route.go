@@ -90,7 +90,7 @@ func (p Pattern) IsExactly(r *http.Request) bool {
 	if p.method != "*" && r.Method != p.method {
 		return false
 	}
-	return len(p.segments) == 0 || slices.EqualFunc(p.written, strings.Split(r.URL.EscapedPath(), "/"), func(want, got string) bool {
+	return len(p.segments) == 0 || slices.EqualFunc(p.written, strings.Split(percent.Path(r.URL), "/"), func(want, got string) bool {
 		if plain := percent.Decode(got); isWildcard(want) {
 			return plain != "" && !isDots(plain) && !strings.ContainsAny(plain, `/\;%`)
 		}

@@ -248,3 +248,11 @@ func TestStoppingGivesUpOnAnAppThatHangs(t *testing.T) {
 	f.stop()
 	f.wantCounted(1)
 }
+
+func TestSecretsThatAreNotUTF8AreNoRepeats(t *testing.T) {
+	f := start(t, "", nil)
+	for _, secret := range []string{"p\xe0", "p\xe1", `p\ud800`, `p\ud801`} {
+		f.post("record", `{"user":"mara","ip":"192.0.2.7","secret":"`+secret+`"}`)
+	}
+	f.wantCounted(4)
+}

@@ -244,10 +244,10 @@ func TestBasicRoutes(t *testing.T) {
 		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
 	for range 10 {
 		f.proxy.Do("GET /repo.git/info/refs", "")
-		f.proxy.Do("GET /api", "", "Authorization: Bearer abc")
+		f.proxy.Do("GET /api", "", "Authorization: Bearer basic_abc")
 	}
 	f.wantCounted(0)
-	f.logIn("mara", "on the form")
+	f.logIn("mara", "on the form", "Authorization: Basic ZGVjb3k6eA==")
 	for _, credentials := range []string{"bWFyYTox", "bWFyYToy", "bWFyYToz", "bWFyYTo0"} {
 		f.proxy.Do("GET /api", "", "Authorization: Basic "+credentials)
 	}
@@ -263,5 +263,22 @@ func TestClaimedLoopbackIsLimitedWithAWarning(t *testing.T) {
 	claimed := webtest.Statuses(11, func(int) webtest.Response { return f.logIn("", "x", "X-Forwarded-For: 127.0.0.1") })
 	if local[429] != 0 || claimed[429] != 1 || strings.Count(f.log.String(), "trusted_proxies") != 1 {
 		t.Errorf("local: %v, claimed: %v, log:\n%s", local, claimed, &f.log)
+	}
+}
+
+func TestAnExactRouteBeatsAnotherOnesSpelling(t *testing.T) {
+	f := start(t, formLogin+"  - {match: POST /login.json, user: json:username, success: {status: 302}}", &app{})
+	if got := f.proxy.Do("POST /login.json", `{"username":"mara"}`, "Content-Type: application/json").Status; got != 200 {
+		t.Errorf("got %d", got)
+	}
+	f.wantCounted(1)
+}
+
+func TestADryRunForwardsWhatNoRuleCanCount(t *testing.T) {
+	for dryRun, want := range map[string]int{"false": 400, "true": 200} {
+		f := start(t, "guards: {login: {preset: code, rules: {ip: off}, dry_run: "+dryRun+"}}\n"+formLogin, &app{})
+		if got := f.logIn("", "x").Status; got != want {
+			t.Errorf("with dry_run %s: got %d, want %d", dryRun, got, want)
+		}
 	}
 }

@@ -2,12 +2,14 @@ package server_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/google/go-cmp/cmp"
@@ -117,5 +119,41 @@ func TestBadRequestsOnBothListeners(t *testing.T) {
 			t.Errorf("%s got %q", line, status)
 		}
 		conn.Close()
+	}
+}
+
+func TestAnEarlyAnswerLosesNoneOfTheUpload(t *testing.T) {
+	f := start(t, formLogin, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rc := http.NewResponseController(w)
+		if err := errors.Join(rc.EnableFullDuplex(), rc.Flush()); err != nil {
+			t.Error(err)
+		}
+		n, _ := io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, n)
+	}))
+	upload, pipe := io.Pipe()
+	defer time.AfterFunc(30*time.Second, func() { pipe.Close() }).Stop()
+	go fmt.Fprint(pipe, "x")
+	resp, err := http.Post(f.proxy.Base+"/upload", "text/plain", upload)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	fmt.Fprint(pipe, strings.Repeat("x", 999_999))
+	pipe.Close()
+	if got, err := io.ReadAll(resp.Body); string(got) != "1000000" {
+		t.Errorf("the app read %s bytes (%v)", got, err)
+	}
+}
+
+func TestEscapesSurviveAnUnescapedCharacter(t *testing.T) {
+	conn, err := net.Dial("tcp", start(t, formLogin, echo).ProxyAddress())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, "GET /a%2Fb/c|d HTTP/1.0\r\nHost: app\r\n\r\n")
+	if got, _ := io.ReadAll(conn); !strings.Contains(string(got), "app/a%2Fb/c%7Cd") {
+		t.Errorf("got %s", got)
 	}
 }

@@ -42,8 +42,7 @@ type Backend interface {
 
 // Bounds limit a space or a meter.
 type Bounds struct {
-	// MaxKeys is the most ordinary keys that it holds, and again the most
-	// trusted ones.
+	// MaxKeys is the most keys that it holds under each quota.
 	MaxKeys int
 	// KeepLive forbids dropping a cell that has not expired.
 	KeepLive bool
@@ -70,12 +69,24 @@ type Key struct {
 	Addr [16]byte // an address, a subnet or a device id, or zero
 	Rule uint32
 
-	// Trusted puts the cell under the second quota, which strangers cannot fill.
-	Trusted bool
+	Quota Quota
+
 	// Lingers asks that the cell, if dropped to make room, leave its expiry
 	// behind as a floor. See [Cell.Floor].
 	Lingers bool
 }
+
+// A Quota is a class of keys with room of its own, so that filling one class
+// takes nothing from the others.
+type Quota uint8
+
+// The quotas.
+const (
+	Ordinary Quota = iota
+	Trusted        // the entries of the trusted lanes
+	Accounts       // known addresses and revocations; [Bounds.KeepLive] does not cover them
+	QuotaCount
+)
 
 // A Cell is a key's stored state during an Update.
 type Cell struct {

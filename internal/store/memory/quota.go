@@ -12,7 +12,8 @@ type quota struct {
 	// What is first in each shard's order.
 	expiries, holds, ranks board
 
-	orders [shardCount]order
+	orders       [shardCount]order
+	alwaysEvicts bool
 }
 
 // A board shows one number per shard. It is written under that shard's lock

@@ -21,7 +21,7 @@ func (c *claim) missing() int {
 }
 
 // claimRoom claims unused room for the new cells, and reports whether it is enough.
-func (s *space) claimRoom(cells []store.Cell, places []place, claims *[2]claim, now int64) bool {
+func (s *space) claimRoom(cells []store.Cell, places []place, claims *[store.QuotaCount]claim, now int64) bool {
 	for q := range claims {
 		claims[q].required, claims[q].optional = 0, 0
 	}
@@ -30,9 +30,9 @@ func (s *space) claimRoom(cells []store.Cell, places []place, claims *[2]claim, 
 		switch {
 		case !c.Changed || c.Expires <= now || places[i].item != nil:
 		case c.Optional:
-			claims[quotaIndex(&c.Key)].optional++
+			claims[c.Key.Quota].optional++
 		default:
-			claims[quotaIndex(&c.Key)].required++
+			claims[c.Key.Quota].required++
 		}
 	}
 	enough := true
@@ -45,7 +45,7 @@ func (s *space) claimRoom(cells []store.Cell, places []place, claims *[2]claim, 
 	return enough
 }
 
-func (s *space) refund(claims *[2]claim) {
+func (s *space) refund(claims *[store.QuotaCount]claim) {
 	for q := range claims {
 		if n := claims[q].have; n > 0 {
 			s.quotas[q].used.Add(int64(-n))
@@ -88,7 +88,7 @@ func (s *space) dropOne(q *quota, now int64) bool {
 			break
 		}
 	}
-	return s.dropExpired(q, now) || !s.bounds.Load().KeepLive && s.dropLightest(q)
+	return s.dropExpired(q, now) || (q.alwaysEvicts || !s.bounds.Load().KeepLive) && s.dropLightest(q)
 }
 
 func (s *space) dropExpired(q *quota, now int64) bool {

@@ -22,24 +22,18 @@ type space struct {
 	bounds atomic.Pointer[store.Bounds]
 	floors floors
 	shards [shardCount]shard
-	quotas [2]quota // ordinary, trusted
+	quotas [store.QuotaCount]quota
 }
 
 func newSpace(now func() time.Time) *space {
 	s := &space{now: now, seed: maphash.MakeSeed()}
+	s.quotas[store.Accounts].alwaysEvicts = true
 	for q := range s.quotas {
 		for i := range shardCount {
 			s.quotas[q].publish(i)
 		}
 	}
 	return s
-}
-
-func quotaIndex(key *store.Key) int {
-	if key.Trusted {
-		return 1
-	}
-	return 0
 }
 
 // A place is where a key's item is or would go.
@@ -78,7 +72,7 @@ func (s *space) Update(_ context.Context, cells []store.Cell, decide func(now in
 
 	// Making room takes other shards' locks, so it happens between tries.
 	// The room stays claimed meanwhile, so each try gets further.
-	var claims [2]claim
+	var claims [store.QuotaCount]claim
 	defer s.refund(&claims)
 	for !s.try(cells, places, shards, &claims, decide) {
 		for q := range claims {
@@ -91,7 +85,7 @@ func (s *space) Update(_ context.Context, cells []store.Cell, decide func(now in
 }
 
 // try runs one decision, and stores its changes if there is room for them.
-func (s *space) try(cells []store.Cell, places []place, shards uint64, claims *[2]claim, decide func(int64)) bool {
+func (s *space) try(cells []store.Cell, places []place, shards uint64, claims *[store.QuotaCount]claim, decide func(int64)) bool {
 	for set := shards; set != 0; set &= set - 1 {
 		s.shards[bits.TrailingZeros64(set)].mu.Lock()
 	}
@@ -108,14 +102,14 @@ func (s *space) try(cells []store.Cell, places []place, shards uint64, claims *[
 		// Keep the room from being made out of this decision's own cells.
 		for i, p := range places {
 			if p.item != nil {
-				s.quotas[quotaIndex(&cells[i].Key)].refresh(p.shard, p.item)
+				s.quotas[cells[i].Key.Quota].refresh(p.shard, p.item)
 			}
 		}
 		return false
 	}
 	for i := range cells {
 		if cells[i].Changed {
-			s.write(&cells[i], places[i], &claims[quotaIndex(&cells[i].Key)], now)
+			s.write(&cells[i], places[i], &claims[cells[i].Key.Quota], now)
 		}
 	}
 	return true
@@ -140,7 +134,7 @@ func (s *space) read(cells []store.Cell, places []place, now int64) {
 }
 
 func (s *space) write(c *store.Cell, p place, claim *claim, now int64) {
-	q, it := &s.quotas[quotaIndex(&c.Key)], p.item
+	q, it := &s.quotas[c.Key.Quota], p.item
 	switch {
 	case c.Expires <= now:
 		if it != nil {

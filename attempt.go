@@ -13,7 +13,7 @@ import (
 // client that hangs up has still had its guess. An attempt left unsettled for
 // [Guard.Timeout] lapses, which counts against the user but not the address.
 type Attempt struct {
-	g *Guard
+	g *engine
 	ticket
 	settled atomic.Bool
 }
@@ -88,7 +88,8 @@ func (a *Attempt) settle(ctx context.Context, o outcome) (Result, error) {
 
 // Record counts a failure that was seen elsewhere, with no attempt begun. If
 // the store has no room for it, the error is a *[RefusedError].
-func (g *Guard) Record(ctx context.Context, login Login) (Result, error) {
+func (guard *Guard) Record(ctx context.Context, login Login) (Result, error) {
+	g := guard.live.Load()
 	if g.exempt(&login) {
 		return Result{Settled: true}, nil
 	}

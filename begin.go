@@ -17,7 +17,8 @@ import (
 // A refusal is a *[RefusedError], and counts nothing. When only attempts in
 // flight stand in the way, Begin waits for them, up to [Config.MaxWait] or
 // until ctx ends. A login that no rule can count is [ErrIncomplete].
-func (g *Guard) Begin(ctx context.Context, login Login) (*Attempt, error) {
+func (guard *Guard) Begin(ctx context.Context, login Login) (*Attempt, error) {
+	g := guard.live.Load()
 	if g.exempt(&login) {
 		return &Attempt{g: g}, nil
 	}
@@ -57,7 +58,7 @@ func (g *Guard) Begin(ctx context.Context, login Login) (*Attempt, error) {
 }
 
 // approach returns a decision with the cells of every lane that a login could be in.
-func (g *Guard) approach(login *Login) (*decision, error) {
+func (g *engine) approach(login *Login) (*decision, error) {
 	d := g.decide(&ticket{client: g.identify(login)})
 	d.addRules(d.possibleLanes())
 	d.addAccount()
@@ -142,7 +143,8 @@ type Status struct {
 
 // Check reports what the rules would say to a login now. It changes nothing and
 // reserves nothing, so it is no substitute for [Guard.Begin].
-func (g *Guard) Check(ctx context.Context, login Login) (Status, error) {
+func (guard *Guard) Check(ctx context.Context, login Login) (Status, error) {
+	g := guard.live.Load()
 	if g.exempt(&login) {
 		return Status{Allowed: true, Remaining: -1}, nil
 	}

@@ -86,25 +86,57 @@ func BenchmarkBeginFail(b *testing.B) {
 }
 
 func BenchmarkBytesPerKey(b *testing.B) {
-	heap := func() float64 {
-		runtime.GC()
-		var m runtime.MemStats
-		runtime.ReadMemStats(&m)
-		return float64(m.HeapAlloc)
-	}
 	logins := attackers(140_000)
 	for b.Loop() {
-		before := heap()
+		before := liveHeap()
 		store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{})
 		g := must(slowdoor.New(slowdoor.Config{Store: store}))
 		for _, login := range logins {
 			beginAndFail(g, login)
 		}
 		keys := float64(must(store.Len(b.Context())))
-		b.ReportMetric((heap()-before)/keys, "B/key")
+		b.ReportMetric((liveHeap()-before)/keys, "B/key")
 		b.ReportMetric(keys, "keys")
 		b.ReportMetric(0, "ns/op")
 		store.Close()
 	}
 	runtime.KeepAlive(logins)
+}
+
+// Every request is admitted. For one key the real clock also skips ahead, so
+// that requests come at nine tenths of the rate.
+func BenchmarkLimiter(b *testing.B) {
+	run := func(b *testing.B, cfg slowdoor.LimitConfig, keyCount int, step time.Duration) {
+		start, elapsed := time.Now(), time.Duration(0)
+		cfg.Name, cfg.Store = "bench", slowdoor.NewMemoryStore(slowdoor.MemoryConfig{
+			Now: func() time.Time { return start.Add(elapsed + time.Since(start)) }, PruneInterval: time.Hour,
+		})
+		defer cfg.Store.Close()
+		keys := make([]string, keyCount)
+		for i := range keys {
+			keys[i] = bot(i).String()
+		}
+		l, before := must(slowdoor.NewLimiter(cfg)), liveHeap()
+		for _, key := range keys {
+			passes(l, key, 1)
+		}
+		perKey := (liveHeap() - before) / float64(keyCount)
+
+		b.ReportAllocs()
+		for i := 0; b.Loop(); i++ {
+			if elapsed += step; passes(l, keys[i%keyCount], 1) == 0 {
+				b.Fatal("refused")
+			}
+		}
+		if keyCount > 1 {
+			b.ReportMetric(perKey, "B/key")
+		}
+	}
+	for _, algorithm := range algorithms {
+		cfg := atOnce(algorithm, "1000000/hour")
+		b.Run(string(algorithm)+"/one_key", func(b *testing.B) { run(b, cfg, 1, 4*time.Millisecond) })
+		b.Run(string(algorithm)+"/million_keys", func(b *testing.B) { run(b, cfg, 1_000_000, 0) })
+	}
+	// The log above holds up to 900,000 requests, and this one 900.
+	b.Run("sliding_log/one_key_short_log", func(b *testing.B) { run(b, atOnce(slowdoor.SlidingLog, "1000/4s"), 1, 4444*time.Microsecond) })
 }

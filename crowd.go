@@ -25,7 +25,7 @@ type crowd struct {
 	users        [][16]byte
 }
 
-func (g *Guard) watchCrowd(c *client) {
+func (g *engine) watchCrowd(c *client) {
 	if g.cfg.OnEvent == nil || !c.hasUser() || !g.crowd.add(c) {
 		return
 	}

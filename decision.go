@@ -17,7 +17,7 @@ import (
 // The store may run a step more than once. Each run starts from the cells
 // alone, and its outcome and events count only once the update has succeeded.
 type decision struct {
-	g *Guard
+	g *engine
 	ticket
 	addrs addressKeys
 
@@ -57,14 +57,14 @@ type slot struct {
 	buf           []byte
 }
 
-func newDecision(g *Guard) *decision {
+func newDecision(g *engine) *decision {
 	d := &decision{g: g, cells: make([]store.Cell, 0, len(g.rules)+1), slots: make([]slot, 0, len(g.rules))}
 	d.runStep = d.rerun
 	return d
 }
 
 // decide returns a decision about a ticket, with no cells yet. Call free after.
-func (g *Guard) decide(t *ticket) *decision {
+func (g *engine) decide(t *ticket) *decision {
 	d := g.decisions.Get().(*decision)
 	d.ticket, d.addrs = *t, g.addressKeys(t.ip)
 	d.reset()

@@ -53,7 +53,8 @@ type Page struct {
 
 // Entries lists entries, grouped by rule. It reads the guard's whole store
 // without holding up decisions. A cursor that it did not make is [ErrNotFound].
-func (g *Guard) Entries(ctx context.Context, q Query) (Page, error) {
+func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
+	g := guard.live.Load()
 	var after store.Key
 	if q.Cursor != "" {
 		var err error
@@ -97,7 +98,7 @@ func (g *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 }
 
 // scan visits the stored entries of the guard's rules, brought up to date.
-func (g *Guard) scan(ctx context.Context, visit func(now int64, r *guardRule, key store.Key, e *rule.Entry)) error {
+func (g *engine) scan(ctx context.Context, visit func(now int64, r *guardRule, key store.Key, e *rule.Entry)) error {
 	var e rule.Entry
 	return g.space.Scan(ctx, func(now int64, key store.Key, value []byte) {
 		if r := g.ruleByID(key.Rule); r != nil && e.Decode(value) == nil {
@@ -107,7 +108,7 @@ func (g *Guard) scan(ctx context.Context, visit func(now int64, r *guardRule, ke
 	})
 }
 
-func (g *Guard) ruleByID(id uint32) *guardRule {
+func (g *engine) ruleByID(id uint32) *guardRule {
 	for i := range g.rules {
 		if g.rules[i].id == id {
 			return &g.rules[i]
@@ -125,7 +126,7 @@ func describe(now int64, r *guardRule, e *rule.Entry) Entry {
 	return entry
 }
 
-func (g *Guard) identifier(r *guardRule, key store.Key, e *rule.Entry) string {
+func (g *engine) identifier(r *guardRule, key store.Key, e *rule.Entry) string {
 	switch r.by {
 	case ByUser:
 		return string(e.Label)
@@ -144,7 +145,7 @@ func entryID(key store.Key) string {
 	return idEncoding.EncodeToString(slices.Concat(binary.BigEndian.AppendUint32(nil, key.Rule), key.User[:], key.Addr[:]))
 }
 
-func (g *Guard) parseEntryID(id string) (*guardRule, store.Key, error) {
+func (g *engine) parseEntryID(id string) (*guardRule, store.Key, error) {
 	if b, err := idEncoding.DecodeString(id); err == nil && len(b) == 4+16+16 {
 		if r := g.ruleByID(binary.BigEndian.Uint32(b)); r != nil {
 			key := r.emptyKey()

@@ -59,7 +59,7 @@ type Event struct {
 	Message string // for EventFull and EventWarning: the consequence and the cure
 }
 
-func (g *Guard) emit(e Event) {
+func (g *engine) emit(e Event) {
 	if g.cfg.OnEvent == nil {
 		return
 	}

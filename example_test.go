@@ -68,3 +68,20 @@ func ExamplePolicy() {
 	fmt.Println(status.Remaining)
 	// Output: 3
 }
+
+func ExampleLimiter() {
+	limiter := slowdoor.MustLimiter("2/minute")
+	defer limiter.Close()
+
+	for range 3 {
+		d, err := limiter.Take(context.Background(), "mara", 1)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(d.Allowed, d.Remaining, d.RetryAfter.Round(time.Minute))
+	}
+	// Output:
+	// true 1 0s
+	// true 0 0s
+	// false 0 1m0s
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/address"
@@ -69,23 +70,33 @@ const (
 // A Guard counts failed attempts and refuses further ones. It is safe for
 // concurrent use.
 type Guard struct {
+	live     atomic.Pointer[engine]
+	changing sync.Mutex
+}
+
+// An engine is a guard under one policy.
+type engine struct {
+	*lasting
 	cfg        Config // with the defaults filled in, and no secrets
 	rules      []guardRule
 	lanes      laneSet // those that have rules
 	ipMask     address.Mask
 	subnetMask address.Mask
 	timeout    time.Duration
+	space      store.Space
+	decisions  sync.Pool
+}
 
+// lasting is what outlives a change of policy.
+type lasting struct {
 	ring      *keyring.Ring
-	space     store.Space
 	ownsStore bool
 
 	// Apart, so that strangers cannot take the trusted clients' places.
 	trustedWaiters, otherWaiters *waitlist.List[store.Key]
 
-	decisions sync.Pool
-	crowd     crowd
-	lastFull  oncePerMinute
+	crowd    crowd
+	lastFull oncePerMinute
 }
 
 // New returns a guard, or a *[ConfigError].
@@ -93,7 +104,7 @@ func New(cfg Config) (*Guard, error) {
 	cfg.Name = cmp.Or(cfg.Name, "login")
 	cfg.MaxKeys = cmp.Or(cfg.MaxKeys, defaultMaxKeys)
 	cfg.MaxWait = cmp.Or(cfg.MaxWait, defaultMaxWait)
-	cfg.Policy = withDefaults(cmp.Or(cfg.Policy, DefaultPolicy()))
+	cfg.Policy = withDefaults(cfg.Policy)
 	if len(cfg.Secrets) == 0 {
 		cfg.Secrets = []string{rand.Text() + rand.Text()}
 	}
@@ -101,46 +112,71 @@ func New(cfg Config) (*Guard, error) {
 		return nil, err
 	}
 
-	g := &Guard{
-		rules:          compile(cfg.Policy, cfg.DryRun),
-		ipMask:         address.Mask{V4: 32, V6: cfg.Policy.IPPrefixV6},
-		subnetMask:     address.Mask{V4: cfg.Policy.SubnetPrefixV4, V6: cfg.Policy.SubnetPrefixV6},
-		timeout:        reservationTime(cfg.Policy),
+	state := &lasting{
 		ring:           keyring.New(cfg.Secrets, cfg.Name),
 		ownsStore:      cfg.Store == nil,
 		trustedWaiters: waitlist.New[store.Key](),
 		otherWaiters:   waitlist.New[store.Key](),
 	}
-	for _, r := range cfg.Policy.Rules {
-		g.lanes |= r.laneSet()
-	}
-	if g.ownsStore {
+	if cfg.Secrets = nil; state.ownsStore {
 		cfg.Store = NewMemoryStore(MemoryConfig{})
 	}
-	g.space = cfg.Store.backend().Space("guard:"+cfg.Name,
-		store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: cfg.Policy.RefuseWhenFull})
-	g.decisions.New = func() any { return newDecision(g) }
-	cfg.Secrets = nil
-	g.cfg = cfg
-	return g, nil
+	guard := &Guard{}
+	guard.live.Store(newEngine(cfg, state))
+	return guard, nil
 }
+
+func newEngine(cfg Config, state *lasting) *engine {
+	p := cfg.Policy
+	g := &engine{
+		lasting:    state,
+		cfg:        cfg,
+		rules:      compile(p, cfg.DryRun),
+		ipMask:     address.Mask{V4: 32, V6: p.IPPrefixV6},
+		subnetMask: address.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
+		timeout:    reservationTime(p),
+		space:      cfg.Store.backend().Space(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}),
+	}
+	for _, r := range p.Rules {
+		g.lanes |= r.laneSet()
+	}
+	g.decisions.New = func() any { return newDecision(g) }
+	return g
+}
+
+// SetPolicy replaces the policy while the guard is in use. A rule keeps its
+// counts and locks if it keeps its name, its kind and what it counts by. After
+// an error, which is a *[ConfigError], nothing has changed.
+func (guard *Guard) SetPolicy(policy *Policy) error {
+	guard.changing.Lock()
+	defer guard.changing.Unlock()
+	old := guard.live.Load()
+	cfg := old.cfg
+	cfg.Policy = withDefaults(policy)
+	if err := cfg.validate(); err != nil {
+		return err
+	}
+	guard.live.Store(newEngine(cfg, old.lasting))
+	return nil
+}
+
+// Policy returns a copy of the guard's policy, with the defaults filled in.
+func (guard *Guard) Policy() *Policy { return withDefaults(guard.live.Load().cfg.Policy) }
 
 // Timeout is how long an attempt may stay unsettled before its reservation
 // lapses: the policy's shortest window, but between 5 and 60 seconds.
-func (g *Guard) Timeout() time.Duration { return g.timeout }
-
-// Policy returns a copy of the guard's policy, with the defaults filled in.
-func (g *Guard) Policy() *Policy { return withDefaults(g.cfg.Policy) }
+func (guard *Guard) Timeout() time.Duration { return guard.live.Load().timeout }
 
 // Close closes the guard's own store. One given in [Config.Store] stays open.
-func (g *Guard) Close() error {
+func (guard *Guard) Close() error {
+	g := guard.live.Load()
 	if !g.ownsStore {
 		return nil
 	}
 	return g.cfg.Store.Close()
 }
 
-func (g *Guard) waiters(lane laneSet) *waitlist.List[store.Key] {
+func (g *engine) waiters(lane laneSet) *waitlist.List[store.Key] {
 	if lane&inTrusted != 0 {
 		return g.trustedWaiters
 	}

@@ -226,3 +226,20 @@ func TestPruningRunsUntilClose(t *testing.T) {
 		}
 	})
 }
+
+func TestSetPolicyKeepsHistoryAndAttemptsInFlight(t *testing.T) {
+	ctx := t.Context()
+	g := newGuard(t, slowdoor.Config{})
+	must(g.Record(ctx, mara))
+	inFlight := fill(t, g, mara, 1)
+
+	policy := g.Policy()
+	policy.Rule("user_ip").MaxFailures = 3
+	if g.SetPolicy(&slowdoor.Policy{}) == nil || g.SetPolicy(policy) != nil {
+		t.Fatal("a bad policy was accepted, or a good one was not")
+	}
+	must(inFlight.Fail(ctx))
+	if !must(fill(t, g, mara, 1).Fail(ctx)).Locked {
+		t.Error("the third failure did not lock")
+	}
+}

@@ -15,7 +15,7 @@ func (r *guardRule) byAddress() bool { return r.by != ByUser && r.by != ByDevice
 // addressKeys are the forms of one address that rules count by.
 type addressKeys struct{ counted, trusted, subnet address.Key }
 
-func (g *Guard) addressKeys(ip netip.Addr) addressKeys {
+func (g *engine) addressKeys(ip netip.Addr) addressKeys {
 	return addressKeys{counted: g.ipMask.Counted(ip), trusted: g.ipMask.Trusted(ip), subnet: g.subnetMask.Counted(ip)}
 }
 
@@ -59,7 +59,7 @@ func (r *guardRule) address(key store.Key) netip.Addr {
 }
 
 // counts reports whether a client has what the rule counts by.
-func (g *Guard) counts(r *guardRule, c *client) bool {
+func (g *engine) counts(r *guardRule, c *client) bool {
 	switch {
 	case r.repeat:
 		return c.print != 0

@@ -66,7 +66,7 @@ type client struct {
 
 func (c *client) hasUser() bool { return c.name != "" }
 
-func (g *Guard) identify(login *Login) client {
+func (g *engine) identify(login *Login) client {
 	c := client{
 		realm: fold.Clip(login.Realm, maxNameInEvent),
 		name:  fold.Clip(login.User, maxNameInEvent),
@@ -108,6 +108,6 @@ func label(realm, name string) string {
 }
 
 // exempt reports whether an attempt passes uncounted.
-func (g *Guard) exempt(login *Login) bool {
+func (g *engine) exempt(login *Login) bool {
 	return g.cfg.Disabled || g.cfg.Policy.ExemptLoopback && login.IP.IsLoopback() && !login.Forwarded
 }

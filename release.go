@@ -16,7 +16,8 @@ import (
 //
 // It reads the guard's whole store, so it is for administrators and not for
 // every request. Known addresses and device tokens stay.
-func (g *Guard) Release(ctx context.Context, login Login) (int, error) {
+func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
+	g := guard.live.Load()
 	c := g.identify(&login)
 	hasUser, hasIP := c.hasUser(), c.ip.IsValid()
 	if !hasUser && !hasIP {
@@ -43,14 +44,16 @@ func (g *Guard) Release(ctx context.Context, login Login) (int, error) {
 
 // ReleaseAll removes all of the guard's entries, and returns how many there
 // were. Known addresses and device tokens stay.
-func (g *Guard) ReleaseAll(ctx context.Context) (int, error) {
+func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
+	g := guard.live.Load()
 	n, err := g.releaseWhere(ctx, nil, func(*guardRule, store.Key) bool { return true })
 	g.emit(Event{Kind: EventReleased, Count: n})
 	return n, err
 }
 
 // ReleaseEntry removes the entry with an [Entry.ID], or returns [ErrNotFound].
-func (g *Guard) ReleaseEntry(ctx context.Context, id string) error {
+func (guard *Guard) ReleaseEntry(ctx context.Context, id string) error {
+	g := guard.live.Load()
 	r, key, err := g.parseEntryID(id)
 	if err != nil {
 		return err
@@ -67,7 +70,7 @@ func (g *Guard) ReleaseEntry(ctx context.Context, id string) error {
 }
 
 // releaseWhere releases the given keys, and then all stored ones that match.
-func (g *Guard) releaseWhere(ctx context.Context, keys []store.Key, match func(*guardRule, store.Key) bool) (int, error) {
+func (g *engine) releaseWhere(ctx context.Context, keys []store.Key, match func(*guardRule, store.Key) bool) (int, error) {
 	var (
 		n      int
 		failed error
@@ -93,7 +96,7 @@ func (g *Guard) releaseWhere(ctx context.Context, keys []store.Key, match func(*
 }
 
 // release empties an entry, and returns what it held.
-func (g *Guard) release(ctx context.Context, r *guardRule, key store.Key) (*rule.Entry, error) {
+func (g *engine) release(ctx context.Context, r *guardRule, key store.Key) (*rule.Entry, error) {
 	var gone rule.Entry
 	cells := []store.Cell{{Key: key}}
 	err := g.space.Update(ctx, cells, func(now int64) {

@@ -34,15 +34,18 @@ func (a *Attempt) ID() string {
 
 // Resume returns the attempt that has the given [Attempt.ID], or [ErrNotFound]
 // if no guard with this name and one of these secrets made it.
-func (g *Guard) Resume(id string) (*Attempt, error) {
+func (guard *Guard) Resume(id string) (*Attempt, error) {
+	g := guard.live.Load()
 	sealed, err := idEncoding.DecodeString(id)
 	record, ok := g.ring.Open(keyring.AttemptID, sealed)
 	a := &Attempt{g: g}
 	if err != nil || !ok || a.decode(record) != nil {
-		return nil, fmt.Errorf("resuming an attempt: %w", ErrNotFound)
+		return nil, errNoAttempt
 	}
 	return a, nil
 }
+
+var errNoAttempt = fmt.Errorf("resuming an attempt: %w", ErrNotFound)
 
 func (t *ticket) encode() []byte {
 	b := binary.BigEndian.AppendUint64([]byte{ticketVersion}, t.id)

@@ -13,7 +13,8 @@ import (
 // becomes known, and the result's Device is its token. Use it when the user has
 // proved themselves in another way, such as by a password reset. It clears no
 // counter, and does nothing under a policy with no trusted lanes.
-func (g *Guard) Trust(ctx context.Context, login Login) (Result, error) {
+func (guard *Guard) Trust(ctx context.Context, login Login) (Result, error) {
+	g := guard.live.Load()
 	d, err := g.openAccount(&login)
 	if d == nil {
 		return Result{}, err
@@ -33,7 +34,8 @@ func (g *Guard) Trust(ctx context.Context, login Login) (Result, error) {
 // Forget revokes the device tokens and known addresses of login.User, in that
 // exact spelling, and ends the demotions that misuse of them has caused. After
 // a password reset, call Forget and then [Guard.Trust].
-func (g *Guard) Forget(ctx context.Context, login Login) error {
+func (guard *Guard) Forget(ctx context.Context, login Login) error {
+	g := guard.live.Load()
 	d, err := g.openAccount(&login)
 	if d == nil {
 		return err
@@ -72,7 +74,7 @@ func (g *Guard) Forget(ctx context.Context, login Login) error {
 
 // openAccount returns a decision on a user's account record alone, or nil if
 // the guard keeps none.
-func (g *Guard) openAccount(login *Login) (*decision, error) {
+func (g *engine) openAccount(login *Login) (*decision, error) {
 	if login.User == "" {
 		return nil, fmt.Errorf("trust belongs to a user: %w", ErrIncomplete)
 	}

@@ -62,8 +62,7 @@ func startGitea(t *testing.T, users ...string) *gitea {
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	address := freeAddress()
 	_, port, _ := net.SplitHostPort(address)
-	settings := filepath.Join(dir, "app.ini")
-	check(t, os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, port), 0o600))
+	settings := write(t, dir, "app.ini", fmt.Sprintf(giteaSettings, port))
 
 	// Gitea refuses to run as root, and nobody may not be able to read the checkout.
 	attr := &syscall.SysProcAttr{}
@@ -90,26 +89,8 @@ func startGitea(t *testing.T, users ...string) *gitea {
 	}
 	g := &gitea{launch(t, command("web")), webtest.Client{T: t, Base: "http://" + address}}
 	g.await("Starting new Web server")
-	webtest.Eventually(t, "Gitea to listen", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	awaitListener(t, address)
 	return g
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func run(t *testing.T, cmd *exec.Cmd) {
-	t.Helper()
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
-	}
 }
 
 // received counts, in Gitea's own log, the POSTs that had a User-Agent.

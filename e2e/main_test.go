@@ -118,3 +118,33 @@ func slowdoor(t *testing.T, env []string, args ...string) *process {
 	cmd.Env = append([]string{"HOME=" + t.TempDir()}, env...)
 	return launch(t, cmd)
 }
+
+func awaitListener(t *testing.T, address string) {
+	t.Helper()
+	webtest.Eventually(t, "a listener on "+address, func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+}
+
+func write(t *testing.T, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	check(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func run(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/slowdoor/slowdoor/internal/webtest"
@@ -35,5 +36,32 @@ func TestGeneratedSecretsOutliveARestart(t *testing.T) {
 	device := ask("trust", `{"user":"mara"}`).Device
 	if lane := ask("check", `{"user":"mara","device":"`+device+`"}`).Lane; lane != "device" {
 		t.Errorf("after a restart the token is in the %s lane", lane)
+	}
+}
+
+func TestSIGHUPChangesALimitAndKeepsItsHistory(t *testing.T) {
+	dir := t.TempDir()
+	settings := func(rate string) string { return write(t, dir, "slowdoor.yaml", "limits:\n- name: pdf\n  rate: "+rate) }
+	p := slowdoor(t, []string{"SLOWDOOR_API_TOKEN=" + apiToken}, "serve", "--config", settings("5/hour"))
+	api := webtest.Client{T: t, Base: "http://" + p.await(`api_listening address=(\S+)`)}
+
+	for _, step := range []struct {
+		rate, log string
+		want      int
+	}{
+		{"5/hour", `(?s)(.*msg=reloaded){1}`, 5},
+		{"3/hour", `(?s)(.*msg=reloaded){2}`, 0},
+		{"lots", `reload_failed error=.*slowdoor.yaml:3: limits`, 0},
+		{"7/day", `(?s)(.*msg=reloaded){3}`, 2},
+	} {
+		settings(step.rate)
+		check(t, p.cmd.Process.Signal(syscall.SIGHUP))
+		p.await(step.log)
+		got := webtest.Statuses(10, func(int) webtest.Response {
+			return api.Do("POST /api/v0/limits/pdf", `{"key":"192.0.2.7"}`, "Authorization: Bearer "+apiToken)
+		})
+		if got[200] != step.want || got[429] != 10-step.want {
+			t.Errorf("at %s the statuses are %v, want %d to pass", step.rate, got, step.want)
+		}
 	}
 }

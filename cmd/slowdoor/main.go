@@ -38,7 +38,7 @@ func run(ctx context.Context) int {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRun:  func(*cobra.Command, []string) { started = true },
 	}
-	root.AddCommand(demoCommand(), serveCommand())
+	root.AddCommand(checkCommand(), demoCommand(), serveCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"flag"
 	"net"
 	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
+
+var update = flag.Bool("update", false, "rewrite the expected output in testdata")
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"slowdoor": main}) }
 
@@ -18,7 +21,8 @@ func TestScripts(t *testing.T) {
 	t.Cleanup(func() { taken.Close() })
 
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir:           "testdata",
+		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("SLOWDOOR_STATE_DIR", env.WorkDir)
 			env.Setenv("TAKEN", taken.Addr().String())

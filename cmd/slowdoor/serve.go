@@ -2,6 +2,8 @@ package main
 
 import (
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -17,37 +19,22 @@ func serveCommand() *cobra.Command {
 		Long: `Run the decision API and, with an upstream, the login proxy.
 
 Each flag also has a variable, such as SLOWDOOR_API_LISTEN for --api-listen.
-Flags beat variables, and variables beat the file.`,
+Flags beat variables, and variables beat the file. SIGHUP reads the file again.`,
 		Example: `  slowdoor serve --app gitea --upstream http://127.0.0.1:3000
   slowdoor serve --config slowdoor.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd) },
 	}
-	cmd.Flags().SortFlags = false
-	cmd.Flags().String("config", "", "YAML `file` of settings")
-	for _, f := range config.Flags {
-		if f.IsSwitch {
-			cmd.Flags().Bool(f.Name, false, f.Usage)
-		} else {
-			cmd.Flags().String(f.Name, "", f.Usage)
-		}
-	}
+	addSettingsFlags(cmd)
 	return cmd
 }
 
-// givenFlags returns those of the settings' flags that are on the command line.
-func givenFlags(cmd *cobra.Command) map[string]string {
-	given := map[string]string{}
-	for _, f := range config.Flags {
-		if cmd.Flags().Changed(f.Name) {
-			given[f.Name] = cmd.Flag(f.Name).Value.String()
-		}
-	}
-	return given
-}
-
 func serve(cmd *cobra.Command) error {
-	cfg, err := config.Load(config.Input{File: cmd.Flag("config").Value.String(), Getenv: os.Getenv, Flags: givenFlags(cmd)})
+	// First of all, since by default this signal ends the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
+	cfg, err := loadSettings(cmd)
 	if err != nil {
 		return err
 	}
@@ -61,5 +48,10 @@ func serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	go func() {
+		for range hangups {
+			s.Reload(func() (*config.Config, error) { return loadSettings(cmd) })
+		}
+	}()
 	return s.Run(cmd.Context())
 }

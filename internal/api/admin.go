@@ -10,6 +10,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/reply"
+	"github.com/slowdoor/slowdoor/internal/summary"
 )
 
 const (
@@ -18,12 +19,12 @@ const (
 )
 
 type listing struct {
-	Config          guardSummary `json:"config"`
-	TrackedEntries  int          `json:"tracked_entries"`
-	LockedEntries   int          `json:"locked_entries"`
-	ReturnedEntries int          `json:"returned_entries"`
-	NextCursor      *string      `json:"next_cursor"`
-	Entries         []entry      `json:"entries"`
+	Config          summary.Guard `json:"config"`
+	TrackedEntries  int           `json:"tracked_entries"`
+	LockedEntries   int           `json:"locked_entries"`
+	ReturnedEntries int           `json:"returned_entries"`
+	NextCursor      *string       `json:"next_cursor"`
+	Entries         []entry       `json:"entries"`
 }
 
 type entry struct {
@@ -73,7 +74,7 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	out := listing{
-		Config:          summarize(a.cfg.Settings.Guards[name], policy, a.cfg.Settings.Store),
+		Config:          summary.NewGuard(a.cfg.Settings.Guards[name], policy, a.cfg.Settings.Store),
 		TrackedEntries:  page.Tracked,
 		LockedEntries:   page.Locked,
 		ReturnedEntries: len(page.Entries),

@@ -19,6 +19,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/deadline"
 	"github.com/slowdoor/slowdoor/internal/fold"
+	"github.com/slowdoor/slowdoor/internal/forwardauth"
+	"github.com/slowdoor/slowdoor/internal/limits"
 	"github.com/slowdoor/slowdoor/internal/reply"
 )
 
@@ -27,8 +29,13 @@ type Config struct {
 	Settings *config.Config
 	Secrets  config.Secrets
 	Guards   map[string]*slowdoor.Guard
+	Limits   *limits.Set
 	ClientIP *clientip.Resolver
 	Log      *slog.Logger
+	Drain    *Drain
+
+	// ForwardAuth answers a front proxy that has shown a token.
+	ForwardAuth *forwardauth.Gate
 }
 
 // An API is the handler for api_listen.
@@ -36,7 +43,6 @@ type API struct {
 	cfg                  Config
 	mux                  *http.ServeMux
 	apiToken, adminToken [sha256.Size]byte
-	drain                drain
 }
 
 // A role is what a token allows. Each role includes those before it.
@@ -52,6 +58,13 @@ const (
 type handler func(http.ResponseWriter, *http.Request) error
 
 type methods map[string]handler
+
+func served(h http.HandlerFunc) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		h(w, r)
+		return nil
+	}
+}
 
 // New returns the APIs.
 func New(cfg Config) *API {
@@ -72,6 +85,11 @@ func New(cfg Config) *API {
 	a.route("/api/v0/trust", app, methods{post: a.withLogin(trust)})
 	a.route("/api/v0/forget", app, methods{post: a.withLogin(forget)})
 
+	a.route("/api/v0/limits/{name}", app, methods{post: a.take})
+	a.route("/api/v0/forward-auth", app, methods{get: served(cfg.ForwardAuth.Serve)})
+	a.route("/api/v0/forward-auth/nginx", app, methods{get: served(cfg.ForwardAuth.ServeNginx)})
+
+	a.route("/api/v0/limits/{name}/reset", admin, methods{post: a.reset})
 	a.route("/api/v0/release", admin, methods{post: a.withLogin(release)})
 	a.route("/api/v0/meta/login-rate-limit", admin, methods{get: a.list, del: a.clear})
 	a.route("/api/v0/meta/login-rate-limit/{id}", admin, methods{del: a.releaseEntry})
@@ -109,6 +127,9 @@ func (a *API) route(path string, needs role, handlers methods) {
 
 func (a *API) role(r *http.Request) role {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if own := r.Header.Get(forwardauth.TokenHeader); own != "" {
+		scheme, token = "Bearer", own
+	}
 	// Comparing hashes hides the tokens' lengths as well as their contents.
 	sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
 	switch {
@@ -145,8 +166,8 @@ func (a *API) fail(w http.ResponseWriter, err error) {
 			decision{Reason: refusal.Reason, Rule: refusal.Rule, RetryAfter: reply.Seconds(refusal.RetryAfter)})
 		return
 	}
-	if errors.Is(err, slowdoor.ErrIncomplete) {
-		reply.Detail(w, http.StatusBadRequest, "The request is incomplete: "+err.Error()+".")
+	if errors.Is(err, slowdoor.ErrIncomplete) || errors.Is(err, slowdoor.ErrCost) {
+		reply.Detail(w, http.StatusBadRequest, "The request cannot be counted: "+err.Error()+".")
 		return
 	}
 	if !errors.Is(err, context.Canceled) {
@@ -169,7 +190,7 @@ type health struct {
 func healthy(w http.ResponseWriter, _ *http.Request) error { return ok(w, health{"ok"}) }
 
 func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
-	if a.drain.stopping.Load() {
+	if a.cfg.Drain.stopping.Load() {
 		return errStopping
 	}
 	return healthy(w, r)

@@ -30,14 +30,14 @@ func newSettlement(r slowdoor.Result) settlement {
 }
 
 func (a *API) begin(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
-	if a.drain.stopping.Load() {
+	if a.cfg.Drain.stopping.Load() {
 		return errStopping
 	}
 	attempt, err := g.Begin(r.Context(), login)
 	if err != nil {
 		return err
 	}
-	a.drain.began()
+	a.cfg.Drain.began()
 	return ok(w, decision{Allowed: true, Attempt: attempt.ID()})
 }
 
@@ -76,7 +76,7 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		if result.Settled {
-			a.drain.settled()
+			a.cfg.Drain.settled()
 		}
 		return ok(w, newSettlement(result))
 	}

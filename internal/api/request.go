@@ -51,6 +51,7 @@ func readJSON[T any](w http.ResponseWriter, r *http.Request) (T, error) {
 var jsonTypes = map[reflect.Kind]string{
 	reflect.String: "a string",
 	reflect.Bool:   "true or false",
+	reflect.Int:    "a whole number",
 	reflect.Int64:  "a whole number",
 	reflect.Slice:  "a list of strings",
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/limits"
 	"github.com/slowdoor/slowdoor/internal/proxy"
 )
 
@@ -37,9 +38,11 @@ type Config struct {
 	LogJSON  bool
 	LogLevel slog.Level
 
-	ClientIP clientip.Config
-	Guards   map[string]slowdoor.Config // without Store, Secrets and OnEvent
-	Logins   []proxy.Login
+	ClientIP    clientip.Config
+	Guards      map[string]slowdoor.Config // without Store, Secrets and OnEvent
+	Logins      []proxy.Login
+	Limits      []limits.Spec
+	ForwardAuth ForwardAuth
 
 	// Warnings are about settings that work, but probably not as intended.
 	Warnings []string
@@ -103,7 +106,7 @@ func readLimited(name string) (data []byte, err error) {
 
 func (r *reader) config(root *node) *Config {
 	cfg := &Config{Listen: "127.0.0.1:8080", APIListen: "127.0.0.1:8081", Store: "memory"}
-	var shared guardDefaults
+	shared := defaults{maxKeysAt: root.get("max_keys")}
 	r.section(root, fields{
 		"listen":         into(&cfg.Listen, r.listenAddress),
 		"upstream":       into(&cfg.Upstream, r.upstream),
@@ -111,8 +114,8 @@ func (r *reader) config(root *node) *Config {
 		"state_dir":      into(&cfg.StateDir, r.text),
 		"store":          into(&cfg.Store, r.store),
 		"prune_interval": into(&cfg.PruneInterval, r.duration),
-		"max_keys":       into(&shared.maxKeys, self),
-		"when_full":      into(&shared.whenFull, self),
+		"max_keys":       into(&shared.maxKeys, r.positive),
+		"when_full":      into(&shared.refuseWhenFull, r.is("refuse", "evict")),
 		"dry_run":        into(&shared.dryRun, r.boolean),
 		"log_format":     into(&cfg.LogJSON, r.is("json", "text")),
 		"log_level":      into(&cfg.LogLevel, r.logLevel),
@@ -120,6 +123,8 @@ func (r *reader) config(root *node) *Config {
 		"app":            ignore,
 		"guards":         ignore,
 		"logins":         ignore,
+		"limits":         ignore,
+		"forward_auth":   ignore,
 	})
 
 	app := r.app(root.get("app"))
@@ -129,11 +134,12 @@ func (r *reader) config(root *node) *Config {
 	cfg.Guards = r.guards(root.get("guards"), shared)
 	// The file's own logins come first, so they can replace the app's.
 	cfg.Logins = append(r.logins(root.get("logins"), cfg.Guards), r.logins(app.get("logins"), cfg.Guards)...)
+	cfg.Limits = r.limits(root.get("limits"), shared)
+	cfg.ForwardAuth = r.forwardAuth(root.get("forward_auth"), cfg.Guards)
 	r.checkProxy(root, cfg)
+	cfg.Warnings = append(cfg.Warnings, limitWarnings(cfg.Limits)...)
 	return cfg
 }
-
-func self(n *node) *node { return n }
 
 func (r *reader) checkProxy(root *node, cfg *Config) {
 	switch logins := cmp.Or(root.get("app"), root.get("logins")); {
@@ -145,8 +151,8 @@ func (r *reader) checkProxy(root *node, cfg *Config) {
 			"the proxy and the API cannot both listen on %s", cfg.Listen)
 	case isSelf(cfg.Upstream, cfg.Listen):
 		r.fail(root.get("upstream"), "set listen to another port than the app's", "is the proxy's own address")
-	case len(cfg.Logins) == 0:
-		cfg.Warnings = append(cfg.Warnings, "no logins are configured, so the proxy guards nothing; set app or logins")
+	case len(cfg.Logins) == 0 && len(cfg.Limits) == 0:
+		cfg.Warnings = append(cfg.Warnings, "the proxy has nothing to do; set app, logins or limits")
 	}
 }
 

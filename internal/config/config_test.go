@@ -45,6 +45,7 @@ func load(t *testing.T, in config.Input) *config.Config {
 
 func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 	const login = "upstream: http://app\nlogins:\n- match: POST /login\n  user: form:u\n"
+	const limit = "limits:\n- name: a\n  rate: 1/s\n"
 	const rule = "guards:\n  login:\n    rules:\n      "
 	tests := []struct {
 		in         config.Input
@@ -90,6 +91,20 @@ func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 		{input(login + "  secret: password"), `slowdoor.yaml:5: logins[0].secret: "password" is not a source`, "form:NAME"},
 		{input(login + "  secret: json:p"), "slowdoor.yaml:5: logins[0].secret: one body cannot be both", "json:"},
 		{input("logins: [{match: /login}]"), `slowdoor.yaml:1: logins[0].match: "/login" is not a method and a path`, "POST /login"},
+		{input("limits: {name: a}"), "slowdoor.yaml:1: limits: must be a list", "dash"},
+		{input("limits: [{name: a}]"), "slowdoor.yaml:1: limits[0]: has no rate", "5/minute"},
+		{input("limits: [{rate: 1/s}]"), "slowdoor.yaml:1: limits[0]: has neither name nor match", "API"},
+		{input("limits:\n- name: a\n  rate: 0/s"), `slowdoor.yaml:3: limits[0].rate: "0/s" would refuse`, "1 or more"},
+		{input(limit + "  burst: 5"), "slowdoor.yaml:4: limits[0].burst: only a bucket", "token_bucket"},
+		{input(limit + "  algorithm: token-bucket"), "slowdoor.yaml:4: limits[0].algorithm: ", "did you mean token_bucket?"},
+		{input(limit + "  algorithm: token_bucket\n  burst: 0"), "slowdoor.yaml:5: limits[0].burst: must be more", "remove"},
+		{input(limit + "  delay: 2s"), "slowdoor.yaml:4: limits[0].delay: is a number of requests", "nginx"},
+		{input(limit + "  status: 200"), "slowdoor.yaml:4: limits[0].status: 200 is not a refusal", "429"},
+		{input(limit + "  key: cookie"), "slowdoor.yaml:4: limits[0].key: ", "header:NAME"},
+		{input(limit + "  key: user\n  match: GET /a"), "slowdoor.yaml:4: limits[0].key: a route cannot be limited by user", "API"},
+		{input(limit + "  key: user\n- {name: a, match: GET /a}"), "slowdoor.yaml:5: limits[1]: a route cannot be limited by user", "API"},
+		{input(limit + "- {name: a, rate: 2/s}"), "slowdoor.yaml:4: limits[1].name: an earlier limit named a has other settings", "match"},
+		{input("forward_auth: {guards: otp}"), "slowdoor.yaml:1: forward_auth.guards: there is no guard", "login"},
 		{input("", "+MAX_ATTEMPTS=0"), "SLOWDOOR_LOGIN_RATE_LIMIT_MAX_ATTEMPTS: guards.login.rules.user_ip.max_failures: must be more", ""},
 		{input("", "+WINDOW_SECONDS=5m"), `SLOWDOOR_LOGIN_RATE_LIMIT_WINDOW_SECONDS: "5m" is not a whole number`, "digits"},
 		{input("", "+PRESET=gateway", "+MAX_ATTEMPTS_PER_IP=0"), "SLOWDOOR_LOGIN_RATE_LIMIT_MAX_ATTEMPTS_PER_IP: guards.login.rules: no rule can refuse", ""},

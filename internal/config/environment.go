@@ -24,7 +24,7 @@ var Flags = []Flag{
 	{Name: "store", Usage: "`kind` of store that keeps the counters (default memory)"},
 	{Name: "dry-run", Usage: "refuse nothing, and log what would have been refused", IsSwitch: true},
 	{Name: "log-format", Usage: "`format` of the log: text or json (default text)"},
-	{Name: "log-level", Usage: "least `level` to log: info, warn or error (default info)"},
+	{Name: "log-level", Usage: "least `level` to log: debug, info, warn or error (default info)"},
 }
 
 func (f Flag) setting() string { return strings.ReplaceAll(f.Name, "-", "_") }

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,13 +17,14 @@ var presets = map[string]func() *slowdoor.Policy{
 	"code":    slowdoor.CodePolicy,
 }
 
-// guardDefaults are the top-level settings that apply to every guard.
-type guardDefaults struct {
-	maxKeys, whenFull *node
-	dryRun            bool
+// defaults are the top-level settings that apply to every guard and limit.
+type defaults struct {
+	maxKeys                int
+	maxKeysAt              *node
+	refuseWhenFull, dryRun bool
 }
 
-func (r *reader) guards(n *node, shared guardDefaults) map[string]slowdoor.Config {
+func (r *reader) guards(n *node, shared defaults) map[string]slowdoor.Config {
 	guards := map[string]slowdoor.Config{}
 	for _, g := range r.entries(n) {
 		guards[g.key] = r.guard(g, shared)
@@ -42,10 +44,12 @@ func (r *reader) preset(guard *node) *slowdoor.Policy {
 	return slowdoor.DefaultPolicy()
 }
 
-func (r *reader) guard(n *node, shared guardDefaults) slowdoor.Config {
+func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 	policy := r.preset(n)
-	cfg := slowdoor.Config{Name: n.key, Policy: policy}
-	settings := fields{
+	cfg := slowdoor.Config{Name: n.key, Policy: policy, MaxKeys: shared.maxKeys}
+	// A preset that refuses does so for safety, and only its own guard's setting undoes that.
+	policy.RefuseWhenFull = policy.RefuseWhenFull || shared.refuseWhenFull
+	r.section(n, fields{
 		"preset":           ignore,
 		"rules":            func(n *node) { r.rules(n, policy) },
 		"enabled":          func(n *node) { cfg.Disabled = !r.boolean(n) },
@@ -61,31 +65,23 @@ func (r *reader) guard(n *node, shared guardDefaults) slowdoor.Config {
 		"ip_prefix_v6":     into(&policy.IPPrefixV6, r.positive),
 		"subnet_prefix_v4": into(&policy.SubnetPrefixV4, r.positive),
 		"subnet_prefix_v6": into(&policy.SubnetPrefixV6, r.positive),
-	}
-	if shared.maxKeys != nil {
-		cfg.MaxKeys = r.positive(shared.maxKeys)
-	}
-	if shared.whenFull != nil {
-		// A preset that refuses does so for safety, and only its own guard's setting undoes that.
-		policy.RefuseWhenFull = r.is("refuse", "evict")(shared.whenFull) || policy.RefuseWhenFull
-	}
-	r.section(n, settings)
+	})
 	cfg.DryRun = cfg.DryRun || shared.dryRun
 	r.tryGuard(n, cfg, shared)
 	return cfg
 }
 
 // tryGuard has the engine check a guard, and finds the line that it objects to.
-func (r *reader) tryGuard(n *node, cfg slowdoor.Config, shared guardDefaults) {
+func (r *reader) tryGuard(n *node, cfg slowdoor.Config, shared defaults) {
 	guard, err := slowdoor.New(cfg)
 	bad, ok := errors.AsType[*slowdoor.ConfigError](err)
 	if !ok {
 		guard.Close()
 		return
 	}
-	e := &Error{Where: n.nearest(bad.Setting).where, Setting: n.childPath(bad.Setting), Problem: bad.Problem, Hint: bad.Hint}
+	e := n.locate(bad)
 	if bad.Setting == "max_keys" {
-		at := cmp.Or(n.get("max_keys"), shared.maxKeys)
+		at := cmp.Or(n.get("max_keys"), shared.maxKeysAt)
 		e.Where, e.Setting = at.where, at.path
 	}
 	r.err = cmp.Or(r.err, e)
@@ -171,4 +167,12 @@ func MainRule(policy *slowdoor.Policy) slowdoor.Rule {
 		}
 	}
 	return slowdoor.Rule{}
+}
+
+func (r *reader) guardName(n *node, guards map[string]slowdoor.Config) string {
+	name := r.text(n)
+	if _, ok := guards[name]; !ok {
+		r.fail(n, suggest(name, slices.Sorted(maps.Keys(guards))), "there is no guard named %q", name)
+	}
+	return name
 }

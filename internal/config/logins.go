@@ -3,7 +3,6 @@ package config
 import (
 	"embed"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -46,15 +45,8 @@ func (r *reader) app(n *node) *node {
 }
 
 func (r *reader) logins(n *node, guards map[string]slowdoor.Config) []proxy.Login {
-	if n == nil || n.kind == empty {
-		return nil
-	}
-	if n.kind != list {
-		r.fail(n, "start each login with a dash, as in - match: POST /login", "must be a list")
-		return nil
-	}
 	var logins []proxy.Login
-	for _, item := range n.items {
+	for _, item := range r.items(n) {
 		if login := r.login(item, guards); !guards[login.Guard].Disabled {
 			logins = append(logins, login)
 		}
@@ -67,7 +59,7 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) proxy.Login {
 	f := &login.Fields
 	r.section(n, fields{
 		"match":        into(&login.Match, each(r, r.pattern)),
-		"guard":        into(&login.Guard, r.text),
+		"guard":        func(n *node) { login.Guard = r.guardName(n, guards) },
 		"user":         into(&f.User, r.source),
 		"secret":       into(&f.Secrets, each(r, r.source)),
 		"drop_cookies": into(&login.DropCookies, each(r, r.text)),
@@ -78,13 +70,10 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) proxy.Login {
 	if f.User.Kind == credential.Basic && len(f.Secrets) == 0 {
 		f.Secrets = []credential.Source{f.User}
 	}
-	guard, known := guards[login.Guard]
-	login.DryRun = guard.DryRun
+	login.DryRun = guards[login.Guard].DryRun
 	switch {
 	case len(login.Match) == 0:
 		r.fail(n, "add a method and a path, such as match: POST /login", "has no match")
-	case !known:
-		r.fail(n.nearest("guard"), suggest(login.Guard, slices.Sorted(maps.Keys(guards))), "there is no guard named %q", login.Guard)
 	case f.User == credential.Source{} && len(f.Secrets) == 0:
 		r.fail(n, "say where they are, such as user: form:username and secret: form:password", "has neither user nor secret")
 	case f.Uses(credential.Form) && f.Uses(credential.JSON):
@@ -101,7 +90,7 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) proxy.Login {
 func (r *reader) pattern(n *node) route.Pattern {
 	p, err := route.Parse(r.text(n))
 	if err != nil {
-		r.fail(n, `write it like POST /login or "* /users/{id}/login"`, "%q %v", n.text, err)
+		r.fail(n, `write it like POST /login, GET /reports/{id}/pdf or "* /api/{rest...}"`, "%q %v", n.text, err)
 	}
 	return p
 }

@@ -38,12 +38,21 @@ func randomSecret() string { return rand.Text() + rand.Text() }
 // variable with _FILE names. Failing both, it is made once and kept in the
 // state directory. Its error is an *[Error].
 func LoadSecrets(stateDir string, getenv func(string) string) (Secrets, error) {
+	return loadSecrets(getenv, func(name string) (string, string, *Error) { return fromStateDir(stateDir, name, getenv) })
+}
+
+// CheckSecrets is [LoadSecrets] without the state directory. It writes nothing.
+func CheckSecrets(getenv func(string) string) (Secrets, error) {
+	return loadSecrets(getenv, func(string) (string, string, *Error) { return randomSecret(), "", nil })
+}
+
+func loadSecrets(getenv func(string) string, unset func(name string) (value, where string, err *Error)) (Secrets, error) {
 	var s Secrets
 	var first *Error
 	load := func(name string) (value, where string) {
 		value, where, err := fromEnvironment("SLOWDOOR_"+strings.ToUpper(name), getenv)
 		if value == "" && err == nil && first == nil {
-			value, where, err = fromStateDir(stateDir, name, getenv)
+			value, where, err = unset(name)
 			s.Files = append(s.Files, where)
 		}
 		first = cmp.Or(first, err)

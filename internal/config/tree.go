@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/slowdoor/slowdoor"
 )
 
 // An Error is a setting that cannot be used.
@@ -69,6 +71,11 @@ func (n *node) nearest(path string) *node {
 		n = n.get(key)
 	}
 	return n
+}
+
+// locate gives the library's complaint about a setting under n its place.
+func (n *node) locate(bad *slowdoor.ConfigError) *Error {
+	return &Error{Where: n.nearest(bad.Setting).where, Setting: n.childPath(bad.Setting), Problem: bad.Problem, Hint: bad.Hint}
 }
 
 // set puts a scalar at a dotted path, in place of whatever is in the way.

@@ -51,6 +51,18 @@ func (r *reader) entries(n *node) []*node {
 	return n.items
 }
 
+// items returns the sections in a list, which may be absent or empty.
+func (r *reader) items(n *node) []*node {
+	switch {
+	case n == nil:
+		return nil
+	case n.kind == scalar || n.kind == mapping:
+		r.fail(n, "start each item with a dash, as in - match: POST /login", "must be a list")
+		return nil
+	}
+	return n.items
+}
+
 // each reads every item of a list. A single value is a list of one.
 func each[T any](r *reader, read func(*node) T) func(*node) []T {
 	return func(n *node) []T {

@@ -47,6 +47,8 @@ func ParseSource(s string) (Source, error) {
 	return src, nil
 }
 
+func (s Source) String() string { return strings.TrimSuffix(string(s.Kind)+":"+s.Name, ":") }
+
 // Fields say where a login keeps its credentials.
 type Fields struct {
 	User    Source

@@ -32,12 +32,15 @@ func (w httpWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// Event logs what a guard did.
-func Event(l *slog.Logger, e slowdoor.Event) {
-	level := slog.LevelInfo
+// Event logs what a guard or a limiter did. Routine events get the given level.
+func Event(l *slog.Logger, level slog.Level, e slowdoor.Event) {
 	switch e.Kind {
 	case slowdoor.EventLocked, slowdoor.EventLapsed, slowdoor.EventFull, slowdoor.EventWarning:
 		level = slog.LevelWarn
+	case slowdoor.EventLimitFailed:
+		level = slog.LevelError
+	case slowdoor.EventDelayed:
+		level -= slog.LevelWarn - slog.LevelInfo // one below a refusal
 	}
 	ctx := context.Background()
 	if !l.Enabled(ctx, level) {
@@ -52,6 +55,8 @@ func Event(l *slog.Logger, e slowdoor.Event) {
 	}
 	text := func(key, value string) { add(value != "", slog.String(key, value)) }
 	text("guard", e.Guard)
+	text("limit", e.Limit)
+	text("key", e.Key)
 	text("realm", e.Realm)
 	text("user", e.User)
 	add(e.IP.IsValid(), slog.String("ip", e.IP.String()))

@@ -27,17 +27,19 @@ type Test struct {
 
 // A Glob is a text in which * stands for anything.
 type Glob struct {
-	re       *regexp.Regexp
-	hasQuery bool
+	pattern string
+	re      *regexp.Regexp
 }
 
 // NewGlob compiles a glob.
 func NewGlob(pattern string) Glob {
 	return Glob{
-		re:       regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$"),
-		hasQuery: strings.Contains(pattern, "?"),
+		re:      regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$"),
+		pattern: pattern,
 	}
 }
+
+func (g Glob) String() string { return g.pattern }
 
 func (t *Test) needsBody() bool { return t != nil && len(t.Body) > 0 }
 
@@ -83,7 +85,7 @@ func redirectsTo(resp *http.Response, path Glob) bool {
 		return false
 	}
 	target = resp.Request.URL.ResolveReference(target)
-	if path.hasQuery {
+	if strings.Contains(path.pattern, "?") {
 		return path.re.MatchString(target.RequestURI())
 	}
 	return path.re.MatchString(cmp.Or(target.Path, "/"))

@@ -17,12 +17,8 @@ type match struct {
 	neighbours []*Login
 }
 
-func (p *Proxy) match(r *http.Request) match {
+func (p *Proxy) match(r *http.Request, path route.Path) match {
 	var m match
-	if len(p.cfg.Logins) == 0 {
-		return m
-	}
-	path := route.ReadPath(r.URL)
 	for i := range p.cfg.Logins {
 		login := &p.cfg.Logins[i]
 		var hasPath, hasMethod, exact bool

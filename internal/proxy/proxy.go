@@ -1,6 +1,6 @@
 // Package proxy guards the logins of an app that cannot be changed. It sits in
 // front, since only there are both the user's name and the outcome visible.
-// Everything that is not a login streams through.
+// Everything that is not a login streams through, within its limits.
 package proxy
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/deadline"
+	"github.com/slowdoor/slowdoor/internal/limits"
 	"github.com/slowdoor/slowdoor/internal/reply"
 	"github.com/slowdoor/slowdoor/internal/route"
 )
@@ -42,6 +43,7 @@ type Login struct {
 type Config struct {
 	Upstream *url.URL
 	Logins   []Login
+	Limits   *limits.Set
 	Guards   map[string]*slowdoor.Guard
 	ClientIP *clientip.Resolver
 	Log      *slog.Logger
@@ -49,10 +51,15 @@ type Config struct {
 
 // A Proxy is the handler in front of the app.
 type Proxy struct {
-	cfg            Config
+	*lasting
+	cfg   Config
+	plain httputil.ReverseProxy
+}
+
+// lasting is what outlives a change of settings.
+type lasting struct {
 	transport      *http.Transport
 	loginTransport *http.Transport
-	plain          httputil.ReverseProxy
 
 	stopping       context.Context
 	stop           context.CancelFunc
@@ -60,15 +67,22 @@ type Proxy struct {
 	warnOfSpelling sync.Once
 }
 
-// New returns a proxy.
-func New(cfg Config) *Proxy {
-	p := &Proxy{cfg: cfg, transport: newTransport(), loginTransport: newTransport()}
+// New returns a proxy with no settings yet. Call [Proxy.With] for one that serves.
+func New() *Proxy {
+	l := &lasting{transport: newTransport(), loginTransport: newTransport()}
 	// On a fresh connection a login is never sent twice, and never lost to an
 	// idle connection that the app has just closed, which would count as a failure.
-	p.loginTransport.DisableKeepAlives = true
-	p.plain = p.newReverseProxy()
-	p.stopping, p.stop = context.WithCancel(context.Background())
-	return p
+	l.loginTransport.DisableKeepAlives = true
+	l.stopping, l.stop = context.WithCancel(context.Background())
+	return &Proxy{lasting: l}
+}
+
+// With returns a proxy with new settings. It shares p's connections to the app,
+// and closing either closes both.
+func (p *Proxy) With(cfg Config) *Proxy {
+	next := &Proxy{lasting: p.lasting, cfg: cfg}
+	next.plain = next.newReverseProxy()
+	return next
 }
 
 // Close gives up on the logins that the app has not answered, and returns when
@@ -86,7 +100,13 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply.Detail(w, http.StatusBadRequest, "The request must be for a path.")
 		return
 	}
-	m := p.match(r)
+	path := route.ReadPath(r.URL)
+	p.cfg.Limits.Around(r.Method, path, p.cfg.ClientIP, func(w http.ResponseWriter, r *http.Request) {
+		p.serve(w, r, p.match(r, path))
+	}).ServeHTTP(w, r)
+}
+
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, m match) {
 	if m.login == nil && len(m.neighbours) == 0 {
 		forward(p.plain, w, r)
 		return

@@ -17,11 +17,13 @@ import (
 )
 
 // A Pattern is a method and a path. The method * is any method, the segment
-// {name} is any one segment, and the path / is every path.
+// {name} is any one segment, a last {name...} is any number of them, and the
+// path / is every path.
 type Pattern struct {
 	method, path string
 	written      []string // the segments as configured
 	segments     []string // and as compared
+	open         bool     // any further segments may follow
 }
 
 var syntax = regexp.MustCompile(`^\s*(\*|[A-Za-z-]+)\s+(/\S*)\s*$`)
@@ -36,9 +38,12 @@ func Parse(s string) (Pattern, error) {
 	if strings.ContainsAny(p.path, "?#*;") {
 		return Pattern{}, errors.New("has a query, a parameter or a * in its path")
 	}
+	if last := p.written[len(p.written)-1]; p.path == "/" || isWildcard(last) && strings.HasSuffix(last, "...}") {
+		p.open, p.written = true, p.written[:len(p.written)-1]
+	}
 	for i, seg := range p.written {
 		if strings.ContainsAny(seg, "{}") && (!isWildcard(seg) || strings.Contains(seg, "...")) {
-			return Pattern{}, errors.New("has a {name} that is not one whole segment")
+			return Pattern{}, errors.New("has a {name} that is not one whole segment, or a {name...} that is not last")
 		}
 		if p.written[i] = percent.Decode(seg); isDots(p.written[i]) {
 			return Pattern{}, errors.New("has . or .. in its path")
@@ -62,13 +67,13 @@ func (p Pattern) HasMethod(method string) bool {
 
 // HasPath reports whether an app might take the path for the pattern's.
 func (p Pattern) HasPath(path Path) bool {
-	return len(p.segments) == 0 || slices.ContainsFunc(path, p.fits)
+	return slices.ContainsFunc(path, p.fits)
 }
 
 func (p Pattern) fits(got []string) bool {
 	last := len(p.segments) - 1
 	// PHP runs a script whatever follows its name.
-	if len(got) > len(p.segments) && strings.HasSuffix(p.segments[last], ".php") {
+	if len(got) > len(p.segments) && (p.open || last >= 0 && strings.HasSuffix(p.segments[last], ".php")) {
 		got = got[:len(p.segments)]
 	}
 	if len(got) != len(p.segments) {
@@ -90,10 +95,22 @@ func (p Pattern) IsExactly(r *http.Request) bool {
 	if p.method != "*" && r.Method != p.method {
 		return false
 	}
-	return len(p.segments) == 0 || slices.EqualFunc(p.written, strings.Split(percent.Path(r.URL), "/"), func(want, got string) bool {
+	got := strings.Split(percent.Path(r.URL), "/")
+	if p.open && len(got) >= len(p.written) {
+		if len(p.segments) > 0 && slices.ContainsFunc(got, func(seg string) bool { return strings.Contains(percent.Decode(seg), "..") }) {
+			return false
+		}
+		got = got[:len(p.written)]
+	}
+	return slices.EqualFunc(p.written, got, func(want, got string) bool {
 		if plain := percent.Decode(got); isWildcard(want) {
 			return plain != "" && !isDots(plain) && !strings.ContainsAny(plain, `/\;%`)
 		}
 		return got == want || got == url.PathEscape(want)
 	})
+}
+
+// Any reports whether one of the patterns matches a method and a path.
+func Any(patterns []Pattern, method string, path Path) bool {
+	return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.HasMethod(method) && p.HasPath(path) })
 }

@@ -26,6 +26,7 @@ func TestPaths(t *testing.T) {
 		{"POST /admin/login/", []string{"/admin/login/"}, []string{"/admin/login"}, nil},
 		{"POST /{org}/login", []string{"/acme/login", "/a%20b/login"}, []string{"/a%2Fb/login", "/../login"}, []string{"/login", "/a/b/login"}},
 		{"POST /wp-login.php", []string{"/wp-login.php"}, []string{"/wp-login.php/x/y"}, []string{"/wp-login"}},
+		{"* /api/{rest...}", []string{"/api", "/api/", "/api/a/b"}, []string{"/API/a", "/x/../api/a", "/api/../x"}, []string{"/", "/apis/a"}},
 		{"* /", []string{"/", "/a//b"}, nil, nil},
 	}
 	for _, tt := range tests {
@@ -57,7 +58,7 @@ func TestMethods(t *testing.T) {
 }
 
 func TestBadPatterns(t *testing.T) {
-	for _, s := range []string{"", "/login", "POST", "POST login", "POST /a b", "POST /a?b=c", "POST /a/*", "POST /{a", "POST /{a...}", "POST /a/../b"} {
+	for _, s := range []string{"", "/login", "POST", "POST login", "POST /a b", "POST /a?b=c", "POST /a/*", "POST /{a", "POST /{a...}/b", "POST /a/../b"} {
 		if _, err := route.Parse(s); err == nil {
 			t.Errorf("%q was accepted", s)
 		}

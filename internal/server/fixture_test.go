@@ -41,6 +41,7 @@ type fixture struct {
 	t          *testing.T
 	api, proxy webtest.Client
 	upstream   *httptest.Server
+	flags      map[string]string
 	log        webtest.Log
 	elapsed    atomic.Int64
 	stop       func() // returns when the server has stopped
@@ -49,13 +50,13 @@ type fixture struct {
 func start(t *testing.T, yaml string, app http.Handler) *fixture {
 	t.Helper()
 	f := &fixture{t: t}
-	flags := map[string]string{"listen": "127.0.0.1:0", "api-listen": "127.0.0.1:0"}
+	f.flags = map[string]string{"listen": "127.0.0.1:0", "api-listen": "127.0.0.1:0"}
 	if app != nil {
 		f.upstream = httptest.NewServer(app)
 		t.Cleanup(f.upstream.Close)
-		flags["upstream"] = f.upstream.URL
+		f.flags["upstream"] = f.upstream.URL
 	}
-	cfg, err := config.Load(config.Input{File: "slowdoor.yaml", YAML: []byte(yaml + "\n"), Flags: flags})
+	cfg, err := f.load(yaml)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,6 +88,14 @@ func start(t *testing.T, yaml string, app http.Handler) *fixture {
 		f.proxy = webtest.Client{T: t, Base: "http://" + f.ProxyAddress()}
 	}
 	return f
+}
+
+func (f *fixture) load(yaml string) (*config.Config, error) {
+	return config.Load(config.Input{File: "slowdoor.yaml", YAML: []byte(yaml + "\n"), Flags: f.flags})
+}
+
+func (f *fixture) reload(yaml string) {
+	f.Reload(func() (*config.Config, error) { return f.load(yaml) })
 }
 
 func (f *fixture) advance(d time.Duration) { f.elapsed.Add(int64(d)) }

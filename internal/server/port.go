@@ -37,7 +37,7 @@ type port struct {
 	unused   sync.Map // of the connections that have sent nothing yet
 }
 
-func listen(setting, address string, handler http.Handler, log *slog.Logger) (*port, error) {
+func listen(setting, address string, log *slog.Logger, handler http.HandlerFunc) (*port, error) {
 	l, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, &ListenError{Setting: setting, Err: err}

@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/api"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/limits"
 	"github.com/slowdoor/slowdoor/internal/proxy"
 )
 
@@ -38,24 +38,23 @@ type Options struct {
 
 // A Server is slowdoor with its ports open.
 type Server struct {
-	log    *slog.Logger
-	store  *slowdoor.Store
-	guards map[string]*slowdoor.Guard
+	opts  Options // as it started
+	store *slowdoor.Store
+	live  atomic.Pointer[handlers]
+	drain api.Drain
 
-	api       *api.API
 	apiPort   *port
-	proxy     *proxy.Proxy // nil without an upstream
-	proxyPort *port
+	proxyPort *port // nil without an upstream
 }
 
 // Listen opens the server's ports. Call [Server.Run] next.
 func Listen(opts Options) (*Server, error) {
 	s := &Server{
-		log:    opts.Log,
-		store:  slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: opts.Now, PruneInterval: opts.Config.PruneInterval}),
-		guards: map[string]*slowdoor.Guard{},
+		opts:  opts,
+		store: slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: opts.Now, PruneInterval: opts.Config.PruneInterval}),
 	}
-	if err := errors.Join(s.startGuards(opts), s.openPorts(opts)); err != nil {
+	s.live.Store(&handlers{limits: limits.NewSet(s.store, opts.Log), proxy: proxy.New()})
+	if err := errors.Join(s.apply(opts.Config), s.openPorts(opts.Config)); err != nil {
 		for _, p := range s.ports() {
 			p.listener.Close()
 		}
@@ -66,37 +65,16 @@ func Listen(opts Options) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) startGuards(opts Options) (err error) {
-	for name, cfg := range opts.Config.Guards {
-		cfg.Store, cfg.Secrets = s.store, opts.Secrets.Signing
-		cfg.OnEvent = func(e slowdoor.Event) {
-			logs.Event(s.log, e)
-			if opts.OnEvent != nil {
-				opts.OnEvent(e)
-			}
-		}
-		if s.guards[name], err = slowdoor.New(cfg); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Server) openPorts(opts Options) error {
-	cfg := opts.Config
-	resolving := cfg.ClientIP
-	resolving.OnWarning = s.warn
-	resolver, err := clientip.New(resolving)
-	if err != nil {
+func (s *Server) openPorts(cfg *config.Config) (err error) {
+	s.apiPort, err = listen("api_listen", cfg.APIListen, s.opts.Log, func(w http.ResponseWriter, r *http.Request) {
+		s.live.Load().api.ServeHTTP(w, r)
+	})
+	if err != nil || cfg.Upstream == nil {
 		return err
 	}
-
-	s.api = api.New(api.Config{Settings: cfg, Secrets: opts.Secrets, Guards: s.guards, ClientIP: resolver, Log: s.log})
-	if s.apiPort, err = listen("api_listen", cfg.APIListen, s.api, s.log); err != nil || cfg.Upstream == nil {
-		return err
-	}
-	s.proxy = proxy.New(proxy.Config{Upstream: cfg.Upstream, Logins: cfg.Logins, Guards: s.guards, ClientIP: resolver, Log: s.log})
-	s.proxyPort, err = listen("listen", cfg.Listen, s.proxy, s.log)
+	s.proxyPort, err = listen("listen", cfg.Listen, s.opts.Log, func(w http.ResponseWriter, r *http.Request) {
+		s.live.Load().proxy.ServeHTTP(w, r)
+	})
 	return err
 }
 
@@ -104,19 +82,21 @@ func (s *Server) ports() []*port {
 	return slices.DeleteFunc([]*port{s.apiPort, s.proxyPort}, func(p *port) bool { return p == nil })
 }
 
-func (s *Server) warn(message string) { s.log.Warn(string(slowdoor.EventWarning), "message", message) }
+func (s *Server) warn(message string) {
+	s.opts.Log.Warn(string(slowdoor.EventWarning), "message", message)
+}
 
 func (s *Server) logStart(opts Options) {
-	for _, message := range slices.Concat(opts.Config.Warnings, opts.Secrets.Warnings()) {
+	for _, message := range opts.Secrets.Warnings() {
 		s.warn(message)
 	}
 	if files := opts.Secrets.Files; len(files) > 0 {
-		s.log.Info("secrets_kept", "files", strings.Join(files, ","))
+		s.opts.Log.Info("secrets_kept", "files", strings.Join(files, ","))
 	}
-	if s.proxy != nil {
-		s.log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", opts.Config.Upstream.String(), "logins", len(opts.Config.Logins))
+	if s.proxyPort != nil {
+		s.opts.Log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", opts.Config.Upstream.String(), "logins", len(opts.Config.Logins))
 	}
-	s.log.Info("api_listening", "address", s.APIAddress(), "store", opts.Config.Store)
+	s.opts.Log.Info("api_listening", "address", s.APIAddress(), "store", opts.Config.Store)
 }
 
 // APIAddress returns the host and port of the APIs.
@@ -126,7 +106,7 @@ func (s *Server) APIAddress() string { return s.apiPort.listener.Addr().String()
 func (s *Server) ProxyAddress() string { return s.proxyPort.listener.Addr().String() }
 
 // Guard returns the guard with a name, or nil.
-func (s *Server) Guard(name string) *slowdoor.Guard { return s.guards[name] }
+func (s *Server) Guard(name string) *slowdoor.Guard { return s.live.Load().guards[name] }
 
 // Run serves until ctx ends, and then lets what is in flight settle.
 func (s *Server) Run(ctx context.Context) error {
@@ -143,9 +123,9 @@ func (s *Server) Run(ctx context.Context) error {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-	s.log.Info("stopping")
+	s.opts.Log.Info("stopping")
 	s.stop()
-	s.log.Info("stopped")
+	s.opts.Log.Info("stopped")
 	return errors.Join(err, s.store.Close())
 }
 
@@ -153,14 +133,14 @@ func (s *Server) stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 	defer cancel()
 	var proxyStopped sync.WaitGroup
-	if s.proxy != nil {
+	if s.proxyPort != nil {
 		proxyStopped.Go(func() {
 			s.proxyPort.stop(ctx)
-			s.proxy.Close()
+			s.live.Load().proxy.Close()
 		})
 	}
 	// The API stays open meanwhile, to take outcomes and to say that it is not ready.
-	s.api.Drain(ctx)
+	s.drain.Wait(ctx)
 	proxyStopped.Wait()
 	s.apiPort.stop(ctx)
 }

@@ -12,7 +12,7 @@ import (
 
 // A debit is a charge on its way through a table.
 type debit struct {
-	*store.Charge
+	store.Charge
 	table   *table
 	shard   *tableShard
 	order   uint64 // of the shard's lock
@@ -25,14 +25,14 @@ type debit struct {
 	fullWait int64 // if not zero, no room can be made
 }
 
-func (t *table) newDebit(c *store.Charge) debit {
+func (t *table) newDebit(c store.Charge) debit {
 	i := t.shardIndex(c.Key)
 	return debit{Charge: c, table: t, shard: &t.shards[i], order: t.serial*shardCount + i}
 }
 
 // Take implements [store.Meter].
 func (t *table) Take(_ context.Context, c store.Charge) (store.Outcome, error) {
-	d := t.newDebit(&c)
+	d := t.newDebit(c)
 	take([]*debit{&d})
 	return d.outcome, nil
 }
@@ -45,7 +45,7 @@ func (*Store) Take(_ context.Context, charges []store.Charge) ([]store.Outcome, 
 		if !ok {
 			return nil, errors.New("limits that are taken together must be in one kind of store")
 		}
-		debits[i] = t.newDebit(&charges[i])
+		debits[i] = t.newDebit(charges[i])
 		byLock[i] = &debits[i]
 	}
 	slices.SortFunc(byLock, func(a, b *debit) int { return cmp.Compare(a.order, b.order) })

@@ -1,28 +1,30 @@
-package api
+// Package summary describes settings to people and to scripts.
+package summary
 
 import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/config"
 )
 
-// A guardSummary is a guard's settings as the admin list shows them. The
+// A Guard is a guard's settings, for the admin list and for check --json. The
 // figure of a rule that the guard lacks is zero.
-type guardSummary struct {
-	Enabled              bool          `json:"enabled"`
-	DryRun               bool          `json:"dry_run"`
-	Backend              string        `json:"backend"`
-	MaxAttempts          int           `json:"max_attempts"`
-	MaxAttemptsPerIP     int           `json:"max_attempts_per_ip"`
-	MaxAttemptsPerSubnet int           `json:"max_attempts_per_subnet"`
-	WindowSeconds        float64       `json:"window_seconds"`
-	BackoffBaseSeconds   float64       `json:"backoff_base_seconds"`
-	BackoffMaxSeconds    float64       `json:"backoff_max_seconds"`
-	SubnetPrefixV4       int           `json:"subnet_prefix_v4"`
-	SubnetPrefixV6       int           `json:"subnet_prefix_v6"`
-	Rules                []ruleSummary `json:"rules"`
+type Guard struct {
+	Enabled              bool    `json:"enabled"`
+	DryRun               bool    `json:"dry_run"`
+	Backend              string  `json:"backend"`
+	MaxAttempts          int     `json:"max_attempts"`
+	MaxAttemptsPerIP     int     `json:"max_attempts_per_ip"`
+	MaxAttemptsPerSubnet int     `json:"max_attempts_per_subnet"`
+	WindowSeconds        float64 `json:"window_seconds"`
+	BackoffBaseSeconds   float64 `json:"backoff_base_seconds"`
+	BackoffMaxSeconds    float64 `json:"backoff_max_seconds"`
+	SubnetPrefixV4       int     `json:"subnet_prefix_v4"`
+	SubnetPrefixV6       int     `json:"subnet_prefix_v6"`
+	Rules                []Rule  `json:"rules"`
 }
 
-type ruleSummary struct {
+// A Rule is one of a guard's rules.
+type Rule struct {
 	Name             string          `json:"name"`
 	By               slowdoor.By     `json:"by"`
 	Lanes            []slowdoor.Lane `json:"lanes"`
@@ -38,9 +40,10 @@ type ruleSummary struct {
 	DryRun           bool            `json:"dry_run"`
 }
 
-func summarize(cfg slowdoor.Config, policy *slowdoor.Policy, backend string) guardSummary {
+// NewGuard summarises a guard, given its policy with the defaults filled in.
+func NewGuard(cfg slowdoor.Config, policy *slowdoor.Policy, backend string) Guard {
 	main := config.MainRule(policy)
-	s := guardSummary{
+	s := Guard{
 		Enabled: !cfg.Disabled, DryRun: cfg.DryRun, Backend: backend,
 		MaxAttempts:        main.MaxFailures,
 		WindowSeconds:      main.Window.Seconds(),
@@ -60,7 +63,7 @@ func summarize(cfg slowdoor.Config, policy *slowdoor.Policy, backend string) gua
 		if r.Demote {
 			onLimit = "demote"
 		}
-		s.Rules = append(s.Rules, ruleSummary{
+		s.Rules = append(s.Rules, Rule{
 			Name: r.Name, By: r.By, Lanes: r.Lanes,
 			MaxFailures: r.MaxFailures, WindowSeconds: r.Window.Seconds(), LockSeconds: r.Lock.Seconds(), MaxLockSeconds: r.MaxLock.Seconds(),
 			Free: r.Free, WaitSeconds: r.Wait.Seconds(), DrainSeconds: r.Drain.Seconds(),

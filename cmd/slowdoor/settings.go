@@ -1,0 +1,32 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slowdoor/slowdoor/internal/config"
+)
+
+// addSettingsFlags gives a command the flags that [loadSettings] reads.
+func addSettingsFlags(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().String("config", "", "YAML `file` of settings")
+	for _, f := range config.Flags {
+		if f.IsSwitch {
+			cmd.Flags().Bool(f.Name, false, f.Usage)
+		} else {
+			cmd.Flags().String(f.Name, "", f.Usage)
+		}
+	}
+}
+
+func loadSettings(cmd *cobra.Command) (*config.Config, error) {
+	given := map[string]string{}
+	for _, f := range config.Flags {
+		if cmd.Flags().Changed(f.Name) {
+			given[f.Name] = cmd.Flag(f.Name).Value.String()
+		}
+	}
+	return config.Load(config.Input{File: cmd.Flag("config").Value.String(), Getenv: os.Getenv, Flags: given})
+}

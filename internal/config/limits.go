@@ -1,0 +1,155 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/limits"
+)
+
+const maxLimits = 1000
+
+func (r *reader) limits(n *node, shared defaults) []limits.Spec {
+	var specs []limits.Spec
+	find := func(name string) int {
+		return slices.IndexFunc(specs, func(s limits.Spec) bool { return s.Config.Name == name })
+	}
+	for i, item := range r.items(n) {
+		if i == maxLimits {
+			r.fail(item, "give routes that share a budget one entry, with a list in match", "there are more than %d limits", maxLimits)
+			break
+		}
+		spec := r.limit(item, shared)
+		if spec.Config.Name == "" {
+			// The name finds the history after a reload, so it leaves out the rate.
+			base := fmt.Sprintf("%s by %s", strings.Trim(fmt.Sprint(spec.Match), "[]"), spec.Key)
+			spec.Config.Name = base
+			for k := 2; find(spec.Config.Name) >= 0; k++ {
+				spec.Config.Name = fmt.Sprintf("%s (%d)", base, k)
+			}
+		}
+		if first := find(spec.Config.Name); first >= 0 {
+			r.share(item, &specs[first], spec)
+			continue
+		}
+		r.checkLimit(item, spec)
+		specs = append(specs, spec)
+	}
+	return specs
+}
+
+func (r *reader) limit(n *node, shared defaults) limits.Spec {
+	spec := limits.Spec{
+		Key: limits.ByIP, Status: http.StatusTooManyRequests,
+		Config: slowdoor.LimitConfig{Algorithm: slowdoor.SlidingLog, MaxKeys: shared.maxKeys, RefuseWhenFull: shared.refuseWhenFull},
+	}
+	c := &spec.Config
+	r.section(n, fields{
+		"name":        into(&c.Name, r.limitName),
+		"match":       into(&spec.Match, each(r, r.pattern)),
+		"rate":        func(rate *node) { c.Rate = r.rate(n, rate) },
+		"key":         into(&spec.Key, r.limitKey),
+		"algorithm":   into(&c.Algorithm, r.algorithm),
+		"burst":       into(&c.Burst, r.number),
+		"delay":       into(&c.Delay, r.delay),
+		"nodelay":     into(&c.NoDelay, r.boolean),
+		"max_delayed": into(&c.MaxDelayed, r.positive),
+		"max_keys":    into(&c.MaxKeys, r.positive),
+		"when_full":   into(&c.RefuseWhenFull, r.is("refuse", "evict")),
+		"dry_run":     into(&c.DryRun, r.boolean),
+		"status":      into(&spec.Status, r.status),
+		"log_level":   into(&spec.LogLevel, r.logLevel),
+	})
+	c.DryRun = c.DryRun || shared.dryRun
+	return spec
+}
+
+// share adds a later entry's routes to the first limit of its name.
+func (r *reader) share(n *node, first *limits.Spec, later limits.Spec) {
+	routes := later.Match
+	later.Match = first.Match
+	onlyRoutes := !slices.ContainsFunc(n.items, func(c *node) bool { return c.key != "name" && c.key != "match" })
+	if !onlyRoutes && !reflect.DeepEqual(*first, later) {
+		r.fail(n.nearest("name"), "limits with one name share one budget: give this one only name and match, or another name",
+			"an earlier limit named %s has other settings", later.Config.Name)
+	}
+	first.Match = append(first.Match, routes...)
+	r.checkLimit(n, *first)
+}
+
+func (r *reader) checkLimit(n *node, spec limits.Spec) {
+	c := spec.Config
+	switch {
+	case n.get("name") == nil && n.get("match") == nil:
+		r.fail(n, "add a route such as match: GET /reports/{id}, or a name by which to call it in the API", "has neither name nor match")
+	case c.Rate == slowdoor.Rate{}:
+		r.fail(n, "add one, such as rate: 5/minute", "has no rate")
+	case spec.Key == limits.ByUser && len(spec.Match) > 0:
+		r.fail(n.nearest("key"), "remove match and call the API after authentication, or use another key",
+			"a route cannot be limited by user, since slowdoor sees it before anyone is authenticated")
+	case spec.Status < 400:
+		r.fail(n.nearest("status"), "use 429, or another from 400 to 599", "%d is not a refusal", spec.Status)
+	case c.Algorithm == slowdoor.TokenBucket && c.Burst == 0 && n.get("burst") != nil:
+		r.fail(n.get("burst"), "remove it for a bucket as large as the rate's count", "must be more than zero")
+	}
+	limiter, err := slowdoor.NewLimiter(c)
+	if bad, ok := errors.AsType[*slowdoor.ConfigError](err); ok {
+		r.err = cmp.Or(r.err, n.locate(bad))
+		return
+	}
+	limiter.Close()
+}
+
+var limitName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}$`)
+
+func (r *reader) limitName(n *node) string {
+	if !limitName.MatchString(r.text(n)) {
+		r.fail(n, "use up to 64 letters, digits and any of _ . : -", "%q is not a valid name", n.text)
+	}
+	return r.text(n)
+}
+
+func (r *reader) rate(limit, n *node) slowdoor.Rate {
+	rate, err := slowdoor.ParseRate(r.text(n))
+	if bad, ok := errors.AsType[*slowdoor.ConfigError](err); ok {
+		r.err = cmp.Or(r.err, limit.locate(bad))
+	}
+	return rate
+}
+
+func (r *reader) algorithm(n *node) slowdoor.Algorithm {
+	return slowdoor.Algorithm(r.oneOf("sliding_log", "sliding_counter", "token_bucket", "fixed_window", "leaky_bucket")(n))
+}
+
+func (r *reader) delay(n *node) int {
+	if strings.ContainsAny(n.text, "smh") {
+		r.fail(n, "write how many early requests pass undelayed, as in nginx", "is a number of requests, not a time")
+	}
+	return r.number(n)
+}
+
+func (r *reader) limitKey(n *node) limits.Key {
+	if src, err := credential.ParseSource(r.text(n)); err == nil && src.Kind == credential.Header {
+		return limits.ByHeader + limits.Key(src.Name)
+	}
+	return limits.Key(r.oneOf("ip", "subnet", "user", "global", "header:NAME")(n))
+}
+
+func limitWarnings(specs []limits.Spec) []string {
+	var warnings []string
+	for _, spec := range specs {
+		if header, ok := spec.Key.Header(); ok && len(spec.Match) > 0 {
+			warnings = append(warnings, fmt.Sprintf("the limit %q counts by %s, so a client can invent values and get a new budget for each; "+
+				"put a limit by ip on the same route", spec.Config.Name, header))
+		}
+	}
+	return warnings
+}

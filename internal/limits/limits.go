@@ -1,0 +1,133 @@
+// Package limits runs the server's limits: it finds those that a request's
+// route has, and keeps their limiters across a change of settings.
+package limits
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/httpguard"
+	"github.com/slowdoor/slowdoor/internal/limitkey"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/route"
+)
+
+// A Spec is one limit's settings, with the routes of all entries that share its name.
+type Spec struct {
+	Config   slowdoor.LimitConfig // without Store and OnEvent
+	Match    []route.Pattern
+	Key      Key
+	Status   int
+	LogLevel slog.Level
+}
+
+// A Key says whose requests share a budget.
+type Key string
+
+// The keys. The last is followed by a header's name.
+const (
+	ByIP     Key = "ip"
+	BySubnet Key = "subnet"
+	ByUser   Key = "user"
+	Global   Key = "global"
+	ByHeader Key = "header:"
+)
+
+// Header returns the name of the header that k stands for, if it does.
+func (k Key) Header() (name string, ok bool) { return strings.CutPrefix(string(k), string(ByHeader)) }
+
+func (k Key) ofRequest(resolver *clientip.Resolver) httpguard.Key {
+	switch name, isHeader := k.Header(); {
+	case isHeader:
+		return httpguard.ByHeader(name)
+	case k == ByIP:
+		return httpguard.ByIP(resolver)
+	case k == BySubnet:
+		return httpguard.BySubnet(resolver)
+	default:
+		return httpguard.Global
+	}
+}
+
+// OfText returns the limiter's key for what a caller of the API has sent. An
+// address shares its budget with proxied requests from there.
+func (k Key) OfText(text string) string {
+	ip, err := clientip.Parse(text)
+	isAddress := err == nil || text == ""
+	switch {
+	case k == Global:
+		return ""
+	case k == ByUser:
+		return text
+	case k == ByIP && isAddress:
+		return limitkey.IP(ip)
+	case k == BySubnet && isAddress:
+		return limitkey.Subnet(ip)
+	default:
+		return limitkey.Digest(text)
+	}
+}
+
+// A Limit is a running limit.
+type Limit struct {
+	Spec
+	Limiter *slowdoor.Limiter
+}
+
+// A Set is the limits of one version of the settings.
+type Set struct {
+	store  *slowdoor.Store
+	log    *slog.Logger
+	limits []*Limit
+}
+
+// NewSet returns an empty set.
+func NewSet(store *slowdoor.Store, log *slog.Logger) *Set { return &Set{store: store, log: log} }
+
+// With returns the set that follows s. A limit that s has too is changed in
+// place, so the specs must be known to be valid.
+func (s *Set) With(specs []Spec) (*Set, error) {
+	next := NewSet(s.store, s.log)
+	var errs []error
+	for _, spec := range specs {
+		cfg := spec.Config
+		cfg.Store = s.store
+		cfg.OnEvent = func(e slowdoor.Event) { logs.Event(s.log, spec.LogLevel, e) }
+		l := &Limit{Spec: spec}
+		var err error
+		if old := s.Named(cfg.Name); old != nil {
+			l.Limiter, err = old.Limiter, old.Limiter.Update(cfg)
+		} else {
+			l.Limiter, err = slowdoor.NewLimiter(cfg)
+		}
+		next.limits, errs = append(next.limits, l), append(errs, err)
+	}
+	return next, errors.Join(errs...)
+}
+
+// Named returns the limit with a name, or nil.
+func (s *Set) Named(name string) *Limit {
+	if i := slices.IndexFunc(s.limits, func(l *Limit) bool { return l.Config.Name == name }); i >= 0 {
+		return s.limits[i]
+	}
+	return nil
+}
+
+// Around returns next behind all the limits that match a method and a path.
+func (s *Set) Around(method string, path route.Path, resolver *clientip.Resolver, next http.HandlerFunc) http.Handler {
+	var budgets []httpguard.Budget
+	for _, l := range s.limits {
+		if route.Any(l.Match, method, path) {
+			budgets = append(budgets, httpguard.Budget{Limiter: l.Limiter, Key: l.Key.ofRequest(resolver), Status: l.Status})
+		}
+	}
+	if len(budgets) == 0 {
+		return next
+	}
+	return httpguard.LimitAll(budgets...)(next)
+}

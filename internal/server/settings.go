@@ -1,0 +1,141 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/api"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/forwardauth"
+	"github.com/slowdoor/slowdoor/internal/limits"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/proxy"
+)
+
+// handlers are what one version of the settings makes. A request keeps the
+// ones that it began with. All state is in the store, so none is lost with them.
+type handlers struct {
+	guards map[string]*slowdoor.Guard
+	limits *limits.Set
+	api    *api.API
+	proxy  *proxy.Proxy
+}
+
+// apply puts settings that [config.Load] has accepted into effect.
+func (s *Server) apply(cfg *config.Config) error {
+	old := s.live.Load()
+	guards, err := s.newGuards(cfg)
+	if err != nil {
+		return err
+	}
+	resolving := cfg.ClientIP
+	resolving.OnWarning = s.warn
+	resolver, err := clientip.New(resolving)
+	if err != nil {
+		return err
+	}
+	set, err := old.limits.With(cfg.Limits)
+	if err != nil {
+		return err
+	}
+	gate, err := s.newGate(cfg, resolving, guards, set)
+	if err != nil {
+		return err
+	}
+	s.live.Store(&handlers{
+		guards: guards,
+		limits: set,
+		api: api.New(api.Config{
+			Settings: cfg, Secrets: s.opts.Secrets, Guards: guards, Limits: set,
+			ClientIP: resolver, Log: s.opts.Log, Drain: &s.drain, ForwardAuth: gate,
+		}),
+		proxy: old.proxy.With(proxy.Config{
+			Upstream: cfg.Upstream, Logins: cfg.Logins, Guards: guards, Limits: set, ClientIP: resolver, Log: s.opts.Log,
+		}),
+	})
+	for _, message := range cfg.Warnings {
+		s.warn(message)
+	}
+	return nil
+}
+
+func (s *Server) newGuards(cfg *config.Config) (guards map[string]*slowdoor.Guard, err error) {
+	guards = map[string]*slowdoor.Guard{}
+	for name, c := range cfg.Guards {
+		c.Store, c.Secrets = s.store, s.opts.Secrets.Signing
+		c.OnEvent = func(e slowdoor.Event) {
+			logs.Event(s.opts.Log, slog.LevelInfo, e)
+			if s.opts.OnEvent != nil {
+				s.opts.OnEvent(e)
+			}
+		}
+		if guards[name], err = slowdoor.New(c); err != nil {
+			return nil, err
+		}
+	}
+	return guards, nil
+}
+
+func (s *Server) newGate(cfg *config.Config, resolving clientip.Config, guards map[string]*slowdoor.Guard, set *limits.Set) (*forwardauth.Gate, error) {
+	// The caller's token shows that it is a proxy, so one in front needs no set-up.
+	if len(resolving.TrustedProxies) == 0 && resolving.Hops == 0 {
+		resolving = clientip.Config{Hops: 1}
+	}
+	resolver, err := clientip.New(resolving)
+	if err != nil {
+		return nil, err
+	}
+	gate := &forwardauth.Gate{
+		ClientIP: resolver, AddressHeader: cmp.Or(resolving.Header, "X-Forwarded-For"), Log: s.opts.Log,
+		Guards: map[string]*slowdoor.Guard{}, Locks: cfg.ForwardAuth.Locks, Limits: set,
+	}
+	for _, name := range cfg.ForwardAuth.Guards {
+		gate.Guards[name] = guards[name]
+	}
+	return gate, nil
+}
+
+// Reload loads the settings again and puts them into effect. If that fails, it
+// logs why, and the old ones keep running. Calls must not overlap.
+func (s *Server) Reload(load func() (*config.Config, error)) {
+	cfg, err := load()
+	if err == nil && (cfg.Upstream == nil) != (s.proxyPort == nil) {
+		err = &config.Error{Setting: "upstream", Problem: "cannot be added or removed while running", Hint: "restart the server"}
+	}
+	if err == nil {
+		err = s.apply(cfg)
+	}
+	if err != nil {
+		hint := ""
+		if bad, ok := errors.AsType[*config.Error](err); ok {
+			hint = bad.Hint
+		}
+		s.opts.Log.Error("reload_failed", "error", err, "hint", hint, "message", "the old settings keep running")
+		return
+	}
+	if names := needRestart(s.opts.Config, cfg); len(names) > 0 {
+		s.warn("these settings change only with a restart: " + strings.Join(names, ", "))
+	}
+	s.opts.Log.Info("reloaded", "guards", len(cfg.Guards), "logins", len(cfg.Logins), "limits", len(cfg.Limits))
+}
+
+func needRestart(running, next *config.Config) []string {
+	var names []string
+	note := func(name string, same bool) {
+		if !same {
+			names = append(names, name)
+		}
+	}
+	note("listen", running.Listen == next.Listen)
+	note("api_listen", running.APIListen == next.APIListen)
+	note("state_dir", running.StateDir == next.StateDir)
+	note("store", running.Store == next.Store)
+	note("prune_interval", running.PruneInterval == next.PruneInterval)
+	note("log_format", running.LogJSON == next.LogJSON)
+	note("log_level", running.LogLevel == next.LogLevel)
+	return names
+}

@@ -1,0 +1,89 @@
+package summary
+
+import (
+	"fmt"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/limits"
+	"github.com/slowdoor/slowdoor/internal/proxy"
+)
+
+// Settings are a whole server's, as check prints them.
+type Settings struct {
+	Listen    string           `json:"listen,omitempty"`
+	Upstream  string           `json:"upstream,omitempty"`
+	APIListen string           `json:"api_listen"`
+	Logins    []Login          `json:"logins"`
+	Limits    []Limit          `json:"limits"`
+	Guards    map[string]Guard `json:"guards"`
+	Warnings  []string         `json:"warnings"`
+
+	cfg      *config.Config
+	policies map[string]*slowdoor.Policy
+}
+
+// A Login is a route that a guard stands in front of.
+type Login struct {
+	Match   []string `json:"match"`
+	Guard   string   `json:"guard"`
+	User    string   `json:"user,omitempty"`
+	Secrets []string `json:"secret"`
+}
+
+// A Limit is one budget, with all its routes.
+type Limit struct {
+	Name      string             `json:"name"`
+	Match     []string           `json:"match"`
+	Rate      string             `json:"rate"`
+	Key       limits.Key         `json:"key"`
+	Algorithm slowdoor.Algorithm `json:"algorithm"`
+	Burst     int                `json:"burst,omitempty"`
+	Delay     int                `json:"delay,omitempty"`
+	NoDelay   bool               `json:"nodelay,omitempty"`
+	Status    int                `json:"status"`
+	DryRun    bool               `json:"dry_run"`
+}
+
+// New summarises settings that [config.Load] has accepted.
+func New(cfg *config.Config) (*Settings, error) {
+	s := &Settings{
+		APIListen: cfg.APIListen, Logins: []Login{}, Limits: []Limit{}, Guards: map[string]Guard{},
+		Warnings: append([]string{}, cfg.Warnings...), cfg: cfg, policies: map[string]*slowdoor.Policy{},
+	}
+	if cfg.Upstream != nil {
+		s.Listen, s.Upstream = cfg.Listen, cfg.Upstream.String()
+	}
+	for _, l := range cfg.Logins {
+		s.Logins = append(s.Logins, newLogin(l))
+	}
+	for _, l := range cfg.Limits {
+		c := l.Config
+		s.Limits = append(s.Limits, Limit{
+			Name: c.Name, Match: texts(l.Match), Rate: c.Rate.String(), Key: l.Key, Algorithm: c.Algorithm,
+			Burst: c.Burst, Delay: c.Delay, NoDelay: c.NoDelay, Status: l.Status, DryRun: c.DryRun,
+		})
+	}
+	for name, c := range cfg.Guards {
+		guard, err := slowdoor.New(c)
+		if err != nil {
+			return nil, err
+		}
+		s.policies[name] = guard.Policy()
+		s.Guards[name] = NewGuard(c, s.policies[name], cfg.Store)
+		guard.Close()
+	}
+	return s, nil
+}
+
+func newLogin(l proxy.Login) Login {
+	return Login{Match: texts(l.Match), Guard: l.Guard, User: l.Fields.User.String(), Secrets: texts(l.Fields.Secrets)}
+}
+
+func texts[T any](values []T) []string {
+	out := []string{}
+	for _, v := range values {
+		out = append(out, fmt.Sprint(v))
+	}
+	return out
+}

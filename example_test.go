@@ -76,7 +76,8 @@ func ExampleLimiter() {
 	for range 3 {
 		d, err := limiter.Take(context.Background(), "mara", 1)
 		if err != nil {
-			log.Fatal(err)
+			log.Print(err)
+			return
 		}
 		fmt.Println(d.Allowed, d.Remaining, d.RetryAfter.Round(time.Minute))
 	}

@@ -4,11 +4,16 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/coder/websocket"
 
 	"github.com/slowdoor/slowdoor/internal/webtest"
 )
@@ -62,6 +67,34 @@ func TestSIGHUPChangesALimitAndKeepsItsHistory(t *testing.T) {
 		})
 		if got[200] != step.want || got[429] != 10-step.want {
 			t.Errorf("at %s the statuses are %v, want %d to pass", step.rate, got, step.want)
+		}
+	}
+}
+
+// Gitea has no WebSocket route, so this app is a stand-in.
+func TestWebSocketsPass(t *testing.T) {
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			return
+		}
+		stream := websocket.NetConn(r.Context(), conn, websocket.MessageText)
+		defer stream.Close()
+		_, _ = io.Copy(stream, stream) // ends when the client closes
+	}))
+	defer app.Close()
+	p := slowdoor(t, nil, "serve", "--app", "gitea", "--upstream", app.URL)
+	conn, _, err := websocket.Dial(t.Context(), "ws://"+p.await(`proxy_listening address=(\S+)`)+"/ws", nil) //nolint:bodyclose // the library owns the body
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(websocket.StatusNormalClosure, "")
+	for _, message := range []string{"one", "two"} {
+		if err := conn.Write(t.Context(), websocket.MessageText, []byte(message)); err != nil {
+			t.Fatal(err)
+		}
+		if _, got, err := conn.Read(t.Context()); string(got) != message {
+			t.Errorf("got %q, %v", got, err)
 		}
 	}
 }

@@ -44,6 +44,9 @@ type Config struct {
 	Limits      []limits.Spec
 	ForwardAuth ForwardAuth
 
+	// EmptyFile says that a file was given, and had no settings in it.
+	EmptyFile bool
+
 	// Warnings are about settings that work, but probably not as intended.
 	Warnings []string
 }
@@ -61,15 +64,20 @@ func Load(in Input) (*Config, error) {
 	if in.Getenv == nil {
 		in.Getenv = func(string) string { return "" }
 	}
-	root, err := readFile(cmp.Or(in.File, in.Getenv("SLOWDOOR_CONFIG")), in.YAML)
+	name := cmp.Or(in.File, in.Getenv("SLOWDOOR_CONFIG"))
+	root, err := readFile(name, in.YAML)
 	if err != nil {
 		return nil, err
 	}
 	var r reader
+	emptyFile := name != "" && root.kind == empty
 	r.overlay(root, in)
 	cfg := r.config(root)
 	if r.err != nil {
 		return nil, r.err
+	}
+	if cfg.EmptyFile = emptyFile; emptyFile {
+		cfg.Warnings = append(cfg.Warnings, "the file "+name+" has no settings")
 	}
 	return cfg, nil
 }

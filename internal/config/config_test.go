@@ -160,7 +160,7 @@ func TestTrustHeaders(t *testing.T) {
 		{"SLOWDOOR_TRUSTED_PROXY_HOPS=2", "SLOWDOOR_TRUST_IP_HEADERS=False"}: "[] 0 0",
 		{"SLOWDOOR_TRUST_IP_HEADERS=1"}:                                      "[] 0 1",
 	} {
-		cfg := load(t, input("", env[:]...))
+		cfg := load(t, input("{}", env[:]...))
 		if got := fmt.Sprint(cfg.ClientIP.TrustedProxies, cfg.ClientIP.Hops, len(cfg.Warnings)); got != want {
 			t.Errorf("%v: proxies, hops and warnings are %s, want %s", env, got, want)
 		}

@@ -119,7 +119,7 @@ func parse(file string, data []byte) (*node, *Error) {
 	var docs []yaml.Node
 	if err := yaml.Load(data, &docs, yaml.WithAllDocuments()); err != nil {
 		e := &Error{Where: file, Problem: err.Error(),
-			Hint: "the file must be YAML: indent with spaces, and quote a value that starts with * or has : or { in it"}
+			Hint: "the file must be YAML: use plain spaces (no tabs or non-breaking ones), leave out ``` lines, and quote a value that starts with * or has : or { in it"}
 		if load, ok := errors.AsType[*yaml.LoadError](err); ok {
 			e.Where, e.Problem = fmt.Sprintf("%s:%d", file, max(1, load.Mark.Line)), load.Message
 			if from := load.ContextMark.Line; from != 0 && from != load.Mark.Line {

@@ -157,11 +157,11 @@ func TestReload(t *testing.T) {
 	settings := func(n int) string { return strings.Replace(pdfLimit, "5", fmt.Sprint(n), 1) + fmt.Sprintf(unnamed, n) }
 	f := start(t, settings(5), &app{})
 	var got []int
-	for _, yaml := range []string{settings(5), settings(3), "limits: nonsense", settings(7)} {
+	for _, yaml := range []string{settings(5), settings(3), "limits: nonsense", "", settings(7)} {
 		f.reload(yaml)
 		got = append(got, f.passes("GET /reports/1/pdf"), f.passes("GET /b"))
 	}
-	if fmt.Sprint(got) != "[5 5 0 0 0 0 2 2]" || !strings.Contains(f.log.String(), `msg=reload_failed error="slowdoor.yaml:1: limits`) {
+	if fmt.Sprint(got) != "[5 5 0 0 0 0 0 0 2 2]" || !strings.Contains(f.log.String(), `msg=reload_failed error="slowdoor.yaml:1: limits`) {
 		t.Errorf("%v passed, and the log is:\n%.2000s", got, &f.log)
 	}
 

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/coder/websocket"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slowdoor/slowdoor/internal/webtest"
@@ -74,31 +73,6 @@ func TestUploadsAndDownloadsStream(t *testing.T) {
 	defer resp.Body.Close()
 	if line, err := bufio.NewReader(resp.Body).ReadString('\n'); line != "one two\n" {
 		t.Errorf("got %q, %v", line, err)
-	}
-}
-
-func TestWebSocketsPass(t *testing.T) {
-	f := start(t, formLogin, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		conn, err := websocket.Accept(w, r, nil)
-		if err != nil {
-			return
-		}
-		stream := websocket.NetConn(r.Context(), conn, websocket.MessageText)
-		defer stream.Close()
-		_, _ = io.Copy(stream, stream) // ends when the client closes
-	}))
-	conn, _, err := websocket.Dial(t.Context(), f.proxy.Base+"/ws", nil) //nolint:bodyclose // the library owns the body
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close(websocket.StatusNormalClosure, "")
-	for _, message := range []string{"one", "two"} {
-		if err := conn.Write(t.Context(), websocket.MessageText, []byte(message)); err != nil {
-			t.Fatal(err)
-		}
-		if _, got, err := conn.Read(t.Context()); string(got) != message {
-			t.Errorf("got %q, %v", got, err)
-		}
 	}
 }
 

@@ -103,6 +103,10 @@ func (s *Server) newGate(cfg *config.Config, resolving clientip.Config, guards m
 // logs why, and the old ones keep running. Calls must not overlap.
 func (s *Server) Reload(load func() (*config.Config, error)) {
 	cfg, err := load()
+	if err == nil && cfg.EmptyFile {
+		// It may be half saved, and would turn every limit off.
+		err = &config.Error{Problem: "the file is empty", Hint: "write {} in it to go back to the defaults"}
+	}
 	if err == nil && (cfg.Upstream == nil) != (s.proxyPort == nil) {
 		err = &config.Error{Setting: "upstream", Problem: "cannot be added or removed while running", Hint: "restart the server"}
 	}

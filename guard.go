@@ -83,6 +83,7 @@ type engine struct {
 	ipMask     address.Mask
 	subnetMask address.Mask
 	timeout    time.Duration
+	shape      int64 // differs between policies that give an attempt different keys
 	space      store.Space
 	decisions  sync.Pool
 }
@@ -137,16 +138,19 @@ func newEngine(cfg Config, state *lasting) *engine {
 		timeout:    reservationTime(p),
 		space:      cfg.Store.backend().Space(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}),
 	}
+	g.shape = int64(p.IPPrefixV6<<16 | p.SubnetPrefixV4<<8 | p.SubnetPrefixV6)
 	for _, r := range p.Rules {
 		g.lanes |= r.laneSet()
+		g.shape += int64(r.id()) * (int64(r.laneSet())<<1 | flag(r.DryRun))
 	}
 	g.decisions.New = func() any { return newDecision(g) }
 	return g
 }
 
 // SetPolicy replaces the policy while the guard is in use. A rule keeps its
-// counts and locks if it keeps its name, its kind and what it counts by. After
-// an error, which is a *[ConfigError], nothing has changed.
+// counts and locks if it keeps its name, its kind, what it counts by (with the
+// prefix lengths) and whether all its lanes are trusted. After an error,
+// which is a *[ConfigError], nothing has changed.
 func (guard *Guard) SetPolicy(policy *Policy) error {
 	guard.changing.Lock()
 	defer guard.changing.Unlock()

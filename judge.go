@@ -112,7 +112,7 @@ func (d *decision) admit() {
 
 func (d *decision) reserve() {
 	timeout := d.g.timeout.Milliseconds()
-	d.deadline, d.revoked = d.now+timeout, d.account.Revoked
+	d.deadline, d.revoked, d.shape = d.now+timeout, d.account.Revoked, d.g.shape
 	d.shadow, d.places = d.verdict.dry.slot != nil, 0
 
 	// The lead goes to an entry that a lapse keeps alive anyway, if there is one.

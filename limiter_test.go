@@ -354,3 +354,14 @@ func TestTakeDoesNotAllocate(t *testing.T) {
 		}
 	})
 }
+
+func TestLoweringALimitMeansWaitingAboutAWindow(t *testing.T) {
+	forEachAlgorithm(t, func(t *testing.T, algorithm slowdoor.Algorithm) {
+		l, _, _ := newLimiter(t, atOnce(algorithm, "600/minute"))
+		passes(l, "k", 300)
+		err := l.Update(atOnce(algorithm, "5/minute"))
+		if d := must(l.Take(t.Context(), "k", 1)); err != nil || d.RetryAfter < time.Minute || d.RetryAfter > 2*time.Minute {
+			t.Errorf("got %+v, %v", d, err)
+		}
+	})
+}

@@ -18,9 +18,7 @@ func (d *decision) settle() {
 		s.dirty = s.dirty || s.member
 		found += flag(s.member && !s.rule.optional())
 	}
-	// Before the deadline, a missing place has been settled or released. After
-	// it, a place is left only where the clock had stepped back.
-	if d.now < d.deadline && found == d.places || d.now >= d.deadline && found > 0 {
+	if d.isLive(found) {
 		for i := range d.slots {
 			s := &d.slots[i]
 			s.member = s.member || (s.rule.hint || s.rule.repeat) && (!d.shadow || !s.rule.dry)
@@ -28,6 +26,20 @@ func (d *decision) settle() {
 		d.conclude()
 	}
 	d.save()
+}
+
+// isLive reports whether an attempt is still to be settled, given how many of
+// its places were found.
+func (d *decision) isLive(found int64) bool {
+	switch {
+	case d.places == 0:
+		return d.now < d.deadline
+	case d.now < d.deadline && d.shape == d.g.shape:
+		return found == d.places // any that is missing has been settled or released
+	default:
+		// The policy has changed, or the clock had stepped back in some entries.
+		return found > 0
+	}
 }
 
 // record is the step that counts a failure with no attempt behind it.

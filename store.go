@@ -21,7 +21,7 @@ type MemoryConfig struct {
 	Now func() time.Time
 
 	// PruneInterval is how often expired entries are removed. The default is
-	// one minute. Decisions do not depend on it.
+	// one minute.
 	PruneInterval time.Duration
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/fold"
+	"github.com/slowdoor/slowdoor/internal/limitkey"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -157,13 +157,15 @@ func (d *Decision) add(l *Limiter, lim *limit, o store.Outcome) {
 }
 
 // Wait holds an allowed request back for its Delay, or until ctx ends. If too
-// many others have begun to wait since the decision, it returns a *[RefusedError].
+// many others have begun to wait since the decision, it returns a
+// *[RefusedError], and the request stays counted.
 func (d Decision) Wait(ctx context.Context) error {
 	if d.Delay <= 0 || d.delayer == nil {
 		return nil
 	}
 	defer d.delayer.delayed.Add(-1)
-	if d.delayer.delayed.Add(1) > d.delayer.live.Load().maxDelayed() {
+	if lim := d.delayer.live.Load(); d.delayer.delayed.Add(1) > lim.maxDelayed() {
+		Charge{Limiter: d.delayer}.report(lim, store.Outcome{Wait: d.Delay.Milliseconds()})
 		return &RefusedError{Reason: ReasonBusy, RetryAfter: wholeSeconds(d.Delay.Milliseconds())}
 	}
 	select {
@@ -182,7 +184,7 @@ func (c Charge) report(lim *limit, o store.Outcome) {
 	if o.Full && c.Limiter.lastFull.allow(e.Time.UnixMilli()) {
 		lim.given.OnEvent(Event{Kind: EventFull, Time: e.Time, Limit: e.Limit, Message: fullMessage})
 	}
-	e.Key, e.DryRun = fold.Clip(c.Key, maxNameInEvent), lim.given.DryRun
+	e.Key, e.DryRun = limitkey.ForLog(c.Key), lim.given.DryRun
 	if e.Reason, e.Wait = refusalOf(o); o.Wait == 0 {
 		e.Kind, e.Wait = EventDelayed, time.Duration(o.Delay)*time.Millisecond
 	}

@@ -3,6 +3,7 @@ package httpguard
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/limitkey"
@@ -23,9 +24,12 @@ func BySubnet(resolver *clientip.Resolver) Key {
 	return func(r *http.Request) string { return limitkey.Subnet(resolver.Resolve(r).IP) }
 }
 
-// ByHeader keys by a digest of a header's value. A client can invent values,
-// and gets a new budget for each, unless something in front has checked them.
+// ByHeader keys by a header's value, which stays out of events. A client can invent
+// values, and gets a new budget for each, unless something in front has checked them.
 func ByHeader(name string) Key {
+	if strings.EqualFold(name, "Host") { // net/http keeps it apart
+		return func(r *http.Request) string { return limitkey.Digest(r.Host) }
+	}
 	return func(r *http.Request) string { return limitkey.Digest(r.Header.Get(name)) }
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -107,21 +108,24 @@ func outerIsTighter(w http.ResponseWriter, d slowdoor.Decision) bool {
 	return err == nil && remaining < d.Remaining
 }
 
-// maxHeldBody is the largest body that is read before a delay.
+// maxHeldBody is the largest body that is read during a delay.
 const maxHeldBody = 64 << 10
 
 // hold waits out a leaky bucket's delay, unless the client leaves.
 func hold(r *http.Request, d slowdoor.Decision) (*http.Request, error) {
-	// net/http notices that a client has left only once the body has been read.
-	if d.Delay > 0 && 0 < r.ContentLength && r.ContentLength <= maxHeldBody {
-		start := time.Now()
-		body, err := io.ReadAll(r.Body)
-		if err != nil {
-			return r, err
-		}
-		r = r.WithContext(r.Context())
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		d.Delay -= time.Since(start)
+	if d.Delay == 0 || r.ContentLength <= 0 || r.ContentLength > maxHeldBody {
+		return r, d.Wait(r.Context())
 	}
-	return r, d.Wait(r.Context())
+	// net/http notices that a client has left only once the body has been read.
+	var (
+		body    []byte
+		readErr error
+		reading sync.WaitGroup
+	)
+	reading.Go(func() { body, readErr = io.ReadAll(r.Body) })
+	err := d.Wait(r.Context())
+	reading.Wait()
+	held := r.WithContext(r.Context())
+	held.Body = io.NopCloser(bytes.NewReader(body))
+	return held, cmp.Or(err, readErr)
 }

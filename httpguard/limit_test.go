@@ -41,6 +41,7 @@ func TestKeys(t *testing.T) {
 		"no address":        {httpguard.ByIP(nil), peers("@N"), 1},
 		"a forged header":   {httpguard.ByIP(nil), func(i int) func(*http.Request) { return with("X-Forwarded-For", "10.0.0."+strconv.Itoa(i)) }, 1},
 		"a header":          {httpguard.ByHeader("x-key"), func(i int) func(*http.Request) { return with("X-Key", strconv.Itoa(i%3)) }, 3},
+		"the host":          {httpguard.ByHeader("host"), func(i int) func(*http.Request) { return func(r *http.Request) { r.Host = strconv.Itoa(i % 3) } }, 3},
 		"a missing header":  {httpguard.ByHeader("X-Key"), peers("[2001:db8:N::1]:1"), 1},
 		"no user":           {httpguard.ByUser, peers("[2001:db8:N::1]:1"), 1},
 		"everyone together": {httpguard.Global, peers("[2001:db8:N::1]:1"), 1},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/fold"
+	"github.com/slowdoor/slowdoor/internal/limitkey"
 	"github.com/slowdoor/slowdoor/internal/limits"
 	"github.com/slowdoor/slowdoor/internal/reply"
 )
@@ -87,7 +88,7 @@ func (a *API) reset(w http.ResponseWriter, r *http.Request) error {
 	if err := l.Limiter.Reset(r.Context(), key); err != nil {
 		return err
 	}
-	a.cfg.Log.Info(string(slowdoor.EventReleased), "limit", l.Config.Name, "key", fold.Clip(key, 256))
+	a.cfg.Log.Info(string(slowdoor.EventReleased), "limit", l.Config.Name, "key", limitkey.ForLog(key))
 	return ok(w, struct {
 		Reset bool `json:"reset"`
 	}{true})

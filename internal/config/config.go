@@ -143,7 +143,7 @@ func (r *reader) config(root *node) *Config {
 	// The file's own logins come first, so they can replace the app's.
 	cfg.Logins = append(r.logins(root.get("logins"), cfg.Guards), r.logins(app.get("logins"), cfg.Guards)...)
 	cfg.Limits = r.limits(root.get("limits"), shared)
-	cfg.ForwardAuth = r.forwardAuth(root.get("forward_auth"), cfg.Guards)
+	cfg.ForwardAuth = r.forwardAuth(root.get("forward_auth"), cfg)
 	r.checkProxy(root, cfg)
 	cfg.Warnings = append(cfg.Warnings, limitWarnings(cfg.Limits)...)
 	return cfg

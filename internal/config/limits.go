@@ -18,32 +18,45 @@ import (
 const maxLimits = 1000
 
 func (r *reader) limits(n *node, shared defaults) []limits.Spec {
-	var specs []limits.Spec
-	find := func(name string) int {
-		return slices.IndexFunc(specs, func(s limits.Spec) bool { return s.Config.Name == name })
+	items := r.items(n)
+	if len(items) > maxLimits {
+		r.fail(items[maxLimits], "give routes that share a budget one entry, with a list in match", "there are more than %d limits", maxLimits)
+		return nil
 	}
-	for i, item := range r.items(n) {
-		if i == maxLimits {
-			r.fail(item, "give routes that share a budget one entry, with a list in match", "there are more than %d limits", maxLimits)
-			break
-		}
-		spec := r.limit(item, shared)
-		if spec.Config.Name == "" {
-			// The name finds the history after a reload, so it leaves out the rate.
-			base := fmt.Sprintf("%s by %s", strings.Trim(fmt.Sprint(spec.Match), "[]"), spec.Key)
-			spec.Config.Name = base
-			for k := 2; find(spec.Config.Name) >= 0; k++ {
-				spec.Config.Name = fmt.Sprintf("%s (%d)", base, k)
-			}
-		}
-		if first := find(spec.Config.Name); first >= 0 {
-			r.share(item, &specs[first], spec)
+	var entries []*limits.Spec
+	for _, item := range items {
+		entries = append(entries, new(r.limit(item, shared)))
+	}
+	nameTheUnnamed(entries)
+
+	var specs []limits.Spec
+	for i, entry := range entries {
+		if first := slices.IndexFunc(specs, func(s limits.Spec) bool { return s.Config.Name == entry.Config.Name }); first >= 0 {
+			r.share(items[i], &specs[first], *entry)
 			continue
 		}
-		r.checkLimit(item, spec)
-		specs = append(specs, spec)
+		r.checkLimit(items[i], *entry)
+		specs = append(specs, *entry)
 	}
 	return specs
+}
+
+// nameTheUnnamed makes up the names by which limits find their histories after
+// a reload. A name leaves out the rate and the position, which may change. Of
+// several limits on one route, the longest has most to lose and is named first.
+func nameTheUnnamed(entries []*limits.Spec) {
+	longestFirst := func(a, b *limits.Spec) int { return cmp.Compare(b.Config.Rate.Per, a.Config.Rate.Per) }
+	taken := map[string]int{}
+	for _, e := range slices.SortedStableFunc(slices.Values(entries), longestFirst) {
+		if e.Config.Name != "" {
+			continue
+		}
+		name := fmt.Sprintf("%s by %s", strings.Trim(fmt.Sprint(e.Match), "[]"), e.Key)
+		if taken[name]++; taken[name] > 1 {
+			name += fmt.Sprintf(" (%d)", taken[name])
+		}
+		e.Config.Name = name
+	}
 }
 
 func (r *reader) limit(n *node, shared defaults) limits.Spec {

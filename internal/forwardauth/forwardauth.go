@@ -26,10 +26,9 @@ const TokenHeader = "X-Slowdoor-Token"
 
 // A Gate holds what the answers depend on.
 type Gate struct {
-	Limits        *limits.Set
-	ClientIP      *clientip.Resolver
-	AddressHeader string // the one that ClientIP reads
-	Log           *slog.Logger
+	Limits   *limits.Set
+	ClientIP *clientip.Resolver // reads X-Forwarded-For
+	Log      *slog.Logger
 
 	// The guards, by name, whose address locks apply on these routes.
 	Guards map[string]*slowdoor.Guard
@@ -39,18 +38,14 @@ type Gate struct {
 // Serve answers 200, or with the refusal that the client should get.
 func (g *Gate) Serve(w http.ResponseWriter, r *http.Request) {
 	method, target := r.Header.Get("X-Forwarded-Method"), r.Header.Get("X-Forwarded-Uri")
-	if method == "" || target == "" || r.Header.Get(g.AddressHeader) == "" {
+	if method == "" || target == "" || r.Header.Get("X-Forwarded-For") == "" {
 		g.Log.Error("forward_auth_failed", "message", missingHeaders)
 		reply.Detail(w, http.StatusBadRequest, missingHeaders)
 		return
 	}
-	// The client wrote the target, so one that does not parse is read as it stands.
-	u, err := url.ParseRequestURI(target)
-	if err != nil {
-		raw, _, _ := strings.Cut(target, "?")
-		u = &url.URL{Path: raw, RawPath: raw}
-	}
-	path := route.ReadPath(u)
+	// nginx passes a fragment on, which some apps drop and others keep.
+	beforeFragment, _, _ := strings.Cut(target, "#")
+	path := append(readPath(target), readPath(beforeFragment)...)
 
 	if route.Any(g.Locks, method, path) {
 		if err := g.checkLocks(r); err != nil {
@@ -59,13 +54,23 @@ func (g *Gate) Serve(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	original := r.WithContext(r.Context())
-	original.Method = method
+	original.Method, original.Host = method, r.Header.Get("X-Forwarded-Host")
 	g.Limits.Around(method, path, g.ClientIP, func(w http.ResponseWriter, _ *http.Request) {
 		reply.Header(w, http.StatusOK, "text/plain")
 	}).ServeHTTP(w, original)
 }
 
-const missingHeaders = "The front proxy must send X-Forwarded-Method, X-Forwarded-Uri and the client's address."
+func readPath(target string) route.Path {
+	u, err := url.ParseRequestURI(target)
+	if err != nil {
+		// The client wrote it, so it is read as it stands.
+		raw, _, _ := strings.Cut(target, "?")
+		u = &url.URL{Path: raw, RawPath: raw}
+	}
+	return route.ReadPath(u)
+}
+
+const missingHeaders = "The front proxy must send X-Forwarded-Method, X-Forwarded-Uri and X-Forwarded-For."
 
 // checkLocks returns the refusal with the longest wait, if the address is locked.
 func (g *Gate) checkLocks(r *http.Request) error {

@@ -4,10 +4,11 @@ package limitkey
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"net/netip"
+	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/address"
+	"github.com/slowdoor/slowdoor/internal/fold"
 )
 
 var (
@@ -21,8 +22,19 @@ func IP(ip netip.Addr) string { return host.Format(host.Counted(ip)) }
 // Subnet returns the key of a plain address's network.
 func Subnet(ip netip.Addr) string { return subnet.Format(subnet.Counted(ip)) }
 
-// Digest returns the key of a value that may be a secret. Keys are logged.
+const digestMark = "\x00digest:"
+
+// Digest returns the key of a value that may be a secret.
 func Digest(value string) string {
 	sum := sha256.Sum256([]byte(value))
-	return hex.EncodeToString(sum[:16])
+	return digestMark + string(sum[:16])
+}
+
+// ForLog returns at most 256 bytes of a key, and nothing of a digest: one of
+// Basic credentials would let the log's readers test passwords.
+func ForLog(key string) string {
+	if strings.HasPrefix(key, digestMark) {
+		return "(hidden)"
+	}
+	return fold.Clip(key, 256)
 }

@@ -118,9 +118,12 @@ func (r *Rule) Expires(s State, now int64) int64 { return r.algorithm.fallsTo(s,
 func (r *Rule) Adopt(old *Rule, s State, now int64) State {
 	now = max(now, s.At)
 	used := old.Used(s, now)
-	switch {
+	switch most := r.capacity + r.Count; {
 	case used == 0:
 		return State{}
+	case r.bucket.unit != 0 && used > most:
+		// What was within a higher limit could take days to drain at a lower rate.
+		return r.Add(State{}, now, min(most, MaxProduct/r.Window))
 	case r.algorithm == old.algorithm:
 		return s
 	case r.Algorithm == SlidingLog && old.Algorithm == SlidingLog:

@@ -78,6 +78,8 @@ func forward(rp httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
 		r = r.WithContext(r.Context())
 		r.Body = upload
 	}
+	// These yield to the app's own, and a 1xx answer would clear them.
+	limit, remaining := w.Header()[reply.LimitHeader], w.Header()[reply.RemainingHeader]
 	inspect := rp.ModifyResponse
 	rp.ModifyResponse = func(resp *http.Response) error {
 		h := w.Header()
@@ -87,10 +89,11 @@ func forward(rp httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
 			// the connection, net/http would throw the rest of the upload away.
 			h.Set("Connection", "close")
 		}
-		if resp.Header[reply.LimitHeader] != nil {
-			h.Del(reply.LimitHeader) // the app reports a limit of its own
-			h.Del(reply.RemainingHeader)
+		if limit != nil && resp.Header[reply.LimitHeader] == nil {
+			resp.Header[reply.LimitHeader], resp.Header[reply.RemainingHeader] = limit, remaining
 		}
+		h.Del(reply.LimitHeader)
+		h.Del(reply.RemainingHeader)
 		if inspect == nil {
 			return nil
 		}

@@ -68,7 +68,7 @@ func TestHowLimitsCombine(t *testing.T) {
 		t.Errorf("%s passed, want %s", got, want)
 	}
 	log := f.log.String()
-	if strings.Count(log, "dry_run=true") != 99 || strings.Count(log, "level=WARN msg=request_refused") != 198 || strings.Contains(log, "hunter") {
+	if strings.Count(log, "dry_run=true") != 99 || strings.Count(log, `level=WARN msg=request_refused limit="PUT /f by header:X-Key" key=(hidden)`) != 198 || strings.Contains(log, "hunter") {
 		t.Errorf("the log is:\n%.3000s", log)
 	}
 }
@@ -193,6 +193,10 @@ func TestForwardAuth(t *testing.T) {
 	if !maps.Equal(statuses, map[int]int{200: 5, 429: 4}) || ask(f, uri) != 400 || ask(f, client) != 400 {
 		t.Errorf("got %v, or an incomplete question was answered", statuses)
 	}
+	f.reload(pdfLimit + "client_ip: {trusted_proxies: 127.0.0.1, header: X-Real-IP}")
+	if got := ask(f, "X-Forwarded-Uri: /reports/1/pdf#x", client, "X-Real-IP: 1.1.1.1"); got != 429 {
+		t.Errorf("with a fragment and the client's own X-Real-IP: got %d", got)
+	}
 	if got := f.api.Do("GET /api/v0/forward-auth", "", uri, client).Status; got != 401 {
 		t.Errorf("with no token: got %d", got)
 	}
@@ -205,5 +209,22 @@ func TestForwardAuth(t *testing.T) {
 		if got := ask(f, uri, client); got != want {
 			t.Errorf("with %q a locked address got %d, want %d", settings, got, want)
 		}
+	}
+}
+
+func TestAddingAShortLimitKeepsALongOnesHistory(t *testing.T) {
+	const daily = "- {match: GET /a, rate: 3/day}"
+	f := start(t, "limits:\n"+daily, echo)
+	before := f.passes("GET /a")
+	f.reload("limits:\n- {match: GET /a, rate: 10/second}\n" + daily)
+	if after := f.passes("GET /a"); before != 3 || after != 0 {
+		t.Errorf("%d passed, and %d after the reload", before, after)
+	}
+}
+
+func TestLimitHeadersSurviveAnInterimAnswer(t *testing.T) {
+	f := start(t, "limits: [{match: POST /a, rate: 5/minute}]", echo)
+	if got := f.proxy.Do("POST /a", "body", "Expect: 100-continue"); got.Header.Get("X-RateLimit-Remaining") != "4" {
+		t.Errorf("got %v", got.Header)
 	}
 }

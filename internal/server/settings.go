@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"strings"
@@ -32,9 +31,7 @@ func (s *Server) apply(cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	resolving := cfg.ClientIP
-	resolving.OnWarning = s.warn
-	resolver, err := clientip.New(resolving)
+	resolver, err := s.newResolver(cfg.ClientIP)
 	if err != nil {
 		return err
 	}
@@ -42,7 +39,7 @@ func (s *Server) apply(cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	gate, err := s.newGate(cfg, resolving, guards, set)
+	gate, err := s.newGate(cfg, guards, set)
 	if err != nil {
 		return err
 	}
@@ -63,6 +60,11 @@ func (s *Server) apply(cfg *config.Config) error {
 	return nil
 }
 
+func (s *Server) newResolver(cfg clientip.Config) (*clientip.Resolver, error) {
+	cfg.OnWarning = s.warn
+	return clientip.New(cfg)
+}
+
 func (s *Server) newGuards(cfg *config.Config) (guards map[string]*slowdoor.Guard, err error) {
 	guards = map[string]*slowdoor.Guard{}
 	for name, c := range cfg.Guards {
@@ -80,17 +82,13 @@ func (s *Server) newGuards(cfg *config.Config) (guards map[string]*slowdoor.Guar
 	return guards, nil
 }
 
-func (s *Server) newGate(cfg *config.Config, resolving clientip.Config, guards map[string]*slowdoor.Guard, set *limits.Set) (*forwardauth.Gate, error) {
-	// The caller's token shows that it is a proxy, so one in front needs no set-up.
-	if len(resolving.TrustedProxies) == 0 && resolving.Hops == 0 {
-		resolving = clientip.Config{Hops: 1}
-	}
-	resolver, err := clientip.New(resolving)
+func (s *Server) newGate(cfg *config.Config, guards map[string]*slowdoor.Guard, set *limits.Set) (*forwardauth.Gate, error) {
+	resolver, err := s.newResolver(cfg.ForwardAuth.ClientIP)
 	if err != nil {
 		return nil, err
 	}
 	gate := &forwardauth.Gate{
-		ClientIP: resolver, AddressHeader: cmp.Or(resolving.Header, "X-Forwarded-For"), Log: s.opts.Log,
+		ClientIP: resolver, Log: s.opts.Log,
 		Guards: map[string]*slowdoor.Guard{}, Locks: cfg.ForwardAuth.Locks, Limits: set,
 	}
 	for _, name := range cfg.ForwardAuth.Guards {

@@ -11,16 +11,23 @@ import (
 
 // Settings are a whole server's, as check prints them.
 type Settings struct {
-	Listen    string           `json:"listen,omitempty"`
-	Upstream  string           `json:"upstream,omitempty"`
-	APIListen string           `json:"api_listen"`
-	Logins    []Login          `json:"logins"`
-	Limits    []Limit          `json:"limits"`
-	Guards    map[string]Guard `json:"guards"`
-	Warnings  []string         `json:"warnings"`
+	Listen      string           `json:"listen,omitempty"`
+	Upstream    string           `json:"upstream,omitempty"`
+	APIListen   string           `json:"api_listen"`
+	Logins      []Login          `json:"logins"`
+	Limits      []Limit          `json:"limits"`
+	ForwardAuth ForwardAuth      `json:"forward_auth"`
+	Guards      map[string]Guard `json:"guards"`
+	Warnings    []string         `json:"warnings"`
 
 	cfg      *config.Config
 	policies map[string]*slowdoor.Policy
+}
+
+// ForwardAuth says whose address locks that endpoint applies, and on which routes.
+type ForwardAuth struct {
+	Guards []string `json:"guards"`
+	Locks  []string `json:"locks"`
 }
 
 // A Login is a route that a guard stands in front of.
@@ -49,7 +56,8 @@ type Limit struct {
 func New(cfg *config.Config) (*Settings, error) {
 	s := &Settings{
 		APIListen: cfg.APIListen, Logins: []Login{}, Limits: []Limit{}, Guards: map[string]Guard{},
-		Warnings: append([]string{}, cfg.Warnings...), cfg: cfg, policies: map[string]*slowdoor.Policy{},
+		ForwardAuth: ForwardAuth{Guards: cfg.ForwardAuth.Guards, Locks: texts(cfg.ForwardAuth.Locks)},
+		Warnings:    append([]string{}, cfg.Warnings...), cfg: cfg, policies: map[string]*slowdoor.Policy{},
 	}
 	if cfg.Upstream != nil {
 		s.Listen, s.Upstream = cfg.Listen, cfg.Upstream.String()

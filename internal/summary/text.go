@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/limits"
 	"github.com/slowdoor/slowdoor/internal/proxy"
 )
@@ -22,7 +23,10 @@ func (s *Settings) WriteText(out io.Writer) error {
 	if s.Upstream != "" {
 		fmt.Fprintf(w, "The proxy listens on %s and forwards to %s.\n", s.Listen, s.Upstream)
 	}
-	fmt.Fprintf(w, "The API listens on %s.\nThe client is %s.\n", s.APIListen, s.client())
+	fmt.Fprintf(w, "The API listens on %s.\nThe client is %s.\n", s.APIListen, describeClient(s.cfg.ClientIP))
+	fmt.Fprintf(w, "\nForward auth, if a front proxy asks\n")
+	row(w, "the client is", describeClient(s.cfg.ForwardAuth.ClientIP))
+	row(w, "address locks", when(len(s.ForwardAuth.Locks) > 0, "those of "+join(s.ForwardAuth.Guards, " and ")+", on "+join(s.ForwardAuth.Locks, ", ")))
 	for _, l := range s.cfg.Logins {
 		writeLogin(w, l)
 	}
@@ -38,8 +42,7 @@ func (s *Settings) WriteText(out io.Writer) error {
 	return w.Flush()
 }
 
-func (s *Settings) client() string {
-	c := s.cfg.ClientIP
+func describeClient(c clientip.Config) string {
 	switch header := cmp.Or(c.Header, "X-Forwarded-For"); {
 	case len(c.TrustedProxies) > 0:
 		return fmt.Sprintf("the nearest hop in %s that is not in %s", header, join(c.TrustedProxies, " or "))

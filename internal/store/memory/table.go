@@ -118,6 +118,9 @@ func (t *table) prune(ctx context.Context) int {
 				sh.mu.Lock() //nolint:staticcheck // decisions get their turn in between
 			}
 		}
+		if len(sh.states) == 0 {
+			sh.states, sh.logs = nil, nil // a map never shrinks
+		}
 		sh.mu.Unlock()
 	}
 	return total

@@ -71,7 +71,7 @@ func TestSIGHUPChangesALimitAndKeepsItsHistory(t *testing.T) {
 	}
 }
 
-// Gitea has no WebSocket route, so this app is a stand-in.
+// The app here is an echo server, behind the Gitea preset.
 func TestWebSocketsPass(t *testing.T) {
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		conn, err := websocket.Accept(w, r, nil)

@@ -39,7 +39,7 @@ func ParseSource(s string) (Source, error) {
 	case src.Kind == Basic && src.Name == "":
 	case src.Kind == Form && src.Name != "":
 	case src.Kind == JSON && !slices.Contains(strings.Split(src.Name, "."), ""):
-	case src.Kind == Header && src.Name != "" && !strings.ContainsAny(src.Name, " :"):
+	case src.Kind == Header && src.Name != "" && !strings.ContainsAny(src.Name, " :?"):
 		src.Name = http.CanonicalHeaderKey(src.Name)
 	default:
 		return Source{}, errors.New("is not a source")

@@ -38,7 +38,10 @@ func (r *guardRule) optional() bool { return r.hint || r.repeat || r.trial }
 
 // withDefaults returns a deep copy of a policy, with nothing left unsaid.
 func withDefaults(policy *Policy) *Policy {
-	p := *cmp.Or(policy, DefaultPolicy())
+	if policy == nil {
+		policy = DefaultPolicy()
+	}
+	p := *policy
 	p.IPPrefixV6 = cmp.Or(p.IPPrefixV6, 64)
 	p.SubnetPrefixV4 = cmp.Or(p.SubnetPrefixV4, 24)
 	p.SubnetPrefixV6 = cmp.Or(p.SubnetPrefixV6, 48)

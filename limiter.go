@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -185,9 +186,7 @@ func (c *LimitConfig) validate() *ConfigError {
 	if err := c.Rate.validate(); err != nil {
 		return err
 	}
-	switch c.Algorithm {
-	case "", SlidingLog, SlidingCounter, FixedWindow, TokenBucket, LeakyBucket:
-	default:
+	if c.Algorithm != "" && !slices.Contains(meter.Algorithms, string(c.Algorithm)) {
 		return &ConfigError{"algorithm", fmt.Sprintf("%q is not an algorithm", c.Algorithm),
 			"use sliding_log, sliding_counter, token_bucket, fixed_window or leaky_bucket"}
 	}

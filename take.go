@@ -130,14 +130,19 @@ func (c Charge) prepare(lim *limit) (store.Charge, error) {
 
 func (lim *limit) maxDelayed() int64 { return int64(cmp.Or(lim.given.MaxDelayed, defaultMaxDelayed)) }
 
+// duration converts a store's milliseconds, of which a Duration holds too few.
+func duration(ms int64) time.Duration {
+	return time.Duration(min(ms, maxSpan.Milliseconds())) * time.Millisecond
+}
+
 func refusalOf(o store.Outcome) (Reason, time.Duration) {
 	switch {
 	case o.Wait == 0:
 		return "", 0
 	case o.Full:
-		return ReasonFull, time.Duration(min(o.Wait, longestFullWait)) * time.Millisecond
+		return ReasonFull, duration(min(o.Wait, longestFullWait))
 	default:
-		return ReasonLimited, time.Duration(min(o.Wait, maxSpan.Milliseconds())) * time.Millisecond
+		return ReasonLimited, duration(o.Wait)
 	}
 }
 
@@ -146,7 +151,7 @@ func (d *Decision) add(l *Limiter, lim *limit, o store.Outcome) {
 	if lim.given.DryRun {
 		return
 	}
-	if delay := time.Duration(min(o.Delay, maxSpan.Milliseconds())) * time.Millisecond; delay > d.Delay {
+	if delay := duration(o.Delay); delay > d.Delay {
 		d.Delay, d.delayer = delay, l
 	}
 	reason, wait := refusalOf(o)
@@ -186,7 +191,7 @@ func (c Charge) report(lim *limit, o store.Outcome) {
 	}
 	e.Key, e.DryRun = limitkey.ForLog(c.Key), lim.given.DryRun
 	if e.Reason, e.Wait = refusalOf(o); o.Wait == 0 {
-		e.Kind, e.Wait = EventDelayed, time.Duration(o.Delay)*time.Millisecond
+		e.Kind, e.Wait = EventDelayed, duration(o.Delay)
 	}
 	lim.given.OnEvent(e)
 }

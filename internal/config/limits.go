@@ -13,6 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/limits"
+	"github.com/slowdoor/slowdoor/internal/meter"
 )
 
 const maxLimits = 1000
@@ -139,7 +140,7 @@ func (r *reader) rate(limit, n *node) slowdoor.Rate {
 }
 
 func (r *reader) algorithm(n *node) slowdoor.Algorithm {
-	return slowdoor.Algorithm(r.oneOf("sliding_log", "sliding_counter", "token_bucket", "fixed_window", "leaky_bucket")(n))
+	return slowdoor.Algorithm(r.oneOf(meter.Algorithms...)(n))
 }
 
 func (r *reader) delay(n *node) int {

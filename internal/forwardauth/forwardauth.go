@@ -43,9 +43,11 @@ func (g *Gate) Serve(w http.ResponseWriter, r *http.Request) {
 		reply.Detail(w, http.StatusBadRequest, missingHeaders)
 		return
 	}
+	path := readPath(target)
 	// nginx passes a fragment on, which some apps drop and others keep.
-	beforeFragment, _, _ := strings.Cut(target, "#")
-	path := append(readPath(target), readPath(beforeFragment)...)
+	if before, _, found := strings.Cut(target, "#"); found {
+		path = append(path, readPath(before)...)
+	}
 
 	if route.Any(g.Locks, method, path) {
 		if err := g.checkLocks(r); err != nil {

@@ -16,6 +16,9 @@ const (
 	LeakyBucket    Algorithm = "leaky_bucket"
 )
 
+// Algorithms lists their names.
+var Algorithms = []string{string(SlidingLog), string(SlidingCounter), string(TokenBucket), string(FixedWindow), string(LeakyBucket)}
+
 // MaxProduct bounds a rule's count, and its burst, times its window.
 const MaxProduct = 1 << 53
 

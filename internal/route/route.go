@@ -72,7 +72,7 @@ func (p Pattern) HasPath(path Path) bool {
 
 func (p Pattern) fits(got []string) bool {
 	last := len(p.segments) - 1
-	// PHP runs a script whatever follows its name.
+	// More may follow an open pattern, or a PHP script, which runs whatever follows its name.
 	if len(got) > len(p.segments) && (p.open || last >= 0 && strings.HasSuffix(p.segments[last], ".php")) {
 		got = got[:len(p.segments)]
 	}

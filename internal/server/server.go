@@ -61,7 +61,7 @@ func Listen(opts Options) (*Server, error) {
 		s.store.Close()
 		return nil, err
 	}
-	s.logStart(opts)
+	s.logStart()
 	return s, nil
 }
 
@@ -86,17 +86,18 @@ func (s *Server) warn(message string) {
 	s.opts.Log.Warn(string(slowdoor.EventWarning), "message", message)
 }
 
-func (s *Server) logStart(opts Options) {
+func (s *Server) logStart() {
+	opts := &s.opts
 	for _, message := range opts.Secrets.Warnings() {
 		s.warn(message)
 	}
 	if files := opts.Secrets.Files; len(files) > 0 {
-		s.opts.Log.Info("secrets_kept", "files", strings.Join(files, ","))
+		opts.Log.Info("secrets_kept", "files", strings.Join(files, ","))
 	}
 	if s.proxyPort != nil {
-		s.opts.Log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", opts.Config.Upstream.String(), "logins", len(opts.Config.Logins))
+		opts.Log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", opts.Config.Upstream.String(), "logins", len(opts.Config.Logins))
 	}
-	s.opts.Log.Info("api_listening", "address", s.APIAddress(), "store", opts.Config.Store)
+	opts.Log.Info("api_listening", "address", s.APIAddress(), "store", opts.Config.Store)
 }
 
 // APIAddress returns the host and port of the APIs.

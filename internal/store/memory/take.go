@@ -86,13 +86,13 @@ func tryTake(debits []*debit) *debit {
 		}
 	}()
 
-	var refused, dryRefused bool
+	var objected, refused bool // by any limit, and by one that is enforced
 	for _, d := range debits {
 		if d.judge(); d.outcome.Wait != 0 {
-			refused, dryRefused = refused || !d.Dry, true
+			objected, refused = true, refused || !d.Dry
 		}
 	}
-	records := func(d *debit) bool { return !d.Peek && !refused && (!d.Dry || !dryRefused) }
+	records := func(d *debit) bool { return !d.Peek && !refused && (!d.Dry || !objected) }
 	for _, d := range debits {
 		if records(d) && !d.exists && !d.claimed {
 			if d.claimed = d.table.take(1, d.table.bounds.Load().MaxKeys) == 1; !d.claimed {

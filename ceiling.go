@@ -1,6 +1,6 @@
 package slowdoor
 
-import "github.com/slowdoor/slowdoor/internal/trust"
+import "github.com/slowdoor/slowdoor/internal/engine/trust"
 
 // Ceiling returns the most different guesses at one user name that clients in the
 // given lanes can make together in any 24 hours, from any number of addresses. It

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/address"
-	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/engine/keyring"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

@@ -5,9 +5,9 @@ import (
 	"crypto/rand"
 	"fmt"
 
-	"github.com/slowdoor/slowdoor/internal/rule"
+	"github.com/slowdoor/slowdoor/internal/engine/rule"
+	"github.com/slowdoor/slowdoor/internal/engine/trust"
 	"github.com/slowdoor/slowdoor/internal/store"
-	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
 // A decision is the working memory of one call: the cells that the call may

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/scenario"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 )
 
 func TestMain(m *testing.M) {

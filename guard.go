@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/address"
-	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/engine/waitlist"
 	"github.com/slowdoor/slowdoor/internal/store"
-	"github.com/slowdoor/slowdoor/internal/waitlist"
 )
 
 // Config configures a guard. The zero value guards password logins in memory.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 
-	"github.com/slowdoor/slowdoor/internal/address"
+	"github.com/slowdoor/slowdoor/internal/engine/address"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

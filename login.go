@@ -6,11 +6,11 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/address"
-	"github.com/slowdoor/slowdoor/internal/fold"
-	"github.com/slowdoor/slowdoor/internal/keyring"
-	"github.com/slowdoor/slowdoor/internal/trust"
-	"github.com/slowdoor/slowdoor/internal/wire"
+	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/engine/trust"
+	"github.com/slowdoor/slowdoor/internal/engine/wire"
 )
 
 // A Login is what a client presents. Every field is optional, and rules that

@@ -3,7 +3,7 @@ package slowdoor_test
 import (
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/scenario"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 )
 
 func TestScenarios(t *testing.T)          { scenario.Run(t, scenario.Memory) }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/limitkey"
+	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

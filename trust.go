@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slowdoor/slowdoor/internal/address"
-	"github.com/slowdoor/slowdoor/internal/trust"
+	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/engine/trust"
 )
 
 // Trust treats a client as if it had logged in as login.User: its address

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/outside"
+	"github.com/slowdoor/slowdoor/internal/web/outside"
 )
 
 // APIConfig configures [NewAPI]. The zero value is the public service.

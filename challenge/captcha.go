@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/captcha"
-	"github.com/slowdoor/slowdoor/internal/outside"
+	"github.com/slowdoor/slowdoor/internal/web/captcha"
+	"github.com/slowdoor/slowdoor/internal/web/outside"
 )
 
 // CAPTCHAConfig configures [NewCAPTCHA]. The first three are required.

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/engine/storeevent"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/disk"
-	"github.com/slowdoor/slowdoor/internal/storeevent"
 )
 
 // Config configures [Open]. Only Dir is required.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/diskstore"
-	"github.com/slowdoor/slowdoor/internal/scenario"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 )
 
 var newFormat = flag.String("write-format", "", "write the fixture of a new format, such as v2")

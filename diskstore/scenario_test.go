@@ -7,7 +7,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/diskstore"
-	"github.com/slowdoor/slowdoor/internal/scenario"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 )
 
 func TestMain(m *testing.M) {

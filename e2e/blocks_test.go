@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 func (r *replica) blocks(user, ip string) bool {

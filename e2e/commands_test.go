@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/certtest"
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/certtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 // An operator has a shell beside a running server.

@@ -18,8 +18,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 // Dovecot's own delays are off, and it runs as one user.

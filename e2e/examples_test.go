@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 func TestExamplesInOtherLanguages(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const deviceCookie = "slowdoor_device"

@@ -19,7 +19,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const jsonType = "Content-Type: application/json"

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
 )
 
 var binary string

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
 
 // shownCommands returns the calls of slowdoor and curl in the manual's shell

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const watchedSettings = `

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	library "github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const nginxFrame = `daemon off;

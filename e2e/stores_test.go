@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 // A site is an app that knows one password, with the settings to guard it.

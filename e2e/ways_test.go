@@ -20,9 +20,9 @@ import (
 	library "github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/challenge"
 	"github.com/slowdoor/slowdoor/httpguard"
-	"github.com/slowdoor/slowdoor/internal/proctest"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 // A mailbox is a real SMTP server that keeps what it gets.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/reply"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
 )
 
 // Basic returns middleware that requires HTTP Basic authentication. The prompt

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/limitkey"
+	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
 )
 
 // A Key says whose budget a request uses. Any function will do. Requests for

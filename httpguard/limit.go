@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/reply"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
 )
 
 // Limit returns middleware that counts each request against a limiter:

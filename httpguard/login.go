@@ -24,9 +24,9 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/pause"
-	"github.com/slowdoor/slowdoor/internal/trust"
-	"github.com/slowdoor/slowdoor/internal/visitor"
+	"github.com/slowdoor/slowdoor/internal/engine/trust"
+	"github.com/slowdoor/slowdoor/internal/web/pause"
+	"github.com/slowdoor/slowdoor/internal/web/visitor"
 )
 
 // DeviceCookie is the name of the cookie that holds a browser's device tokens.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/pages"
-	"github.com/slowdoor/slowdoor/internal/reply"
+	"github.com/slowdoor/slowdoor/internal/web/pages"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
 )
 
 const (

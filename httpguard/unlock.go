@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/pages"
+	"github.com/slowdoor/slowdoor/internal/web/pages"
 )
 
 var sameOrigin http.CrossOriginProtection

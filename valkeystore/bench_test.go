@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 func stranger(n int64) slowdoor.Login {

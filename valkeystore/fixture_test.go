@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 	"github.com/slowdoor/slowdoor/valkeystore"
 )
 

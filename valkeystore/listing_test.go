@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 func TestListingPagesThroughACluster(t *testing.T) {

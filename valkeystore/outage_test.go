@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 func withOutage(name string, choice slowdoor.Outage, store *slowdoor.Store) *slowdoor.Guard {

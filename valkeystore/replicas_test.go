@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
 
 func onOneNodeAndACluster(t *testing.T, test func(t *testing.T, url string)) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
 
 // The example needs a server, so it has no output for go test to check.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slowdoor/slowdoor/internal/admin"
+	"github.com/slowdoor/slowdoor/internal/command/admin"
 	"github.com/slowdoor/slowdoor/internal/config"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slowdoor/slowdoor/internal/admin"
-	"github.com/slowdoor/slowdoor/internal/api"
+	"github.com/slowdoor/slowdoor/internal/command/admin"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/netlist"
+	"github.com/slowdoor/slowdoor/internal/config/netlist"
+	"github.com/slowdoor/slowdoor/internal/server/api"
 )
 
 func blockCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/summary"
+	"github.com/slowdoor/slowdoor/internal/config/summary"
 )
 
 func checkCommand() *cobra.Command {

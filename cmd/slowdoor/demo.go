@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slowdoor/slowdoor/internal/demo"
-	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/command/demo"
+	"github.com/slowdoor/slowdoor/internal/server/logs"
 )
 
 const demoGreeting = `slowdoor is guarding a sample login page. Open

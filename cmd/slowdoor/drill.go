@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slowdoor/slowdoor/internal/command/drill"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/drill"
-	"github.com/slowdoor/slowdoor/internal/pause"
+	"github.com/slowdoor/slowdoor/internal/web/pause"
 )
 
 func drillCommand() *cobra.Command {

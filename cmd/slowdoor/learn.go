@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slowdoor/slowdoor/internal/command/learn"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/learn"
 	"github.com/slowdoor/slowdoor/internal/server"
 )
 

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/admin"
-	"github.com/slowdoor/slowdoor/internal/api"
+	"github.com/slowdoor/slowdoor/internal/command/admin"
+	"github.com/slowdoor/slowdoor/internal/server/api"
 )
 
 func locksCommand() *cobra.Command {

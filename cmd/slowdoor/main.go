@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slowdoor/slowdoor/internal/admin"
+	"github.com/slowdoor/slowdoor/internal/command/admin"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server"
 	"github.com/slowdoor/slowdoor/internal/store"

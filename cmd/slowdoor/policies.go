@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slowdoor/slowdoor/internal/command/trial"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/trial"
 )
 
 // policyFlags choose what replay and simulate compare.

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/slowdoor/slowdoor/internal/authlog"
+	"github.com/slowdoor/slowdoor/internal/command/authlog"
+	"github.com/slowdoor/slowdoor/internal/command/replay"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/replay"
 )
 
 type replayFlags struct {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slowdoor/slowdoor/internal/command/simulate"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/simulate"
 )
 
 type simulateFlags struct {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slowdoor/slowdoor/internal/admin"
+	"github.com/slowdoor/slowdoor/internal/command/admin"
 )
 
 func whyCommand() *cobra.Command {

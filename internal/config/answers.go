@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/slowdoor/slowdoor/internal/proxy"
-	"github.com/slowdoor/slowdoor/internal/smallfile"
+	"github.com/slowdoor/slowdoor/internal/config/smallfile"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // tests reads a test of the app's answer, or a list of which any will do.

@@ -16,12 +16,12 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/cors"
-	"github.com/slowdoor/slowdoor/internal/limits"
-	"github.com/slowdoor/slowdoor/internal/netlist"
-	"github.com/slowdoor/slowdoor/internal/notice"
-	"github.com/slowdoor/slowdoor/internal/proxy"
-	"github.com/slowdoor/slowdoor/internal/smallfile"
+	"github.com/slowdoor/slowdoor/internal/config/netlist"
+	"github.com/slowdoor/slowdoor/internal/config/smallfile"
+	"github.com/slowdoor/slowdoor/internal/server/limits"
+	"github.com/slowdoor/slowdoor/internal/server/notice"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/web/cors"
 )
 
 // DefaultGuard is the guard that always exists, and is meant where none is named.

@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/slowdoor/slowdoor/internal/notice"
-	"github.com/slowdoor/slowdoor/internal/proxy"
+	"github.com/slowdoor/slowdoor/internal/server/notice"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // UnlockURL returns the link for an unlock token, or "" without a public_url.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/slowdoor/slowdoor/internal/keyring"
-	"github.com/slowdoor/slowdoor/internal/smallfile"
+	"github.com/slowdoor/slowdoor/internal/config/smallfile"
+	"github.com/slowdoor/slowdoor/internal/engine/keyring"
 )
 
 // Secrets are the settings that never go in the file.

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/smallfile"
+	"github.com/slowdoor/slowdoor/internal/config/smallfile"
 )
 
 // An Error is a setting that cannot be used.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const (

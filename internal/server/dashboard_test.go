@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 func (f *fixture) offerToken(token string, headers ...string) webtest.Response {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slowdoor/slowdoor/internal/certtest"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/certtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 // connect opens a connection, sends a PROXY header if there is one, and starts

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const pdfLimit = `limits:

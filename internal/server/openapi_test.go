@@ -15,7 +15,7 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 
 	"github.com/slowdoor/slowdoor/breach"
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 // A contract holds each exchange with a server to the server's own description.

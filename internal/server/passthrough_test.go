@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slowdoor/slowdoor/internal/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 var echo = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

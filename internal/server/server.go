@@ -16,14 +16,14 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/api"
-	"github.com/slowdoor/slowdoor/internal/blocks"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/dashboard"
-	"github.com/slowdoor/slowdoor/internal/limits"
-	"github.com/slowdoor/slowdoor/internal/metrics"
-	"github.com/slowdoor/slowdoor/internal/notice"
-	"github.com/slowdoor/slowdoor/internal/proxy"
+	"github.com/slowdoor/slowdoor/internal/server/api"
+	"github.com/slowdoor/slowdoor/internal/server/blocks"
+	"github.com/slowdoor/slowdoor/internal/server/dashboard"
+	"github.com/slowdoor/slowdoor/internal/server/limits"
+	"github.com/slowdoor/slowdoor/internal/server/metrics"
+	"github.com/slowdoor/slowdoor/internal/server/notice"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // stopGrace is how long requests get to finish once the server is told to stop.

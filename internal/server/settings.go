@@ -9,15 +9,15 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/api"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/dashboard"
-	"github.com/slowdoor/slowdoor/internal/forwardauth"
-	"github.com/slowdoor/slowdoor/internal/keyring"
-	"github.com/slowdoor/slowdoor/internal/limits"
-	"github.com/slowdoor/slowdoor/internal/logs"
-	"github.com/slowdoor/slowdoor/internal/notes"
-	"github.com/slowdoor/slowdoor/internal/proxy"
+	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/server/api"
+	"github.com/slowdoor/slowdoor/internal/server/dashboard"
+	"github.com/slowdoor/slowdoor/internal/server/forwardauth"
+	"github.com/slowdoor/slowdoor/internal/server/limits"
+	"github.com/slowdoor/slowdoor/internal/server/logs"
+	"github.com/slowdoor/slowdoor/internal/server/notes"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // handlers are what one version of the settings makes. A request keeps the

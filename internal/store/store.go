@@ -6,7 +6,7 @@ package store
 import (
 	"context"
 
-	"github.com/slowdoor/slowdoor/internal/meter"
+	"github.com/slowdoor/slowdoor/internal/engine/meter"
 )
 
 // A Handle is what the public Store type is made of. Packages that open a

@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/blocks"
-	"github.com/slowdoor/slowdoor/internal/meter"
-	"github.com/slowdoor/slowdoor/internal/rule"
+	"github.com/slowdoor/slowdoor/internal/engine/meter"
+	"github.com/slowdoor/slowdoor/internal/engine/rule"
+	"github.com/slowdoor/slowdoor/internal/engine/trust"
+	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/memory"
-	"github.com/slowdoor/slowdoor/internal/trust"
-	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 const fuzzNow = 1_900_000_000_000

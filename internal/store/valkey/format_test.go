@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/scenario"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
 
 var newFormat = flag.String("write-format", "", "write the fixture of a new format, such as v2")

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/scenario"
+	"github.com/slowdoor/slowdoor/internal/engine/storeevent"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/valkey"
-	"github.com/slowdoor/slowdoor/internal/storeevent"
-	"github.com/slowdoor/slowdoor/internal/valkeytest"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
+	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
 
 func TestMain(m *testing.M) {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
-	"github.com/slowdoor/slowdoor/internal/smallfile"
+	"github.com/slowdoor/slowdoor/internal/config/smallfile"
 )
 
 // A Target is a Valkey and how to use it.

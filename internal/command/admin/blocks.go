@@ -1,0 +1,59 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/server/api"
+)
+
+// Blocks returns the blocks that refuse s, or all if it names nobody.
+func (c *Client) Blocks(ctx context.Context, s Subject) (api.Blocks, error) {
+	return call[api.Blocks](ctx, c, http.MethodGet, "blocks", s.query(), nil)
+}
+
+// Block shuts a target out.
+func (c *Client) Block(ctx context.Context, t api.Target, length time.Duration) (api.Block, error) {
+	return call[api.Block](ctx, c, http.MethodPost, "blocks", nil, api.Block{Target: t, Seconds: int64(length / time.Second)})
+}
+
+// Unblock lifts the block on a target.
+func (c *Client) Unblock(ctx context.Context, t api.Target) (api.Lifted, error) {
+	return call[api.Lifted](ctx, c, http.MethodDelete, "blocks", url.Values{"realm": {t.Realm}, "user": {t.User}, "ip": {t.IP}}, nil)
+}
+
+// TargetText names a target.
+func TargetText(t api.Target) string {
+	switch {
+	case t.User == "":
+		return plain(t.IP)
+	case t.Realm == "":
+		return "the user " + plain(t.User)
+	}
+	return "the user " + plain(t.User) + " of " + plain(t.Realm)
+}
+
+// BlocksText is a list of blocks as a table.
+func BlocksText(list api.Blocks) string {
+	if len(list.Blocks) == 0 {
+		return "Nothing is blocked.\n"
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "%-13s%s\n", "ENDS IN", "WHO")
+	for _, b := range list.Blocks {
+		fmt.Fprintf(&out, "%-13v%s\n", seconds(b.Seconds), TargetText(b.Target))
+	}
+	return out.String() + DryRunText(list)
+}
+
+// DryRunText warns if the blocks have no effect.
+func DryRunText(list api.Blocks) string {
+	if !list.DryRun {
+		return ""
+	}
+	return "The guard is in a dry run, so it only reports what is blocked.\n"
+}

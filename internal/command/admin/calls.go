@@ -1,0 +1,88 @@
+package admin
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/slowdoor/slowdoor/internal/server/api"
+)
+
+const entriesPath = "meta/login-rate-limit"
+
+// A Subject is whom a call is about, and at which guard.
+type Subject struct {
+	Guard string `json:"guard,omitempty"`
+	Realm string `json:"realm,omitempty"`
+	User  string `json:"user,omitempty"`
+	IP    string `json:"ip,omitempty"`
+}
+
+func (s Subject) query() url.Values {
+	return url.Values{"guard": {s.Guard}, "realm": {s.Realm}, "user": {s.User}, "ip": {s.IP}}
+}
+
+// A Filter selects a page of entries.
+type Filter struct {
+	All                bool
+	Rule, Text, Cursor string
+	Limit              int
+}
+
+// List returns a page of the entries about s, or of all if it names nobody.
+func (c *Client) List(ctx context.Context, s Subject, f Filter) (api.Listing, error) {
+	query := s.query()
+	maps.Copy(query, url.Values{"scope": {f.Rule}, "q": {f.Text}, "cursor": {f.Cursor}, "limit": {strconv.Itoa(f.Limit)}})
+	if f.All {
+		query.Set("include", "all")
+	}
+	return call[api.Listing](ctx, c, http.MethodGet, entriesPath, query, nil)
+}
+
+// Release removes the entries about s.
+func (c *Client) Release(ctx context.Context, s Subject) (api.Cleared, error) {
+	return call[api.Cleared](ctx, c, http.MethodPost, "release", nil, s)
+}
+
+// Clear removes all of a guard's entries.
+func (c *Client) Clear(ctx context.Context, guard string) (api.Cleared, error) {
+	return call[api.Cleared](ctx, c, http.MethodDelete, entriesPath, url.Values{"guard": {guard}}, nil)
+}
+
+// Trust makes an address known for a user.
+func (c *Client) Trust(ctx context.Context, s Subject) (api.Trusted, error) {
+	return call[api.Trusted](ctx, c, http.MethodPost, "trust", nil, s)
+}
+
+// Forget voids a user's devices and known addresses.
+func (c *Client) Forget(ctx context.Context, s Subject) (api.Forgotten, error) {
+	return call[api.Forgotten](ctx, c, http.MethodPost, "forget", nil, s)
+}
+
+// UnlockLink makes a link for a user.
+func (c *Client) UnlockLink(ctx context.Context, s Subject) (api.UnlockLink, error) {
+	return call[api.UnlockLink](ctx, c, http.MethodPost, "unlock-links", nil, s)
+}
+
+// A Why is what a guard would say to a login now, and the entries behind that.
+type Why struct {
+	api.Decision
+	Entries []api.Entry `json:"entries"`
+	Blocks  []api.Block `json:"blocks"`
+}
+
+// Why explains what a client with no device token would meet.
+func (c *Client) Why(ctx context.Context, s Subject) (Why, error) {
+	decision, err := call[api.Decision](ctx, c, http.MethodPost, "check", nil, s)
+	if err != nil {
+		return Why{}, err
+	}
+	list, err := c.Blocks(ctx, s)
+	if err != nil {
+		return Why{}, err
+	}
+	page, err := c.List(ctx, s, Filter{All: true, Limit: 10_000})
+	return Why{decision, page.Entries, list.Blocks}, err
+}

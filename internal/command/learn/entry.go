@@ -1,0 +1,122 @@
+package learn
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/web/credential"
+)
+
+var (
+	notASession = regexp.MustCompile(`(?i)[cx]srf|lang|locale|flash|messages|redirect|remember|test`)
+	sessionName = regexp.MustCompile(`(?i)sess|sid|auth|logged|token`)
+)
+
+func hasCookie(cookies []*http.Cookie, name string) bool {
+	return slices.ContainsFunc(cookies, func(c *http.Cookie) bool { return c.Name == name })
+}
+
+// sessionCookie returns the name of the cookie that most looks like the session
+// that a login has begun, or "".
+func sessionCookie(right *try) string {
+	cookies := slices.DeleteFunc(proxy.LiveCookies(right.resp), func(c *http.Cookie) bool { return notASession.MatchString(c.Name) })
+	if len(cookies) == 0 {
+		return ""
+	}
+	// One that outlives the browser may be set only with "remember me".
+	score := func(c *http.Cookie) (n int) {
+		for _, sign := range []bool{sessionName.MatchString(c.Name), c.MaxAge == 0 && c.Expires.IsZero(), c.HttpOnly} {
+			if n *= 2; sign {
+				n++
+			}
+		}
+		return n
+	}
+	return slices.MaxFunc(cookies, func(a, b *http.Cookie) int { return cmp.Compare(score(a), score(b)) }).Name
+}
+
+func (t *try) redirect() string {
+	target, err := t.resp.Location()
+	if err != nil {
+		return ""
+	}
+	return cmp.Or(target.Path, "/")
+}
+
+// newMember returns the name of a JSON member that only the right answer has, in quotes.
+func newMember(wrong, right *try) string {
+	var names []string
+	for _, v := range credential.ListJSON(right.body) {
+		if name := strconv.Quote(v.Source.Name[strings.LastIndex(v.Source.Name, ".")+1:]); !bytes.Contains(wrong.body, []byte(name)) {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return slices.Min(names)
+}
+
+// describe returns the settings, or else why the two logins do not give any.
+func describe(wrong, right *try) (entry, problem string) {
+	if right.resp.StatusCode >= http.StatusBadRequest {
+		return "", "That is no success either. Log in with the right password."
+	}
+	var b strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&b, "    "+format+"\n", args...) }
+	fmt.Fprintf(&b, "logins:\n  - match: %s\n", scalar(right.route))
+	if right.user == (credential.Source{}) {
+		line("# No field looked like a user's name. If one is, add user, or no name has a ceiling.")
+	} else {
+		line("user: %s", scalar(right.user.String()))
+	}
+	line("secret: %s", scalar(right.secret.String()))
+	if right.hasCSRF && wrong.resp.StatusCode != http.StatusForbidden {
+		line("neutral: {status: [403]} # a CSRF refusal")
+	}
+
+	success := []string{fmt.Sprintf("status: [%d]", right.resp.StatusCode)}
+	session := sessionCookie(right)
+	if session != "" {
+		success = append(success, "cookie: "+scalar(session))
+	}
+	switch member := newMember(wrong, right); {
+	case wrong.resp.StatusCode != right.resp.StatusCode:
+	case wrong.redirect() != right.redirect() && wrong.redirect() != "":
+		line("failure: {location: %s}", scalar(wrong.redirect()))
+	case member != "":
+		success = append(success, "body: "+scalar(member))
+	case session == "" || hasCookie(proxy.LiveCookies(wrong.resp), session):
+		return "", "That looks like the wrong password's answer. Log in with the right one. " +
+			"If that was it, write the entry by hand, with a body test."
+	}
+	line("success: {%s}", strings.Join(success, ", "))
+
+	switch {
+	case session == "":
+	case right.hasCSRF && hasCookie(right.sent, session):
+		line("# If the app says \"logged in\" to anyone with a session, and its CSRF check can do without one, add:")
+		line("# drop_cookies: [%s]", scalar(session))
+	default:
+		line("drop_cookies: [%s]", scalar(session))
+	}
+	line("# If accounts can have a second factor, add a pending test for the answer that asks for it.")
+	return b.String(), ""
+}
+
+var plainScalar = regexp.MustCompile(`^[\w/][\w/:. -]*[\w/]$`)
+
+// scalar quotes a text if YAML needs that.
+func scalar(text string) string {
+	if plainScalar.MatchString(text) && !strings.Contains(text, ": ") {
+		return text
+	}
+	return strconv.Quote(text)
+}

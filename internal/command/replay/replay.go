@@ -1,0 +1,233 @@
+// Package replay runs policies over logs, and reports whom they would have stopped.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/command/authlog"
+	"github.com/slowdoor/slowdoor/internal/command/trial"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+// A Report is what a replay has found. Its own counts are the first policy's.
+type Report struct {
+	Counts
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+
+	Policies   []*Result `json:"policies"`
+	TopSources []Entry   `json:"top_sources"`
+	TopTargets []Entry   `json:"top_targets"`
+	authlog.Stats
+
+	timeline timeline
+}
+
+// Counts are of a log's logins under one policy.
+type Counts struct {
+	Failures         int `json:"failures"`
+	Successes        int `json:"successes"`
+	FailuresAdmitted int `json:"failures_admitted"`
+	SuccessesRefused int `json:"successes_refused"`
+}
+
+// Stopped is the number of wrong guesses that were not admitted.
+func (c Counts) Stopped() int { return c.Failures - c.FailuresAdmitted }
+
+// A Result is one policy's.
+type Result struct {
+	Name string `json:"name"`
+	Counts
+	Refused     []Refusal `json:"refused_logins"` // the first maxListed
+	SignalCount int       `json:"signal_count"`
+	Signals     []Signal  `json:"signals"` // likewise
+	Limits      []*Limit  `json:"limits"`
+	Notes       []string  `json:"notes"` // on what the log cannot show
+}
+
+const maxListed = 10_000
+
+// A Refusal is a real login that would not have got in.
+type Refusal struct {
+	Time        time.Time       `json:"time"`
+	File        string          `json:"file"`
+	Line        int             `json:"line"`
+	User        string          `json:"user"`
+	IP          netip.Addr      `json:"ip"`
+	Reason      slowdoor.Reason `json:"reason"`
+	Rule        string          `json:"rule"` // or the limit
+	WaitSeconds int64           `json:"wait_seconds"`
+	Why         string          `json:"why"`
+}
+
+// A Signal is one that would have started.
+type Signal struct {
+	Time     time.Time          `json:"time"`
+	Kind     slowdoor.EventKind `json:"signal"`
+	User     string             `json:"user,omitempty"`
+	Source   string             `json:"source,omitempty"`
+	Evidence string             `json:"evidence"`
+}
+
+// A run is one policy's part in a replay.
+type run struct {
+	*Result
+	*trial.Trial
+	settings *config.Config
+	web      *web
+}
+
+// Run replays logs under each policy. One with no routes takes those of the
+// first that has some. Memory is bounded by each policy's max_keys.
+func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, policies []trial.Policy) (_ *Report, err error) {
+	report := &Report{}
+	var runs []*run
+	defer func() {
+		for _, r := range runs {
+			err = cmp.Or(err, r.End(ctx))
+		}
+	}()
+	for _, p := range policies {
+		r := &run{settings: p.Settings, Result: &Result{Name: p.Name, Refused: []Refusal{}, Signals: []Signal{}, Limits: []*Limit{}, Notes: []string{}}}
+		if r.Trial, err = trial.New(p, r.addSignal); err != nil {
+			return nil, err
+		}
+		runs, report.Policies = append(runs, r), append(report.Policies, r.Result)
+	}
+
+	var from, at top
+	report.Stats, err = authlog.Read(sources, opts, func(rec *authlog.Record) error {
+		report.From, report.To = cmp.Or(report.From, rec.Time), rec.Time
+		for i, r := range runs {
+			outcome, stopped, err := r.take(ctx, rec, policies)
+			if err != nil {
+				return err
+			}
+			if i > 0 {
+				continue
+			}
+			report.timeline.add(rec.Time, outcome, stopped)
+			if outcome == authlog.Failure || outcome == authlog.UnknownUser || outcome == authlog.Request && stopped {
+				from.add(addressText(rec.IP), stopped)
+				at.add(fold.Clip(rec.User, maxName), stopped)
+			}
+		}
+		return ctx.Err()
+	})
+	report.Counts, report.TopSources, report.TopTargets = runs[0].Counts, from.first(), at.first()
+	if err == nil && report.Failures+report.Successes == 0 && len(runs[0].Limits) == 0 {
+		err = errors.New("no line is about a login of this policy's; for a web server's log, check the routes in --config")
+	}
+	return report, err
+}
+
+const maxName = 256
+
+func addressText(ip netip.Addr) string {
+	if !ip.IsValid() {
+		return ""
+	}
+	return ip.String()
+}
+
+func (r *run) addSignal(e slowdoor.Event) {
+	r.SignalCount++
+	if len(r.Signals) < maxListed {
+		r.Signals = append(r.Signals, Signal{e.Time.UTC(), e.Kind, e.User, cmp.Or(e.Key, addressText(e.IP)), e.Message})
+	}
+}
+
+// take decides one record, and returns what it is under this policy's routes.
+func (r *run) take(ctx context.Context, rec *authlog.Record, policies []trial.Policy) (outcome authlog.Outcome, stopped bool, err error) {
+	if err := r.Advance(ctx, rec.Time); err != nil {
+		return 0, false, err
+	}
+	outcome, guard := rec.Outcome, cmp.Or(rec.Guard, config.DefaultGuard)
+	var refusal *slowdoor.RefusedError
+	if outcome == authlog.Request {
+		if r.web == nil {
+			if r.web, err = newWeb(r, policies); err != nil {
+				return 0, false, err
+			}
+		}
+		if outcome, guard, refusal, err = r.web.take(ctx, rec); err != nil {
+			return 0, false, err
+		}
+	}
+	if outcome == authlog.Request || r.Guard(guard) == nil {
+		return authlog.Request, refusal != nil, nil
+	}
+	if refusal == nil {
+		if refusal, err = try(ctx, r.Guard(guard), rec, outcome); err != nil {
+			return 0, false, err
+		}
+	}
+	r.count(rec, outcome, guard, refusal)
+	return outcome, refusal != nil, nil
+}
+
+var settlements = map[authlog.Outcome]func(*slowdoor.Attempt, context.Context) (slowdoor.Result, error){
+	authlog.Failure: (*slowdoor.Attempt).Fail, authlog.UnknownUser: (*slowdoor.Attempt).FailUnknownUser, authlog.Success: (*slowdoor.Attempt).Succeed,
+}
+
+func try(ctx context.Context, g *slowdoor.Guard, rec *authlog.Record, outcome authlog.Outcome) (*slowdoor.RefusedError, error) {
+	login := slowdoor.Login{Realm: rec.Realm, User: rec.User, IP: rec.IP}
+	if rec.Repeat {
+		login.Secret = "the same again"
+	}
+	if rec.Device && rec.User != "" {
+		trusted, err := g.Trust(ctx, slowdoor.Login{Realm: rec.Realm, User: rec.User})
+		if err != nil {
+			return nil, err
+		}
+		login.Device = trusted.Device
+	}
+	_, refusal, err := trial.Try(ctx, g, login, settlements[outcome])
+	return refusal, err
+}
+
+func (r *run) count(rec *authlog.Record, outcome authlog.Outcome, guard string, refusal *slowdoor.RefusedError) {
+	if outcome != authlog.Success {
+		r.Failures++
+		if refusal == nil {
+			r.FailuresAdmitted++
+		}
+		return
+	}
+	r.Successes++
+	if refusal == nil {
+		return
+	}
+	r.SuccessesRefused++
+	if len(r.Refused) < maxListed {
+		r.Refused = append(r.Refused, Refusal{
+			Time: rec.Time, File: rec.File, Line: rec.Line, User: fold.Clip(rec.User, maxName), IP: rec.IP,
+			Reason: refusal.Reason, Rule: refusal.Rule, WaitSeconds: reply.Seconds(refusal.RetryAfter), Why: why(refusal, r.settings.Guards[guard].Policy),
+		})
+	}
+}
+
+var culprits = map[slowdoor.By]string{
+	slowdoor.ByUser: "on this name", slowdoor.ByIP: "from this address", slowdoor.ByUserIP: "on this name from this address",
+	slowdoor.BySubnet: "from this subnet", slowdoor.ByDevice: "from this device",
+}
+
+func why(refusal *slowdoor.RefusedError, policy *slowdoor.Policy) string {
+	wait := ", with " + reply.InWords(refusal.RetryAfter) + " to wait"
+	switch rule := policy.Rule(refusal.Rule); {
+	case refusal.Reason == slowdoor.ReasonLimited:
+		return "over the limit " + refusal.Rule + wait
+	case refusal.Reason == slowdoor.ReasonBlocked:
+		return "the address is denied"
+	case rule != nil:
+		return "too many failures " + culprits[rule.By] + " (rule " + rule.Name + ")" + wait
+	}
+	return "refused as " + string(refusal.Reason) + wait
+}

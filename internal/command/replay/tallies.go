@@ -1,0 +1,115 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/command/authlog"
+)
+
+// An Entry is a source or a target, with its failures and its requests over a limit.
+type Entry struct {
+	Name    string `json:"name"`
+	Count   int    `json:"count"`
+	Stopped int    `json:"stopped"`
+}
+
+const (
+	shown      = 10
+	maxEntries = 100_000
+)
+
+// top finds the most frequent names in bounded memory. Beyond maxEntries it
+// forgets the rarer half, so a count can be a little low.
+type top struct{ entries map[string]*Entry }
+
+func (t *top) add(name string, stopped bool) {
+	if name == "" {
+		return
+	}
+	e := t.entries[name]
+	if e == nil {
+		if t.entries == nil {
+			t.entries = map[string]*Entry{}
+		}
+		for _, rare := range t.beyond(maxEntries / 2) {
+			delete(t.entries, rare.Name)
+		}
+		e = &Entry{Name: strings.Clone(name)} // and let go of its line
+		t.entries[e.Name] = e
+	}
+	e.Count++
+	if stopped {
+		e.Stopped++
+	}
+}
+
+// beyond returns all but the first n, once the table is full.
+func (t *top) beyond(n int) []*Entry {
+	if len(t.entries) < maxEntries {
+		return nil
+	}
+	return t.sorted()[n:]
+}
+
+func (t *top) sorted() []*Entry {
+	return slices.SortedFunc(maps.Values(t.entries), func(a, b *Entry) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Name, b.Name)) })
+}
+
+func (t *top) first() []Entry {
+	first := []Entry{}
+	for _, e := range t.sorted()[:min(shown, len(t.entries))] {
+		first = append(first, *e)
+	}
+	return first
+}
+
+// A timeline has the first policy's outcomes in bins, which widen as it grows.
+type timeline struct {
+	start time.Time
+	width time.Duration
+	bins  []bin
+}
+
+// A bin counts each series.
+type bin [4]int
+
+// The series.
+const (
+	admittedFailure = iota
+	stoppedFailure
+	admittedLogin
+	refusedLogin
+)
+
+const maxBins = 160
+
+func (t *timeline) add(at time.Time, outcome authlog.Outcome, stopped bool) {
+	if t.width == 0 {
+		t.start, t.width = at.Truncate(time.Minute), time.Minute
+	}
+	for ; at.Sub(t.start)/t.width >= maxBins; t.width *= 2 {
+		wider := make([]bin, (len(t.bins)+1)/2)
+		for i, b := range t.bins {
+			for series, n := range b {
+				wider[i/2][series] += n
+			}
+		}
+		t.bins = wider
+	}
+	i := int(at.Sub(t.start) / t.width)
+	t.bins = append(t.bins, make([]bin, max(0, i+1-len(t.bins)))...)
+	switch {
+	case outcome == authlog.Success && stopped:
+		t.bins[i][refusedLogin]++
+	case outcome == authlog.Success:
+		t.bins[i][admittedLogin]++
+	case stopped:
+		t.bins[i][stoppedFailure]++
+	case outcome != authlog.Request:
+		t.bins[i][admittedFailure]++
+	}
+}

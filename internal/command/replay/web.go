@@ -1,0 +1,119 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/command/authlog"
+	"github.com/slowdoor/slowdoor/internal/command/trial"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/server/limits"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/web/credential"
+	"github.com/slowdoor/slowdoor/internal/web/route"
+)
+
+// A Limit is what one limit would have done.
+type Limit struct {
+	Name     string `json:"name"`
+	Requests int    `json:"requests"`
+	Refused  int    `json:"refused"`
+
+	spec    limits.Spec
+	limiter *slowdoor.Limiter
+}
+
+// web makes logins of requests. A web server's log has no body and no header,
+// so it goes by routes and statuses alone.
+type web struct {
+	run    *run
+	logins []proxy.Login
+}
+
+func newWeb(r *run, policies []trial.Policy) (*web, error) {
+	hasRoutes := func(cfg *config.Config) bool { return len(cfg.Logins)+len(cfg.Limits) > 0 }
+	routes := r.settings
+	if i := slices.IndexFunc(policies, func(p trial.Policy) bool { return hasRoutes(p.Settings) }); i < 0 {
+		return nil, &config.Error{Problem: "a web server's log does not say which requests are logins", Hint: "give --app, or --config with logins or limits"}
+	} else if !hasRoutes(routes) {
+		routes = policies[i].Settings
+	}
+	w := &web{run: r}
+	for _, l := range routes.Logins {
+		switch {
+		case l.Verify != nil && l.Fields.User.Kind != credential.Basic: // the log does not show tokens
+		case l.Verify != nil || slices.ContainsFunc(l.Success, func(t proxy.Test) bool { return len(t.Status) > 0 }):
+			w.logins = append(w.logins, l)
+		default:
+			r.Notes = append(r.Notes, fmt.Sprintf("%v is left out: the log shows only statuses, and its success test has none.", l.Match[0]))
+		}
+	}
+	if len(w.logins) > 0 {
+		r.Notes = append(r.Notes, "A web server's log has no names from forms, so those logins meet only the rules by address and subnet.")
+	}
+	for _, spec := range r.settings.Limits {
+		if _, byHeader := spec.Key.Header(); byHeader || len(spec.Match) == 0 {
+			r.Notes = append(r.Notes, fmt.Sprintf("The limit %s is left out: the log does not show its key.", spec.Config.Name))
+			continue
+		}
+		spec.Config.Store, spec.Config.DryRun = r.Store, false
+		limiter, err := slowdoor.NewLimiter(spec.Config)
+		if err != nil {
+			return nil, err
+		}
+		r.Limits = append(r.Limits, &Limit{Name: spec.Config.Name, spec: spec, limiter: limiter})
+	}
+	return w, nil
+}
+
+// take applies the limits to a request, and says whether it is a login, and whose.
+func (w *web) take(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome, guard string, _ *slowdoor.RefusedError, _ error) {
+	path := route.ReadTarget(rec.Target)
+	refusal, err := w.limit(ctx, rec, path)
+	for _, l := range w.logins {
+		if route.Any(l.Match, rec.Method, path) && (rec.User != "" || l.Fields.User.Kind != credential.Basic) {
+			return judge(&l, rec.Status), l.Guard, refusal, err
+		}
+	}
+	return authlog.Request, "", refusal, err
+}
+
+func (w *web) limit(ctx context.Context, rec *authlog.Record, path route.Path) (*slowdoor.RefusedError, error) {
+	var charges []slowdoor.Charge
+	for _, l := range w.run.Limits {
+		if route.Any(l.spec.Match, rec.Method, path) && !l.spec.Key.Exempts(w.run.settings.Allow, rec.IP) {
+			l.Requests++
+			charges = append(charges, slowdoor.Charge{Limiter: l.limiter, Key: l.spec.Key.OfText(rec.IP.String()), Cost: 1})
+		}
+	}
+	d, err := slowdoor.TakeAll(ctx, charges...)
+	if err != nil || d.Allowed {
+		return nil, err
+	}
+	l := w.run.Limits[slices.IndexFunc(w.run.Limits, func(l *Limit) bool { return l.limiter == d.Limiter })]
+	l.Refused++
+	return &slowdoor.RefusedError{Reason: d.Reason, Rule: l.Name, RetryAfter: d.RetryAfter}, nil
+}
+
+// judge takes a success test's status for all of it, and believes another test
+// only if the status is all of it.
+func judge(l *proxy.Login, status int) authlog.Outcome {
+	hasStatus := func(t proxy.Test) bool { return slices.Contains(t.Status, status) }
+	isStatus := func(t proxy.Test) bool {
+		return hasStatus(t) && len(t.Cookie)+len(t.Location)+len(t.Header)+len(t.Body) == 0
+	}
+	switch {
+	case proxy.MeansDown(status), status == http.StatusTooManyRequests, slices.ContainsFunc(slices.Concat(l.Neutral, l.Pending), isStatus):
+		return authlog.Request
+	case l.Verify != nil && status == http.StatusUnauthorized:
+		return authlog.Failure
+	case l.Verify != nil && status >= http.StatusBadRequest:
+		return authlog.Request
+	case l.Verify != nil, slices.ContainsFunc(l.Success, hasStatus) && !slices.ContainsFunc(l.Failure, isStatus):
+		return authlog.Success
+	}
+	return authlog.Failure
+}

@@ -1,0 +1,114 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/server/limits"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
+)
+
+// Settings are a whole server's, as check prints them.
+type Settings struct {
+	Listen      string                  `json:"listen,omitempty"`
+	Upstream    string                  `json:"upstream,omitempty"`
+	APIListen   string                  `json:"api_listen"`
+	Store       string                  `json:"store"`
+	Logins      []Login                 `json:"logins"`
+	Limits      []Limit                 `json:"limits"`
+	ForwardAuth ForwardAuth             `json:"forward_auth"`
+	Guards      map[string]CheckedGuard `json:"guards"`
+	Warnings    []string                `json:"warnings"`
+
+	cfg      *config.Config
+	policies map[string]*slowdoor.Policy
+}
+
+// A CheckedGuard is a guard with its worst cases: by lane, and for all the
+// untrusted ones together.
+type CheckedGuard struct {
+	Guard
+	WorstCase map[string]WorstCase `json:"worst_case"`
+}
+
+// ForwardAuth says whose address locks that endpoint applies, and on which routes.
+type ForwardAuth struct {
+	Guards []string `json:"guards"`
+	Locks  []string `json:"locks"`
+}
+
+// A Login is a route that a guard stands in front of.
+type Login struct {
+	Match   []string `json:"match"`
+	Guard   string   `json:"guard"`
+	User    string   `json:"user,omitempty"`
+	Secrets []string `json:"secret"`
+}
+
+// A Limit is one budget, with all its routes.
+type Limit struct {
+	Name      string             `json:"name"`
+	Match     []string           `json:"match"`
+	Rate      string             `json:"rate"`
+	Key       limits.Key         `json:"key"`
+	Algorithm slowdoor.Algorithm `json:"algorithm"`
+	Burst     int                `json:"burst,omitempty"`
+	Delay     int                `json:"delay,omitempty"`
+	NoDelay   bool               `json:"nodelay,omitempty"`
+	OnOutage  slowdoor.Outage    `json:"on_outage"`
+	Status    int                `json:"status"`
+	DryRun    bool               `json:"dry_run"`
+}
+
+// New summarises settings that [config.Load] has accepted.
+func New(cfg *config.Config) (*Settings, error) {
+	s := &Settings{
+		APIListen: cfg.APIListen, Store: cfg.Store.Name, Logins: []Login{}, Limits: []Limit{}, Guards: map[string]CheckedGuard{},
+		ForwardAuth: ForwardAuth{Guards: cfg.ForwardAuth.Guards, Locks: texts(cfg.ForwardAuth.Locks)},
+		Warnings:    append([]string{}, cfg.Warnings...), cfg: cfg, policies: map[string]*slowdoor.Policy{},
+	}
+	if cfg.Upstream != nil {
+		s.Listen, s.Upstream = cfg.Listen, cfg.Upstream.String()
+	}
+	for _, l := range cfg.Logins {
+		s.Logins = append(s.Logins, newLogin(l))
+	}
+	for _, l := range cfg.Limits {
+		c := l.Config
+		s.Limits = append(s.Limits, Limit{
+			Name: c.Name, Match: texts(l.Match), Rate: c.Rate.String(), Key: l.Key, Algorithm: c.Algorithm,
+			Burst: c.Burst, Delay: c.Delay, NoDelay: c.NoDelay, Status: l.Status, DryRun: c.DryRun, OnOutage: cmp.Or(c.OnOutage, slowdoor.OutageLocal),
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Guards)) {
+		c := cfg.Guards[name]
+		guard, err := slowdoor.New(c)
+		if err != nil {
+			return nil, err
+		}
+		s.policies[name] = guard.Policy()
+		s.Guards[name] = CheckedGuard{NewGuard(c, s.policies[name], cfg.Store.Kind), worstCases(c, s.policies[name])}
+		s.Warnings = append(s.Warnings, brokenPromises(c, s.policies[name], cfg.Store)...)
+		guard.Close()
+	}
+	if cfg.Store.Kind == config.Memory {
+		s.Warnings = append(s.Warnings, "the store is memory, so every restart and every replica gives guessers a fresh budget")
+	}
+	return s, nil
+}
+
+func newLogin(l proxy.Login) Login {
+	return Login{Match: texts(l.Match), Guard: l.Guard, User: l.Fields.User.String(), Secrets: texts(l.Fields.Secrets)}
+}
+
+func texts[T any](values []T) []string {
+	out := []string{}
+	for _, v := range values {
+		out = append(out, fmt.Sprint(v))
+	}
+	return out
+}

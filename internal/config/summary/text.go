@@ -1,0 +1,221 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/server/limits"
+	"github.com/slowdoor/slowdoor/internal/server/proxy"
+)
+
+// WriteText writes the settings in plain words.
+func (s *Settings) WriteText(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "The settings are valid.\n\n")
+	if s.Upstream != "" {
+		fmt.Fprintf(w, "The proxy listens on %s%s and forwards to %s.\n", s.Listen, when(s.cfg.TLS != nil, " with TLS"), s.Upstream)
+	}
+	fmt.Fprintf(w, "The API listens on %s%s.\nThe client is %s.\n", s.APIListen, when(s.cfg.APITLS != nil, " with TLS"), describeClient(s.cfg.ClientIP))
+	if peers := s.cfg.ProxyProtocol; len(peers) > 0 {
+		fmt.Fprintf(w, "Connections from %s must name the real peer by the PROXY protocol.\n", join(peers, " and "))
+	}
+	s.writeStore(w)
+	writeDefences(w, s.cfg)
+	fmt.Fprintf(w, "\nForward auth, if a front proxy asks\n")
+	row(w, "the client is", describeClient(s.cfg.ForwardAuth.ClientIP))
+	row(w, "address locks", when(len(s.ForwardAuth.Locks) > 0, "those of "+join(s.ForwardAuth.Guards, " and ")+", on "+join(s.ForwardAuth.Locks, ", ")))
+	for _, l := range s.cfg.Logins {
+		writeLogin(w, l)
+	}
+	for _, l := range s.cfg.Limits {
+		writeLimit(w, l, s.Upstream != "")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.policies)) {
+		writeGuard(w, s.cfg.Guards[name], s.policies[name])
+	}
+	for _, warning := range s.Warnings {
+		fmt.Fprintf(w, "\nWarning: %s.\n", warning)
+	}
+	return w.Flush()
+}
+
+func (s *Settings) writeStore(w io.Writer) {
+	switch s.cfg.Store.Kind {
+	case config.Memory:
+		fmt.Fprintf(w, "The state is in memory, so a restart forgets it.\n")
+	case config.Disk:
+		fmt.Fprintf(w, "The state is saved in state_dir.\n")
+	case config.Valkey:
+		fmt.Fprintf(w, "The state is shared through %s.\n\nWhile that is down\n", s.Store)
+		for _, name := range slices.Sorted(maps.Keys(s.Guards)) {
+			row(w, "the guard "+name, inOutage[s.Guards[name].OnOutage])
+		}
+		for _, l := range s.Limits {
+			row(w, "the limit "+l.Name, inOutage[l.OnOutage])
+		}
+	}
+}
+
+var inOutage = map[slowdoor.Outage]string{
+	slowdoor.OutageLocal: "counts in each replica", slowdoor.OutageRefuse: "refuses everyone", slowdoor.OutageAllow: "admits everyone",
+}
+
+func describeClient(c clientip.Config) string {
+	switch header := cmp.Or(c.Header, "X-Forwarded-For"); {
+	case len(c.TrustedProxies) > 0:
+		return fmt.Sprintf("the nearest hop in %s that is not in %s", header, join(c.TrustedProxies, " or "))
+	case c.Hops > 0:
+		return fmt.Sprintf("%s from the end of %s", count(c.Hops, "hop"), header)
+	}
+	return "the TCP peer"
+}
+
+func writeLogin(w io.Writer, l proxy.Login) {
+	fmt.Fprintf(w, "\nLogin %s, under the guard %s\n", join(l.Match, ", "), l.Guard)
+	for _, c := range l.Fields.When {
+		row(w, "only when", fmt.Sprintf("%v matches %v", c.Source, c.Pattern))
+	}
+	row(w, "user", l.Fields.User.String())
+	row(w, "secret", join(l.Fields.Secrets, " and "))
+	row(w, "drops cookies", join(l.DropCookies, ", "))
+	tests := func(name string, tests proxy.Tests) {
+		for _, t := range tests {
+			row(w, name, describeTest(t))
+		}
+	}
+	tests("no verdict if", l.Neutral)
+	tests("pending if", l.Pending)
+	tests("failure if", l.Failure)
+	tests("success if", l.Success)
+	if v := l.Verify; v != nil {
+		row(w, "asks first", "GET "+v.Target.String()+when(len(v.User) > 0, ", which must name the user in "+join(v.User, " or ")))
+	}
+	row(w, "begins session", l.Session)
+	if l.Refusal != nil {
+		row(w, "refuses with", fmt.Sprintf("%d and %s", l.Refusal.Status, count(len(l.Refusal.Body), "byte")))
+	}
+}
+
+func describeTest(t proxy.Test) string {
+	var parts []string
+	add := func(lead, values string) {
+		if values != "" {
+			parts = append(parts, lead+" "+values)
+		}
+	}
+	add("the status is", join(t.Status, " or "))
+	add("it sets the cookie", join(t.Cookie, " or "))
+	add("it redirects to", join(t.Location, " or "))
+	for _, name := range slices.Sorted(maps.Keys(t.Header)) {
+		add("its "+name+" is", t.Header[name].String())
+	}
+	add("its body has", join(t.Body, " or "))
+	return strings.Join(parts, ", and ")
+}
+
+var whose = map[limits.Key]string{
+	limits.ByIP: "for each address", limits.BySubnet: "for each subnet", limits.ByUser: "for each user", limits.Global: "for everyone together",
+}
+
+func writeLimit(w io.Writer, l limits.Spec, proxied bool) {
+	c := l.Config
+	fmt.Fprintf(w, "\nLimit %s%s\n", c.Name, when(c.DryRun, " (dry run: it refuses nothing)"))
+	if len(l.Match) == 0 {
+		row(w, "on", "POST /api/v0/limits/"+c.Name+" only")
+	}
+	row(w, "on", join(l.Match, ", ")+when(len(l.Match) > 0 && !proxied, ", through forward auth"))
+	header, _ := l.Key.Header()
+	row(w, "allows", fmt.Sprintf("%v %s", c.Rate, cmp.Or(whose[l.Key], "for each value of "+header)))
+	row(w, "counts by", string(c.Algorithm)+": "+describeAlgorithm(c))
+	row(w, "refuses with", fmt.Sprint(l.Status))
+}
+
+func describeAlgorithm(c slowdoor.LimitConfig) string {
+	switch c.Algorithm {
+	case slowdoor.SlidingCounter:
+		return "an estimate from this window and the last"
+	case slowdoor.FixedWindow:
+		return fmt.Sprintf("up to %d can pass across a window's edge", 2*c.Rate.Count)
+	case slowdoor.TokenBucket:
+		return fmt.Sprintf("up to %d at once, refilled at that rate", cmp.Or(c.Burst, c.Rate.Count))
+	case slowdoor.LeakyBucket:
+		if c.NoDelay {
+			c.Delay = c.Burst
+		}
+		return fmt.Sprintf("of a burst, %d can pass at once and %d more can be delayed", c.Delay+1, c.Burst-c.Delay)
+	default:
+		return "exact"
+	}
+}
+
+var subjects = map[slowdoor.By]string{
+	slowdoor.ByUser: "a user", slowdoor.ByIP: "an address", slowdoor.ByUserIP: "a user at an address",
+	slowdoor.BySubnet: "a subnet", slowdoor.ByDevice: "a device",
+}
+
+func writeGuard(w io.Writer, cfg slowdoor.Config, policy *slowdoor.Policy) {
+	if cfg.Disabled {
+		fmt.Fprintf(w, "\nGuard %s is disabled: it admits everything.\n", cfg.Name)
+		return
+	}
+	fmt.Fprintf(w, "\nGuard %s%s\n", cfg.Name, when(cfg.DryRun, " (dry run: it refuses nothing)"))
+	for _, r := range policy.Rules {
+		lanes := strings.Replace(join(r.Lanes, ", "), "challenged, suspect, stranger", "untrusted", 1)
+		row(w, r.Name, lanes+"\t"+describeRule(r)+when(r.ClearedBySuccess, "; a success clears it")+when(r.DryRun, " (dry run)"))
+	}
+	if policy.ForgiveRepeats {
+		fmt.Fprintln(w, "  The same wrong secret counts once.")
+	}
+	if policy.ExemptLoopback {
+		fmt.Fprintln(w, "  Loopback is exempt.")
+	}
+	writeWorstCases(w, cfg, policy)
+}
+
+func describeRule(r slowdoor.Rule) string {
+	effect := "is locked"
+	if r.Demote {
+		effect = "is demoted"
+	}
+	if r.MaxFailures > 0 {
+		return fmt.Sprintf("after %s in %s, %s %s for %s",
+			count(r.MaxFailures, "failure"), span(r.Window), subjects[r.By], effect, growing(r.Lock, r.MaxLock))
+	}
+	return fmt.Sprintf("after %s, less one per %s, %s %s for %s",
+		count(r.Free, "failure"), span(r.Drain), subjects[r.By], effect, growing(r.Wait, r.Drain))
+}
+
+func growing(first, longest time.Duration) string {
+	return span(first) + when(longest > first, ", doubling up to "+span(longest))
+}
+
+// span writes 5m for 5m0s.
+func span(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+func count(n int, noun string) string { return fmt.Sprintf("%d %s%s", n, noun, when(n != 1, "s")) }
+
+func row(w io.Writer, label, text string) {
+	if text != "" {
+		fmt.Fprintf(w, "  %s\t%s\n", label, text)
+	}
+}
+
+func join[T any](values []T, separator string) string { return strings.Join(texts(values), separator) }
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

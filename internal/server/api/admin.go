@@ -1,0 +1,172 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/config/summary"
+	"github.com/slowdoor/slowdoor/internal/server/blocks"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+const (
+	defaultPageSize = 500
+	maxPageSize     = 10_000
+)
+
+// A Listing is a page of a guard's entries.
+type Listing struct {
+	Config          summary.Guard `json:"config"`
+	TrackedEntries  int           `json:"tracked_entries"`
+	LockedEntries   int           `json:"locked_entries"`
+	ReturnedEntries int           `json:"returned_entries"`
+	NextCursor      *string       `json:"next_cursor"`
+	Entries         []Entry       `json:"entries"`
+}
+
+// An Entry is a [slowdoor.Entry] in JSON.
+type Entry struct {
+	ID                string `json:"id"`
+	Scope             string `json:"scope"`
+	Identifier        string `json:"identifier"`
+	Attempts          int    `json:"attempts"`
+	InFlight          int    `json:"in_flight"`
+	Locked            bool   `json:"locked"`
+	LockedForSeconds  int64  `json:"locked_for_seconds"`
+	LockoutLevel      int    `json:"lockout_level"`
+	DemotedForSeconds int64  `json:"demoted_for_seconds,omitempty"`
+	DryRun            bool   `json:"dry_run,omitempty"`
+}
+
+func newEntry(e slowdoor.Entry) Entry {
+	out := Entry{
+		ID: e.ID, Scope: e.Rule, Identifier: e.Identifier, Attempts: e.Failures, InFlight: e.InFlight,
+		Locked: e.Locked, LockoutLevel: e.Level, DryRun: e.DryRun,
+	}
+	if e.Demoted {
+		out.DemotedForSeconds = reply.Seconds(e.Wait)
+	} else {
+		out.LockedForSeconds = reply.Seconds(e.Wait)
+	}
+	return out
+}
+
+func (a *API) list(w http.ResponseWriter, r *http.Request) error {
+	params := r.URL.Query()
+	name := cmp.Or(params.Get("guard"), config.DefaultGuard)
+	g, err := a.guard(name)
+	if err != nil {
+		return err
+	}
+	policy := g.Policy()
+	query, err := parseQuery(params, policy)
+	if err != nil {
+		return err
+	}
+	page, err := g.Entries(r.Context(), query)
+	if errors.Is(err, slowdoor.ErrNotFound) {
+		return badRequest("The cursor must be the next_cursor of an earlier page.")
+	}
+	if err != nil {
+		return err
+	}
+
+	out := Listing{
+		Config:          summary.NewGuard(a.cfg.Settings.Guards[name], policy, a.cfg.Settings.Store.Kind),
+		TrackedEntries:  page.Tracked,
+		LockedEntries:   page.Locked,
+		ReturnedEntries: len(page.Entries),
+		Entries:         []Entry{},
+	}
+	if page.Next != "" {
+		out.NextCursor = &page.Next
+	}
+	for _, e := range page.Entries {
+		out.Entries = append(out.Entries, newEntry(e))
+	}
+	return ok(w, out)
+}
+
+func parseQuery(params url.Values, policy *slowdoor.Policy) (slowdoor.Query, error) {
+	include := cmp.Or(params.Get("include"), "locked")
+	limit, err := strconv.Atoi(cmp.Or(params.Get("limit"), strconv.Itoa(defaultPageSize)))
+	q := slowdoor.Query{
+		All: include == "all", Rule: params.Get("scope"), Text: params.Get("q"),
+		Limit: min(limit, maxPageSize), Cursor: params.Get("cursor"),
+		Realm: params.Get("realm"), User: params.Get("user"),
+	}
+	q.IP, _ = clientip.Parse(params.Get("ip")) // checked below
+	switch {
+	case include != "locked" && include != "all":
+		return q, badRequest("The parameter include must be locked or all.")
+	case err != nil || limit < 1:
+		return q, badRequest("The parameter limit must be a whole number, 1 or more.")
+	case params.Get("ip") != "" && !q.IP.IsValid():
+		return q, badRequest("The parameter ip is not an IP address.")
+	case q.Rule != "" && q.Rule != slowdoor.RuleRepeat && policy.Rule(q.Rule) == nil:
+		return q, badRequest("The parameter scope must name one of the guard's rules.")
+	}
+	return q, nil
+}
+
+// Cleared is the answer to a release.
+type Cleared struct {
+	Cleared int `json:"cleared"`
+}
+
+func (a *API) clear(w http.ResponseWriter, r *http.Request) error {
+	// A filter that was ignored would clear far more than the caller meant.
+	params, err := url.ParseQuery(r.URL.RawQuery)
+	name := params.Get("guard")
+	if params.Del("guard"); err != nil || len(params) > 0 {
+		return badRequest("This clears a whole guard, and takes no parameter but guard.")
+	}
+	g, err := a.guard(name)
+	if err != nil {
+		return err
+	}
+	n, err := g.ReleaseAll(r.Context())
+	if err != nil {
+		return err
+	}
+	return ok(w, Cleared{n})
+}
+
+func (a *API) releaseEntry(w http.ResponseWriter, r *http.Request) error {
+	g, err := a.guard(r.URL.Query().Get("guard"))
+	if err != nil {
+		return err
+	}
+	err = g.ReleaseEntry(r.Context(), r.PathValue("id"))
+	if errors.Is(err, slowdoor.ErrNotFound) {
+		return notFound("There is no such entry.")
+	}
+	if err != nil {
+		return err
+	}
+	return ok(w, struct {
+		Released bool `json:"released"`
+	}{true})
+}
+
+func (a *API) release(w http.ResponseWriter, r *http.Request) error {
+	name, g, login, err := a.readLoginBody(w, r)
+	if err != nil {
+		return err
+	}
+	n, err := g.Release(r.Context(), login)
+	if err != nil {
+		return err
+	}
+	lifted, err := a.lifter().LiftOwn(r.Context(), blocks.LoginAt(new(a.cfg.Settings.Guards[name]), login))
+	if err != nil {
+		return err
+	}
+	return ok(w, Cleared{n + lifted})
+}

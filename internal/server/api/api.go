@@ -1,0 +1,234 @@
+// Package api serves the decision API, the admin API and the health checks.
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/server/blocks"
+	"github.com/slowdoor/slowdoor/internal/server/forwardauth"
+	"github.com/slowdoor/slowdoor/internal/server/limits"
+	"github.com/slowdoor/slowdoor/internal/server/notes"
+	"github.com/slowdoor/slowdoor/internal/web/deadline"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+// Config configures the APIs.
+type Config struct {
+	Settings *config.Config
+	Secrets  config.Secrets
+	Guards   map[string]*slowdoor.Guard
+	Limits   *limits.Set
+	Blocks   *blocks.Set
+	ClientIP *clientip.Resolver
+	Log      *slog.Logger
+	Drain    *Drain
+	Metrics  http.Handler
+
+	// DovecotNotes hold Dovecot's attempts between its calls.
+	DovecotNotes *notes.Book
+
+	// ForwardAuth answers a front proxy that has shown a token.
+	ForwardAuth *forwardauth.Gate
+}
+
+// An API is the handler for api_listen.
+type API struct {
+	cfg                  Config
+	mux                  *http.ServeMux
+	apiToken, adminToken [sha256.Size]byte
+}
+
+// A role is what a token allows. Each role includes those before it.
+type role int
+
+const (
+	anyone role = iota
+	app
+	admin
+)
+
+// A handler answers a request, or returns the error to answer it with.
+type handler func(http.ResponseWriter, *http.Request) error
+
+type methods map[string]handler
+
+type route struct {
+	path     string
+	needs    role
+	handlers methods
+}
+
+func served(h http.HandlerFunc) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		h(w, r)
+		return nil
+	}
+}
+
+// New returns the APIs.
+func New(cfg Config) *API {
+	a := &API{
+		cfg:        cfg,
+		mux:        http.NewServeMux(),
+		apiToken:   sha256.Sum256([]byte(cfg.Secrets.APIToken)),
+		adminToken: sha256.Sum256([]byte(cfg.Secrets.AdminToken)),
+	}
+	for _, rt := range a.routes() {
+		a.add(rt)
+	}
+	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		reply.Detail(w, http.StatusNotFound, "There is no such route.")
+	})
+	return a
+}
+
+// routes are also described in openapi.yaml.
+func (a *API) routes() []route {
+	const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
+	return []route{
+		{"/healthz", anyone, methods{get: healthy, http.MethodHead: healthy}},
+		{"/readyz", anyone, methods{get: a.ready, http.MethodHead: a.ready}},
+		{"/metrics", anyone, methods{get: served(a.cfg.Metrics.ServeHTTP)}},
+		{"/openapi.json", anyone, methods{get: openAPI}},
+
+		{"/api/v0/attempts", app, methods{post: a.withLogin(a.begin)}},
+		{"/api/v0/attempts/{id}", app, methods{post: a.settle}},
+		{"/api/v0/check", app, methods{post: a.withLogin(check)}},
+		{"/api/v0/record", app, methods{post: a.withLogin(record)}},
+		{"/api/v0/trust", app, methods{post: a.withLogin(trust)}},
+		{"/api/v0/forget", app, methods{post: a.withLogin(forget)}},
+		{"/api/v0/unlock-links", app, methods{post: a.unlockLink}},
+		{"/api/v0/unlock", app, methods{post: a.unlock}},
+		{"/api/v0/breached", app, methods{post: a.breached}},
+		{"/api/v0/dovecot", app, methods{post: a.dovecot}},
+
+		{"/api/v0/limits/{name}", app, methods{post: a.take}},
+		{"/api/v0/forward-auth", app, methods{get: served(a.cfg.ForwardAuth.Serve)}},
+		{"/api/v0/forward-auth/nginx", app, methods{get: served(a.cfg.ForwardAuth.ServeNginx)}},
+
+		{"/api/v0/limits/{name}/reset", admin, methods{post: a.reset}},
+		{"/api/v0/release", admin, methods{post: a.release}},
+		{"/api/v0/blocks", admin, methods{get: a.listBlocks, post: a.block, del: a.unblock}},
+		{"/api/v0/meta/login-rate-limit", admin, methods{get: a.list, del: a.clear}},
+		{"/api/v0/meta/login-rate-limit/{id}", admin, methods{del: a.releaseEntry}},
+	}
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	deadline.ForBody(w, r, deadline.Small)
+	a.mux.ServeHTTP(w, r)
+}
+
+func (a *API) add(rt route) {
+	allowed := strings.Join(slices.Sorted(maps.Keys(rt.handlers)), ", ")
+	a.mux.HandleFunc(rt.path, func(w http.ResponseWriter, r *http.Request) {
+		switch has, handle := a.role(r), rt.handlers[r.Method]; {
+		case has == anyone && rt.needs > anyone:
+			w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
+			reply.Detail(w, http.StatusUnauthorized, "Send a valid token as Authorization: Bearer TOKEN.")
+		case has < rt.needs:
+			reply.Detail(w, http.StatusForbidden, "This route needs the admin token.")
+		case handle == nil:
+			w.Header().Set("Allow", allowed)
+			reply.Detail(w, http.StatusMethodNotAllowed, "This route takes "+allowed+".")
+		default:
+			if err := handle(w, r); err != nil {
+				a.fail(w, err)
+			}
+		}
+	})
+}
+
+func (a *API) role(r *http.Request) role {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if own := r.Header.Get(forwardauth.TokenHeader); own != "" {
+		scheme, token = "Bearer", own
+	}
+	// Comparing hashes hides the tokens' lengths as well as their contents.
+	sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	switch {
+	case !strings.EqualFold(scheme, "Bearer"):
+		return anyone
+	case subtle.ConstantTimeCompare(sum[:], a.adminToken[:]) == 1:
+		return admin
+	case subtle.ConstantTimeCompare(sum[:], a.apiToken[:]) == 1:
+		return app
+	}
+	return anyone
+}
+
+// A problem is an error that the caller is told about in full.
+type problem struct {
+	status int
+	detail string
+}
+
+func (p *problem) Error() string { return p.detail }
+
+func badRequest(detail string) error { return &problem{http.StatusBadRequest, detail} }
+
+func notFound(detail string) error { return &problem{http.StatusNotFound, detail} }
+
+func (a *API) fail(w http.ResponseWriter, err error) {
+	if p, ok := errors.AsType[*problem](err); ok {
+		reply.Detail(w, p.status, p.detail)
+		return
+	}
+	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
+		reply.RetryAfter(w, refusal.RetryAfter)
+		reply.JSON(w, http.StatusTooManyRequests,
+			Decision{Reason: refusal.Reason, Rule: refusal.Rule, RetryAfter: reply.Seconds(refusal.RetryAfter), Challenge: refusal.Challenge})
+		return
+	}
+	if errors.Is(err, slowdoor.ErrIncomplete) || errors.Is(err, slowdoor.ErrCost) {
+		reply.Detail(w, http.StatusBadRequest, "The request cannot be counted: "+err.Error()+".")
+		return
+	}
+	if errors.Is(err, slowdoor.ErrUnavailable) { // the store has logged that, once
+		reply.Detail(w, http.StatusServiceUnavailable, "The store is unavailable. Try again later.")
+		return
+	}
+	if !errors.Is(err, context.Canceled) {
+		a.cfg.Log.Warn("guard_failed", "error", err)
+	}
+	reply.Detail(w, http.StatusServiceUnavailable, "The guard cannot decide right now.")
+}
+
+func (a *API) guard(name string) (*slowdoor.Guard, error) {
+	if g := a.cfg.Guards[cmp.Or(name, config.DefaultGuard)]; g != nil {
+		return g, nil
+	}
+	return nil, notFound(fmt.Sprintf("There is no guard named %q.", fold.Clip(name, 64)))
+}
+
+type health struct {
+	Status string `json:"status"`
+}
+
+func healthy(w http.ResponseWriter, _ *http.Request) error { return ok(w, health{"ok"}) }
+
+func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
+	if a.cfg.Drain.stopping.Load() {
+		return errStopping
+	}
+	return healthy(w, r)
+}
+
+func ok(w http.ResponseWriter, body any) error {
+	reply.JSON(w, http.StatusOK, body)
+	return nil
+}

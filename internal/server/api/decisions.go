@@ -1,0 +1,133 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+// A Decision is the answer to an attempt or a check.
+type Decision struct {
+	Allowed    bool            `json:"allowed"`
+	Attempt    string          `json:"attempt,omitempty"`
+	Lane       slowdoor.Lane   `json:"lane,omitempty"`
+	Remaining  *int            `json:"remaining,omitempty"`
+	Reason     slowdoor.Reason `json:"reason,omitempty"`
+	Rule       string          `json:"rule,omitempty"`
+	RetryAfter int64           `json:"retry_after,omitempty"`
+
+	Challenge *slowdoor.Challenge `json:"challenge,omitempty"`
+}
+
+type settlement struct {
+	Settled    bool   `json:"settled"`
+	Locked     bool   `json:"locked"`
+	RetryAfter int64  `json:"retry_after,omitempty"`
+	Device     string `json:"device,omitempty"`
+}
+
+func newSettlement(r slowdoor.Result) settlement {
+	return settlement{Settled: r.Settled, Locked: r.Locked, RetryAfter: reply.Seconds(r.RetryAfter), Device: r.Device}
+}
+
+func (a *API) begin(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+	if a.cfg.Drain.stopping.Load() {
+		return errStopping
+	}
+	attempt, err := g.Begin(r.Context(), login)
+	if err != nil {
+		return err
+	}
+	a.cfg.Drain.began()
+	return ok(w, Decision{Allowed: true, Attempt: attempt.ID()})
+}
+
+type settleRequest struct {
+	Outcome     string `json:"outcome"`
+	UnknownUser bool   `json:"unknown_user"`
+}
+
+func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
+	req, err := readJSON[settleRequest](w, r)
+	if err != nil {
+		return err
+	}
+	var settle func(*slowdoor.Attempt, context.Context) (slowdoor.Result, error)
+	switch {
+	case req.Outcome == "success":
+		settle = (*slowdoor.Attempt).Succeed
+	case req.Outcome == "failure" && req.UnknownUser:
+		settle = (*slowdoor.Attempt).FailUnknownUser
+	case req.Outcome == "failure":
+		settle = (*slowdoor.Attempt).Fail
+	case req.Outcome == "cancel":
+		settle = (*slowdoor.Attempt).Cancel
+	default:
+		return badRequest("The field outcome must be success, failure or cancel.")
+	}
+
+	// Only the guard that made an id can read it.
+	for _, g := range a.cfg.Guards {
+		attempt, err := g.Resume(r.PathValue("id"))
+		if err != nil {
+			continue
+		}
+		result, err := settle(attempt, r.Context())
+		if err != nil {
+			return err
+		}
+		if result.Settled {
+			a.cfg.Drain.settled()
+		}
+		return ok(w, newSettlement(result))
+	}
+	return notFound("There is no such attempt.")
+}
+
+func check(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+	s, err := g.Check(r.Context(), login)
+	if err != nil {
+		return err
+	}
+	d := Decision{Allowed: s.Allowed, Lane: s.Lane, Reason: s.Reason, Rule: s.Rule, RetryAfter: reply.Seconds(s.RetryAfter)}
+	if s.Remaining >= 0 {
+		d.Remaining = &s.Remaining
+	}
+	return ok(w, d)
+}
+
+func record(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+	result, err := g.Record(r.Context(), login)
+	if err != nil {
+		return err
+	}
+	return ok(w, newSettlement(result))
+}
+
+// Trusted is the answer to a call for trust.
+type Trusted struct {
+	Trusted bool   `json:"trusted"`
+	Device  string `json:"device,omitempty"`
+}
+
+func trust(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+	result, err := g.Trust(r.Context(), login)
+	if err != nil {
+		return err
+	}
+	return ok(w, Trusted{result.Settled, result.Device})
+}
+
+// Forgotten is the answer to a call to forget.
+type Forgotten struct {
+	Forgotten bool `json:"forgotten"`
+}
+
+func forget(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+	if err := g.Forget(r.Context(), login); err != nil {
+		return err
+	}
+	return ok(w, Forgotten{true})
+}

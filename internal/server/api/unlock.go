@@ -1,0 +1,58 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+// An UnlockLink has a URL only if public_url is set.
+type UnlockLink struct {
+	Token     string `json:"token"`
+	URL       string `json:"url,omitempty"`
+	ExpiresIn int64  `json:"expires_in"`
+}
+
+func (a *API) unlockLink(w http.ResponseWriter, r *http.Request) error {
+	name, g, login, err := a.readLoginBody(w, r)
+	if err != nil {
+		return err
+	}
+	token, err := g.UnlockToken(r.Context(), login)
+	if errors.Is(err, slowdoor.ErrNotFound) {
+		return badRequest("This guard has no device lane, so it has no unlock links.")
+	}
+	if err != nil {
+		return err
+	}
+	a.cfg.Log.Info("unlock_link_made", "guard", name, "user", fold.Clip(login.User, 256))
+	return ok(w, UnlockLink{token, a.cfg.Settings.UnlockURL(name, token), reply.Seconds(slowdoor.UnlockLife)})
+}
+
+func (a *API) unlock(w http.ResponseWriter, r *http.Request) error {
+	req, err := readJSON[struct {
+		loginRequest
+		Token string `json:"token"`
+	}](w, r)
+	if err != nil {
+		return err
+	}
+	g, login, err := a.readLogin(&req.loginRequest)
+	if err != nil {
+		return err
+	}
+	result, err := g.Unlock(r.Context(), req.Token, login)
+	if errors.Is(err, slowdoor.ErrNotFound) {
+		return notFound("The token is wrong, has been used, or has expired.")
+	}
+	if err != nil {
+		return err
+	}
+	return ok(w, struct {
+		Unlocked bool   `json:"unlocked"`
+		Device   string `json:"device"`
+	}{true, result.Device})
+}

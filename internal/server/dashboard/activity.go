@@ -1,0 +1,148 @@
+package dashboard
+
+import (
+	"cmp"
+	"hash/maphash"
+	"sync"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/engine/fold"
+)
+
+// An outcome is what became of an attempt. Its String is a class in the style sheet.
+type outcome uint8
+
+const (
+	succeeded outcome = iota
+	failed
+	refused
+	wouldRefuse // in a dry run
+	outcomeCount
+)
+
+func (o outcome) String() string { return [...]string{"succeeded", "failed", "refused", "dry"}[o] }
+
+// Words names the outcome for people.
+func (o outcome) Words() string {
+	return [...]string{"Succeeded", "Failed", "Refused", "Refused in dry run"}[o]
+}
+
+func outcomeOf(e *slowdoor.Event) (_ outcome, isAttempt bool) {
+	switch {
+	case e.Kind == slowdoor.EventRefused && e.DryRun:
+		return wouldRefuse, true
+	case e.Kind == slowdoor.EventRefused:
+		return refused, true
+	case e.Kind == slowdoor.EventFailure:
+		return failed, true
+	}
+	return succeeded, e.Kind == slowdoor.EventSuccess
+}
+
+// An activity is what this process has seen of one guard's attempts. Every
+// decision adds to it, so all its tables have a fixed size, and readers copy
+// what they need and let go.
+type activity struct {
+	mu      sync.Mutex
+	series  [len(spans)]series
+	sources top[address.Key]
+	targets top[target]
+	history history
+}
+
+type target struct{ realm, user label }
+
+// A label is the start of a name. It is a copy, since an event's strings may be
+// a part of a large request.
+type label struct {
+	bytes   [64]byte
+	length  uint8
+	clipped bool
+}
+
+func (l *label) set(s string) {
+	l.length, l.clipped = uint8(copy(l.bytes[:], fold.Clip(s, len(l.bytes)))), len(s) > len(l.bytes)
+}
+
+func (l *label) String() string { return string(l.bytes[:l.length]) }
+
+// The seed keeps a client from choosing names that share a place in a table.
+var seed = maphash.MakeSeed()
+
+// userHash is the same for the spellings that a guard counts as one user.
+func userHash(cfg *slowdoor.Config, realm, user string) uint64 {
+	var hash uint64
+	switch {
+	case !cfg.ExactNames:
+		hash = foldedHash(user)
+	case cfg.IgnoreCase:
+		hash = maphash.String(seed, fold.ASCIICase(user))
+	default:
+		hash = maphash.String(seed, user)
+	}
+	if realm != "" {
+		hash += 31 * maphash.String(seed, realm)
+	}
+	return hash
+}
+
+// foldedHash is the hash of [fold.Name], which for most names only lowers the case.
+func foldedHash(user string) uint64 {
+	var lower [64]byte
+	for i, c := range []byte(user) {
+		if c <= ' ' || c > '~' || i >= len(lower) {
+			return maphash.String(seed, fold.Name(user))
+		}
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		lower[i] = c
+	}
+	return maphash.Bytes(seed, lower[:len(user)])
+}
+
+func sourceMask(cfg *slowdoor.Config) address.Mask {
+	return address.Mask{V4: 32, V6: cmp.Or(cfg.Policy.IPPrefixV6, 64)}
+}
+
+func (a *activity) observe(cfg *slowdoor.Config, e *slowdoor.Event) {
+	o, isAttempt := outcomeOf(e)
+	if !isAttempt {
+		return
+	}
+	now, user, source := e.Time.Unix(), userHash(cfg, e.Realm, e.User), e.IP.As16()
+	if e.IP.Is6() {
+		source = sourceMask(cfg).Counted(e.IP)
+	}
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for i := range a.series {
+		a.series[i].add(now/spans[i].step, o)
+	}
+	if e.User != "" {
+		a.history.add(user, o, e)
+	}
+	if o == succeeded {
+		return
+	}
+	if e.IP.IsValid() {
+		if key := a.sources.add(maphash.Bytes(seed, source[:]), now); key != nil {
+			*key = source
+		}
+	}
+	if e.User != "" {
+		if key := a.targets.add(user, now); key != nil {
+			key.realm.set(e.Realm)
+			key.user.set(e.User)
+		}
+	}
+}
+
+// read returns what f makes of the activity's tables.
+func read[T any](a *activity, f func() T) T {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return f()
+}

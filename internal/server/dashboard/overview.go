@@ -1,0 +1,111 @@
+package dashboard
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/engine/address"
+)
+
+type overview struct {
+	*visit
+	Chart            chart
+	Spans            []span
+	Sources, Targets []leader
+	Locks            lockTable
+	Store            string
+	StoreFailures    int
+
+	Signals        []signal
+	SignalsProblem string
+}
+
+type leader struct {
+	Who         name
+	Count, Most int
+}
+
+type signal struct {
+	Title, Guard, Evidence string
+	About                  []name
+	Ends                   moment
+}
+
+func (v *visit) overview() any {
+	a, now := v.activity(v.GuardName), v.opts.Now().Unix()
+	chosen := max(0, slices.IndexFunc(spans[:], func(s span) bool { return s.Name == v.params.Get("span") }))
+	series := read(a, func() series { return a.series[chosen] })
+	o := overview{
+		visit: v, Chart: series.chart(spans[chosen], now), Spans: spans[:],
+		Store: v.Settings.Store.Name, StoreFailures: int(v.Health().Failures),
+	}
+	o.Sources = leaders(read(a, func() []ranked[address.Key] { return a.sources.leaders(now) }), func(key address.Key) name {
+		return v.addressName(sourceMask(&v.cfg).Format(key))
+	})
+	o.Targets = leaders(read(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)
+	o.Locks = v.totals(v.walker.list(v.guard, allLocks, v.isRefresh()))
+	o.addSignals()
+	return o
+}
+
+func leaders[K any](ranks []ranked[K], who func(K) name) (rows []leader) {
+	for _, r := range ranks {
+		rows = append(rows, leader{who(r.key), r.count, ranks[0].count})
+	}
+	return rows
+}
+
+func (v *visit) targetName(t target) name {
+	n := v.userName(t.realm.String(), t.user.String())
+	if t.user.clipped || t.realm.clipped {
+		n.Text, n.Link = n.Text+"…", ""
+	}
+	return n
+}
+
+// signalOrder has the most urgent first.
+var signalOrder = []slowdoor.EventKind{slowdoor.EventSuspiciousSuccess, slowdoor.EventStuffing, slowdoor.EventAccountAttacked, slowdoor.EventSpray}
+
+var signalTitles = map[slowdoor.EventKind]string{
+	slowdoor.EventSuspiciousSuccess: "Suspicious success",
+	slowdoor.EventStuffing:          "Credential stuffing",
+	slowdoor.EventAccountAttacked:   "Account attacked",
+	slowdoor.EventSpray:             "Password spraying",
+}
+
+// addSignals lists those of every guard, so that no attack hides behind another tab.
+func (o *overview) addSignals() {
+	var events []slowdoor.Event
+	for _, guard := range o.GuardNames() {
+		active, err := o.Guards[guard].ActiveSignals(o.r.Context())
+		if err != nil {
+			o.SignalsProblem = o.explain(err)
+		}
+		events = append(events, active...)
+	}
+	slices.SortStableFunc(events, func(a, b slowdoor.Event) int {
+		return cmp.Compare(slices.Index(signalOrder, a.Kind), slices.Index(signalOrder, b.Kind))
+	})
+	for _, e := range events {
+		at := *o.visit
+		at.GuardName = e.Guard
+		s := signal{Title: signalTitles[e.Kind], Evidence: e.Message, Ends: o.after(e.Wait)}
+		if len(o.Guards) > 1 {
+			s.Guard = e.Guard
+		}
+		if e.User != "" {
+			s.About = append(s.About, at.labelName(e.User))
+		}
+		if e.IP.IsValid() {
+			s.About = append(s.About, at.addressName(e.IP.String()))
+		}
+		if _, err := netip.ParsePrefix(e.Key); err == nil {
+			s.About = append(s.About, at.addressName(e.Key))
+		} else if e.Key != "" {
+			s.About = append(s.About, name{Text: e.Key})
+		}
+		o.Signals = append(o.Signals, s)
+	}
+}

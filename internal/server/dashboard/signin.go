@@ -1,0 +1,118 @@
+package dashboard
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+const (
+	sessionCookie = "slowdoor_session"
+	browserCookie = "slowdoor_browser"
+	browserLife   = 180 * 24 * time.Hour
+)
+
+// A door checks the admin token. Its guard has a store of its own in memory, so
+// no setting and no outage opens or shuts it. It counts by address and has no
+// ceiling for strangers to use up, and a browser that has signed in before
+// has a count of its own, since behind a proxy all may share one address.
+type door struct {
+	store *slowdoor.Store
+	guard *slowdoor.Guard
+	token [sha256.Size]byte
+}
+
+func newDoor(opts Options) *door {
+	byAddress := slowdoor.Rule{Name: "ip", By: slowdoor.ByIP, MaxFailures: 10, Window: time.Hour, Lock: 5 * time.Minute, MaxLock: time.Hour}
+	byBrowser := byAddress
+	byBrowser.Name, byBrowser.By, byBrowser.Lanes, byBrowser.Demote = "device", slowdoor.ByDevice, []slowdoor.Lane{slowdoor.LaneDevice}, true
+
+	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: opts.Now})
+	guard, err := slowdoor.New(slowdoor.Config{
+		Name: "slowdoor-dashboard", Store: store, Secrets: opts.Secrets.Signing, MaxKeys: 100_000,
+		Policy: &slowdoor.Policy{Rules: []slowdoor.Rule{byAddress, byBrowser}, ShareUnknownIP: true},
+	})
+	if err != nil {
+		panic(err) // the policy is fixed, and the secrets have been checked
+	}
+	return &door{store, guard, sha256.Sum256([]byte(opts.Secrets.AdminToken))}
+}
+
+var errWrongToken = errors.New("wrong token")
+
+// enter returns the browser's next device token, or errWrongToken, or a refusal.
+func (d *door) enter(ctx context.Context, login slowdoor.Login, token string) (device string, err error) {
+	attempt, err := d.guard.Begin(ctx, login)
+	if err != nil {
+		return "", err
+	}
+	defer attempt.Fail(ctx)
+	if sum := sha256.Sum256([]byte(strings.TrimSpace(token))); subtle.ConstantTimeCompare(sum[:], d.token[:]) != 1 {
+		return "", errWrongToken
+	}
+	result, err := attempt.Succeed(ctx)
+	return result.Device, err
+}
+
+func (v *visit) signIn() {
+	login := slowdoor.Login{User: "admin", IP: v.client.IP, Device: v.cookie(browserCookie)}
+	device, err := v.door.enter(v.r.Context(), login, v.r.PostFormValue("token"))
+	refusal, isRefused := errors.AsType[*slowdoor.RefusedError](err)
+	switch {
+	case isRefused:
+		v.opts.Log.Warn("dashboard_sign_in_refused", "ip", v.client.IP, "wait_seconds", reply.Seconds(refusal.RetryAfter))
+		reply.RetryAfter(v.w, refusal.RetryAfter)
+		v.write(http.StatusTooManyRequests, "sign-in", "Too many wrong tokens. Try again in "+reply.InWords(refusal.RetryAfter)+".")
+	case err != nil:
+		v.opts.Log.Warn("dashboard_sign_in_failed", "ip", v.client.IP)
+		v.write(http.StatusForbidden, "sign-in", "That is not the admin token.")
+	default:
+		v.opts.Log.Info("dashboard_signed_in", "ip", v.client.IP)
+		v.setCookie(browserCookie, device, browserLife)
+		v.setCookie(sessionCookie, v.sessions.start(), sessionLife)
+		redirect(v.w, v.URL())
+	}
+}
+
+// askToSignIn tells a script, or a change that was not made, from a page that
+// has just been opened.
+func (v *visit) askToSignIn() {
+	if v.r.Method == http.MethodPost || v.isRefresh() {
+		v.write(http.StatusForbidden, "sign-in", "The session has ended, so nothing was changed.")
+		return
+	}
+	v.write(http.StatusOK, "sign-in", "")
+}
+
+func (v *visit) signOut() {
+	if err := v.sessions.end(v.r.Context(), v.cookie(sessionCookie)); err != nil {
+		v.fail(http.StatusServiceUnavailable, v.explain(err))
+		return
+	}
+	v.opts.Log.Info("dashboard_signed_out", "ip", v.client.IP)
+	v.setCookie(sessionCookie, "", -time.Second)
+	redirect(v.w, "./")
+}
+
+func (v *visit) cookie(name string) string {
+	c, err := v.r.Cookie(name)
+	if err != nil {
+		return ""
+	}
+	return c.Value
+}
+
+// setCookie names no path, so the browser takes the pages' directory as it sees it.
+func (v *visit) setCookie(name, value string, life time.Duration) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: name, Value: value, MaxAge: int(life.Seconds()),
+		HttpOnly: true, Secure: v.client.HTTPS, SameSite: http.SameSiteStrictMode,
+	})
+}

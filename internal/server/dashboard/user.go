@@ -1,0 +1,178 @@
+package dashboard
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/server/blocks"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+const maxNameInEvent = 256
+
+type userPage struct {
+	*visit
+	Name, Realm, Address string // as asked for
+
+	Verdicts []verdict
+	Attempts []attemptRow
+	Table    lockTable
+}
+
+// A verdict is what a client with no device token would be told now.
+type verdict struct {
+	slowdoor.Status
+	IP      netip.Addr // if not valid, rules that count by address are left out
+	Latest  bool       // the address is that of the latest attempt
+	Blocked bool       // by an administrator
+	Why     string
+	Ends    moment
+	Problem string
+}
+
+type attemptRow struct {
+	When            moment
+	Outcome         outcome
+	Times           int
+	Spelling, Where name
+	Lane            slowdoor.Lane
+	Detail          string
+}
+
+func (v *visit) subject() slowdoor.Login {
+	return slowdoor.Login{Realm: v.params.Get("realm"), User: v.params.Get("name")}
+}
+
+func (v *visit) user() any {
+	who := v.subject()
+	p := userPage{visit: v, Name: who.User, Realm: who.Realm, Address: strings.TrimSpace(v.params.Get("ip"))}
+	if who.User == "" {
+		return p
+	}
+	a, hash := v.activity(v.GuardName), userHash(&v.cfg, fold.Clip(who.Realm, maxNameInEvent), fold.Clip(who.User, maxNameInEvent))
+	attempts := read(a, func() []attempt { return a.history.of(hash) })
+	for _, at := range attempts {
+		p.Attempts = append(p.Attempts, v.attemptRow(at))
+	}
+
+	switch ip, err := clientip.Parse(p.Address); {
+	case err == nil:
+		p.Verdicts = append(p.Verdicts, v.verdict(ip, false))
+	case p.Address != "":
+		p.Verdicts = append(p.Verdicts, verdict{Problem: "That is not an IP address."})
+	case len(attempts) > 0 && attempts[0].ip.IsValid():
+		p.Verdicts = append(p.Verdicts, v.verdict(attempts[0].ip, true))
+	}
+	p.Verdicts = append(p.Verdicts, v.verdict(netip.Addr{}, false))
+
+	entries := v.walker.list(v.guard, slowdoor.Query{All: true, Realm: who.Realm, User: who.User}, v.isRefresh())
+	p.Table = v.table(entries, true, "")
+	return p
+}
+
+func (v *visit) attemptRow(a attempt) attemptRow {
+	who := v.subject()
+	row := attemptRow{When: v.moment(time.Unix(a.at, 0)), Outcome: a.outcome, Times: a.times, Lane: a.lane, Detail: a.cause}
+	if spelled := a.spelling.String(); spelled != who.User && !a.spelling.clipped {
+		row.Spelling = name{Text: spelled, Link: v.Link("user", "name", spelled, "realm", who.Realm)}
+	}
+	if a.ip.IsValid() {
+		row.Where = name{Text: a.ip.String(), Link: v.Link("user", "name", who.User, "realm", who.Realm, "ip", a.ip.String())}
+	}
+	return row
+}
+
+var (
+	reasons = map[slowdoor.Reason]string{
+		slowdoor.ReasonBlocked:     "The address is on the deny list in the settings.",
+		slowdoor.ReasonFull:        "The store has no room for newcomers. Raise max_keys.",
+		slowdoor.ReasonBusy:        "Attempts in flight hold all the places, until they are settled or lapse.",
+		slowdoor.ReasonUnavailable: "The store is down.",
+		slowdoor.ReasonChallenge:   "Solving a challenge buys an attempt.",
+	}
+	countedBy = map[slowdoor.By]string{
+		slowdoor.ByUser:   "on this name",
+		slowdoor.ByUserIP: "on this name from this address",
+		slowdoor.ByIP:     "from this address",
+		slowdoor.BySubnet: "from this subnet",
+	}
+)
+
+func (v *visit) verdict(ip netip.Addr, latest bool) verdict {
+	who := v.subject()
+	who.IP = ip
+	status, err := v.guard.Check(v.r.Context(), who)
+	out := verdict{Status: status, IP: ip, Latest: latest, Why: reasons[status.Reason], Ends: v.after(status.RetryAfter)}
+	switch rule := v.guard.Policy().Rule(status.Rule); {
+	case errors.Is(err, slowdoor.ErrIncomplete):
+		out.Problem = "This guard counts by address alone."
+	case err != nil:
+		out.Problem = v.explain(err)
+	case status.Reason == slowdoor.ReasonBlocked && v.isBlocked(who):
+		out.Blocked, out.Why = true, ""
+	case rule != nil && status.Reason != slowdoor.ReasonBusy:
+		out.Why = strings.TrimSpace("Too many failures " + countedBy[rule.By] + ". " + out.Why)
+	}
+	return out
+}
+
+var errNoUser = mistake("Name a user first.")
+
+func (v *visit) releaseUser() (string, error) { return v.release(v.subject()) }
+
+func (v *visit) releaseUserAtAddress() (_ string, err error) {
+	who := v.subject()
+	if who.IP, err = clientip.Parse(v.r.PostFormValue("ip")); err != nil {
+		return "", mistake("That is not an IP address.")
+	}
+	return v.release(who)
+}
+
+func (v *visit) release(who slowdoor.Login) (string, error) {
+	if who.User == "" {
+		return "", errNoUser
+	}
+	n, err := v.guard.Release(v.r.Context(), who)
+	if err != nil {
+		return "", err
+	}
+	done := "Released " + count(n, "entry", "entries")
+	lifted, err := v.lifter().LiftOwn(v.r.Context(), blocks.LoginAt(&v.cfg, who))
+	if lifted > 0 {
+		done += ", and lifted " + count(lifted, "block", "blocks")
+	}
+	return done + ".", err
+}
+
+func (v *visit) unlockLink() (string, error) {
+	who := v.subject()
+	token, err := v.guard.UnlockToken(v.r.Context(), who)
+	switch {
+	case errors.Is(err, slowdoor.ErrIncomplete):
+		return "", errNoUser
+	case errors.Is(err, slowdoor.ErrNotFound):
+		return "", mistake("This guard has no device lane, so it has no unlock links.")
+	case err != nil:
+		return "", err
+	}
+	v.opts.Log.Info("unlock_link_made", "guard", v.GuardName, "user", fold.Clip(who.User, maxNameInEvent))
+	terms := "It works once, within " + reply.InWords(slowdoor.UnlockLife) + "."
+	if v.Secret = v.Settings.UnlockURL(v.GuardName, token); v.Secret == "" {
+		v.Secret = token
+		return "There is no public_url to make a link with, so here is its token. " + terms, nil
+	}
+	return "Send this link only to the account's own address. " + terms, nil
+}
+
+func (v *visit) forget() (string, error) {
+	err := v.guard.Forget(v.r.Context(), v.subject())
+	if errors.Is(err, slowdoor.ErrIncomplete) {
+		return "", errNoUser
+	}
+	return "The user's devices and known addresses are forgotten.", err
+}

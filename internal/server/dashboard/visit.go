@@ -1,0 +1,166 @@
+package dashboard
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"html/template"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+var templates = template.Must(template.New("").Funcs(wording).ParseFS(files, "templates/*.html"))
+
+// A page is a template, what fills it, and the changes that its forms can ask for.
+type page struct {
+	name, pattern string
+	show          func(*visit) any
+	actions       actions
+}
+
+// An action makes a change, and says what it has done.
+type action func(*visit) (done string, err error)
+
+type actions map[string]action
+
+// A visit is one request. Its exported names are for the templates.
+type visit struct {
+	*site
+	w      http.ResponseWriter
+	r      *http.Request
+	params url.Values
+	client clientip.Client
+	guard  *slowdoor.Guard
+	cfg    slowdoor.Config // the guard's
+
+	Page, GuardName string
+	Done, Problem   string // of an action
+	Secret          string // what it has made, to be copied
+	Body            template.HTML
+}
+
+// isRefresh reports whether the script is asking, and not a person.
+func (v *visit) isRefresh() bool { return v.r.Header.Get("X-Refresh") != "" }
+
+// Link returns the address of a page for this guard, given its parameters' names
+// and values in turn. Empty ones are left out.
+func (v *visit) Link(page string, pairs ...string) string {
+	params := url.Values{}
+	if v.GuardName != config.DefaultGuard {
+		params.Set("guard", v.GuardName)
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		if params.Del(pair[0]); pair[1] != "" {
+			params.Set(pair[0], pair[1])
+		}
+	}
+	return pageURL(page, params)
+}
+
+func pageURL(page string, params url.Values) string {
+	if page == "overview" {
+		page = "./"
+	}
+	if len(params) == 0 {
+		return page
+	}
+	return page + "?" + params.Encode()
+}
+
+// URL is this page's own address.
+func (v *visit) URL() string { return pageURL(v.Page, v.params) }
+
+// Now is the time that countdowns start from, in Unix milliseconds.
+func (v *visit) Now() int64 { return v.opts.Now().UnixMilli() }
+
+func (v *visit) GuardNames() []string { return slices.Sorted(maps.Keys(v.Guards)) }
+
+func (v *visit) Health() slowdoor.Health { return v.opts.Store.Health() }
+
+// Warnings are the reasons why the guard is not doing its usual work.
+func (v *visit) Warnings() (warnings []string) {
+	switch {
+	case !v.Health().Down:
+	case v.Settings.Store.Kind != config.Valkey:
+		warnings = append(warnings, "The state file cannot be written. Decisions go on in memory, and a restart would lose them.")
+	case v.guard != nil:
+		warnings = append(warnings, "The store is down. "+outages[v.guard.Policy().OnOutage])
+	}
+	switch {
+	case v.cfg.Disabled:
+		warnings = append(warnings, "This guard is turned off. It admits every attempt, and counts none.")
+	case v.cfg.DryRun:
+		warnings = append(warnings, "This guard is in a dry run. It shows what it would do, and refuses nobody.")
+	}
+	return warnings
+}
+
+var outages = map[slowdoor.Outage]string{
+	slowdoor.OutageLocal:  "Each replica decides from its own memory until it is back.",
+	slowdoor.OutageRefuse: "This guard refuses every attempt until it is back.",
+	slowdoor.OutageAllow:  "This guard admits every attempt until it is back.",
+}
+
+// A mistake is an error that the administrator is told about in full.
+type mistake string
+
+func (m mistake) Error() string { return string(m) }
+
+func (v *visit) explain(err error) string {
+	if m, ok := errors.AsType[mistake](err); ok {
+		return string(m)
+	}
+	if errors.Is(err, slowdoor.ErrUnavailable) { // the store has logged that, once
+		return "The store is unavailable."
+	}
+	if !v.isRefresh() && !errors.Is(err, context.Canceled) {
+		v.opts.Log.Warn("guard_failed", "error", err)
+	}
+	return "The guard cannot answer right now."
+}
+
+func (v *visit) act(do action) (status int) {
+	done, err := do(v)
+	v.walker.reset()
+	if err == nil {
+		v.Done = done
+		return http.StatusOK
+	}
+	v.Problem = v.explain(err)
+	if _, ok := errors.AsType[mistake](err); ok {
+		return http.StatusBadRequest
+	}
+	return http.StatusServiceUnavailable
+}
+
+func (v *visit) fail(status int, problem string) {
+	v.Problem, v.GuardName = problem, config.DefaultGuard
+	v.write(status, "frame", v)
+}
+
+// render answers with a page in its frame.
+func (v *visit) render(status int, name string, data any) {
+	v.Body = execute(name, data)
+	v.write(status, "frame", v)
+}
+
+func (v *visit) write(status int, name string, data any) {
+	html := execute(name, data)
+	reply.Header(v.w, status, "text/html; charset=utf-8")
+	_, _ = v.w.Write([]byte(html)) // fails only if the client has left
+}
+
+func execute(name string, data any) template.HTML {
+	var out bytes.Buffer
+	if err := templates.ExecuteTemplate(&out, name, data); err != nil {
+		panic(err) // a fault in a template; net/http logs it
+	}
+	return template.HTML(out.String()) // the template has escaped it
+}

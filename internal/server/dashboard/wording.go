@@ -1,0 +1,95 @@
+package dashboard
+
+import (
+	"fmt"
+	"html/template"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+var wording = template.FuncMap{"name": visible, "number": number, "count": count}
+
+// A name is a user or an address, with the page about it if there is one.
+type name struct{ Text, Link string }
+
+func (v *visit) addressName(text string) name {
+	return name{text, v.Link("locks", "q", text, "all", "1")}
+}
+
+func (v *visit) userName(realm, user string) name {
+	n := name{user, v.Link("user", "name", user, "realm", realm)}
+	if realm != "" {
+		n.Text = realm + "/" + user
+	}
+	return n
+}
+
+// labelName links a guard's label for a user, unless that may have been cut short
+// or may start with a realm. The link could then lead to someone else.
+func (v *visit) labelName(text string) name {
+	if len(text) > len(label{}.bytes)-utf8.UTFMax || strings.Contains(text, "/") {
+		return name{Text: text}
+	}
+	return v.userName("", text)
+}
+
+// visible quotes a name that has characters a browser would hide or obey.
+func visible(name string) string {
+	if strings.TrimSpace(name) != name || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// number groups the digits of a count.
+func number(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return number(n) + " " + many
+}
+
+// A moment is a time, and the time at which it is shown.
+type moment struct{ At, now time.Time }
+
+func (v *visit) moment(at time.Time) moment { return moment{at.UTC(), v.opts.Now()} }
+
+func (v *visit) after(d time.Duration) moment { return v.moment(v.opts.Now().Add(d)) }
+
+// Left is a countdown, which the script carries on in the same form.
+func (m moment) Left() string {
+	s := max(0, reply.Seconds(m.At.Sub(m.now)))
+	switch {
+	case s >= 48*3600:
+		return fmt.Sprintf("%d days", s/(24*3600))
+	case s >= 3600:
+		return fmt.Sprintf("%d:%02d:%02d", s/3600, s/60%60, s%60)
+	}
+	return fmt.Sprintf("%d:%02d", s/60, s%60)
+}
+
+func (m moment) Ago() string {
+	switch d := m.now.Sub(m.At); {
+	case d < 2*time.Second:
+		return "just now"
+	case d < time.Minute:
+		return fmt.Sprintf("%d s ago", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min ago", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h ago", d/time.Hour)
+	default:
+		return fmt.Sprintf("%d days ago", d/(24*time.Hour))
+	}
+}

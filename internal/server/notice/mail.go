@@ -1,0 +1,144 @@
+package notice
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wneessen/go-mail"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+// Mail says how to send mail, and to whom.
+type Mail struct {
+	Server   *url.URL // smtp or smtps, perhaps with a user
+	Password string
+	From     string
+	Operator string    // may be empty
+	Users    Directory // may be nil
+	Site     string    // what the mail calls the site
+}
+
+func wantsOperatorMail(s *Settings, _ *slowdoor.Event) bool {
+	return s.Mail != nil && s.Mail.Operator != ""
+}
+
+func wantsUserMail(s *Settings, e *slowdoor.Event) bool {
+	return s.Mail != nil && concernsUser(e) && (e.Email != "" || s.Mail.Users != nil)
+}
+
+// A client's text appears only in a body, in quotes and with escapes.
+func (n *Notifier) prepareOperatorMail(ctx context.Context, s *Settings, e *slowdoor.Event) ([]delivery, error) {
+	if ok, err := n.passes(ctx, e, "", n.operator); !ok {
+		return nil, err
+	}
+	var body strings.Builder
+	line := func(name, value string, present bool) {
+		if present {
+			fmt.Fprintf(&body, "%-9s %s\n", name+":", value)
+		}
+	}
+	line("Time", e.Time.UTC().Format(time.RFC3339), true)
+	line("Guard", e.Guard, true)
+	line("Signal", string(e.Signal), e.Signal != "")
+	line("Evidence", e.Message, e.Message != "")
+	line("Realm", strconv.Quote(e.Realm), e.Realm != "")
+	line("User", strconv.Quote(e.User), e.User != "")
+	line("From", cmp.Or(e.Key, e.IP.String()), e.Key != "" || e.IP.IsValid())
+	line("Rule", e.Rule+", for "+reply.InWords(e.Wait), e.Rule != "")
+	line("Failures", strconv.Itoa(e.Count), e.Signal == "")
+	body.WriteString("\nAt most 10 mails on this topic are sent in an hour. The log has every event.\n")
+	subject := strings.TrimSpace(fmt.Sprint("slowdoor: ", typeOf(e), " ", e.Signal))
+	return []delivery{s.Mail.delivery(s.Mail.Operator, subject, body.String())}, nil
+}
+
+func (n *Notifier) prepareUserMail(ctx context.Context, s *Settings, e *slowdoor.Event) (deliveries []delivery, err error) {
+	// A directory knows the account's own spelling, and an attempt only the client's.
+	var owners []Owner
+	if s.Mail.Users != nil {
+		if owners, err = s.Mail.Users.Find(ctx, e); err != nil {
+			return nil, fmt.Errorf("looking a user up: %w", err)
+		}
+	}
+	if len(owners) == 0 && e.Email != "" {
+		owners = []Owner{{User: e.User, Email: e.Email}}
+	}
+	for _, owner := range owners {
+		if ok, err := n.passes(ctx, e, strings.ToLower(owner.Email), n.userHourly, n.userDaily); err != nil {
+			return deliveries, err
+		} else if ok {
+			subject, body := wordsFor(ctx, s, e, owner.User)
+			deliveries = append(deliveries, s.Mail.delivery(owner.Email, subject, body))
+		}
+	}
+	return deliveries, nil
+}
+
+func wordsFor(ctx context.Context, s *Settings, e *slowdoor.Event, user string) (subject, body string) {
+	account, at := fmt.Sprintf("your account %q at %s", user, s.Mail.Site), e.Time.UTC().Format("15:04 UTC on 2 January 2006")
+	if e.IP.IsValid() {
+		at += ", from " + e.IP.String()
+	}
+	if topicOf(e) == newDevice {
+		return "A new device has logged in to " + s.Mail.Site, fmt.Sprintf(
+			"After failed attempts, a new device logged in to %s, at %s.\n\nIf that was not you, change your password now.\n", account, at)
+	}
+	body = fmt.Sprintf("There have been too many failed logins to %s. The last was at %s.\n\n", account, at)
+	if link := s.UnlockURL(ctx, e.Guard, slowdoor.Login{Realm: e.Realm, User: user}); link != "" {
+		body += "Devices on which you have logged in before still work. If another tells you to wait, open this link on it. " +
+			"The link works once, for an hour, and you will still need your password.\n\n" + link + "\n\n"
+	}
+	return "Failed logins to " + s.Mail.Site, body + "If that was not you, make sure that your password is long and used nowhere else.\n"
+}
+
+func (m *Mail) delivery(to, subject, body string) delivery {
+	return func(ctx context.Context) error {
+		msg := mail.NewMsg(mail.WithNoDefaultUserAgent())
+		if err := errors.Join(msg.From(m.From), msg.To(to)); err != nil {
+			return refusal{error: err, final: true}
+		}
+		msg.Subject(subject)
+		msg.SetGenHeader("Auto-Submitted", "auto-generated")
+		msg.SetBodyString(mail.TypeTextPlain, body)
+
+		client, err := mail.NewClient(m.Server.Hostname(), m.options()...)
+		if err != nil {
+			return refusal{error: err, final: true}
+		}
+		err = client.DialAndSendWithContext(ctx, msg)
+		if msg.IsDelivered() {
+			return nil // only the goodbye can have failed, and another try would send it twice
+		}
+		if rejected, ok := errors.AsType[*mail.SendError](err); ok {
+			return refusal{error: err, final: rejected.ErrorCode() >= 500}
+		}
+		return err
+	}
+}
+
+// options insist on TLS, except to this machine: a mail holds an unlock link.
+func (m *Mail) options() []mail.Option {
+	host, port, security := m.Server.Hostname(), "587", mail.WithTLSPolicy(mail.TLSMandatory)
+	login := mail.WithSMTPAuth(mail.SMTPAuthAutoDiscover)
+	if ip, _ := netip.ParseAddr(host); m.Server.Scheme == "smtps" {
+		port, security = "465", mail.WithSSL()
+	} else if ip.IsLoopback() || host == "localhost" {
+		port, security = "25", mail.WithTLSPolicy(mail.NoTLS)
+		// Without TLS, discovery leaves out the two mechanisms that most servers have.
+		login = mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlainNoEnc, mail.SMTPAuthLoginNoEnc)
+	}
+	number, _ := strconv.Atoi(cmp.Or(m.Server.Port(), port)) // NewClient rejects a bad one
+	options := []mail.Option{security, mail.WithPort(number), mail.WithTimeout(sendTimeout)}
+	if user := m.Server.User.Username(); user != "" {
+		options = append(options, login, mail.WithUsername(user), mail.WithPassword(m.Password))
+	}
+	return options
+}

@@ -1,0 +1,32 @@
+package proxy
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+// A Refusal is an operator's own answer to a login that the guard refuses.
+type Refusal struct {
+	Status int
+	Header http.Header
+	Body   string // {seconds} and {wait} stand for the wait
+}
+
+func (f *Refusal) write(w http.ResponseWriter, wait time.Duration) {
+	h := w.Header()
+	h.Set("Cache-Control", "no-store")
+	// Under any other status, the refusal is meant to pass for the app's answer.
+	if f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable {
+		reply.RetryAfter(w, wait)
+	}
+	maps.Copy(h, f.Header.Clone())
+	w.WriteHeader(f.Status)
+	body := strings.NewReplacer("{seconds}", strconv.FormatInt(reply.Seconds(wait), 10), "{wait}", reply.InWords(wait)).Replace(f.Body)
+	_, _ = io.WriteString(w, body) // fails only if the client has left
+}

@@ -1,0 +1,71 @@
+package proxy
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
+	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/web/credential"
+	"github.com/slowdoor/slowdoor/internal/web/visitor"
+)
+
+// The challenge page posts to the login's own URL: the login that was refused,
+// sealed so that the page does not hold the password, and the pass. The proxy
+// puts the login back, so the app gets what its own form sent.
+const (
+	replayField   = "slowdoor_login"
+	passField     = "slowdoor_pass"
+	replayVersion = 1
+	replayLife    = 15 * time.Minute
+
+	// maxReplayed leaves room in a login's body for base64 and the pass.
+	maxReplayed = credential.MaxBody / 2
+)
+
+// replayScope keeps a page that has leaked from being a password anywhere else.
+func (p *Proxy) replayScope(r *http.Request) string {
+	return limitkey.IP(p.cfg.ClientIP.Resolve(r).IP) + " " + r.URL.Path
+}
+
+// sealLogin returns a form's request for the challenge page, or "" for any other.
+func (p *Proxy) sealLogin(r *http.Request, c *claim) string {
+	if r.Method != http.MethodPost || !c.Fields.Uses(credential.Form) {
+		return ""
+	}
+	body, err := credential.NewRequest(r).Body()
+	if err != nil || len(body) > maxReplayed {
+		return ""
+	}
+	b := binary.AppendVarint([]byte{replayVersion}, time.Now().Add(replayLife).Unix())
+	b = wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(b, p.replayScope(r)), r.Header.Get("Content-Type")), body)
+	return base64.RawURLEncoding.EncodeToString(p.cfg.Keys.Seal(keyring.Replay, b))
+}
+
+// restoreLogin turns a challenge page's request back into its login, with the
+// pass in a header. It returns false if that login can no longer be used.
+func (p *Proxy) restoreLogin(r *http.Request, request *credential.Request) (ok bool) {
+	body, _ := request.Body() // reading the login reports any error
+	if !bytes.HasPrefix(body, []byte(replayField+"=")) {
+		return true
+	}
+	form, _ := url.ParseQuery(string(body)) // what is malformed does not open
+	sealed, _ := base64.RawURLEncoding.DecodeString(form.Get(replayField))
+	record, _ := p.cfg.Keys.Open(keyring.Replay, sealed)
+	fields := wire.Open(record, replayVersion)
+	expires, scope, contentType, login := fields.Int(), fields.Bytes(), fields.Bytes(), fields.Bytes()
+	if fields.Close() != nil || time.Now().Unix() > expires || string(scope) != p.replayScope(r) {
+		return false
+	}
+	r.Header.Set("Content-Type", string(contentType))
+	r.Header.Set(visitor.PassHeader, form.Get(passField))
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(login)), int64(len(login))
+	*request = *credential.NewRequest(r)
+	return true
+}

@@ -1,0 +1,132 @@
+//go:build unix
+
+// Package proctest runs real programs on loopback for the length of a test.
+package proctest
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
+)
+
+// Need returns the path of a program, or leaves the test out.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	_, source, _, _ := runtime.Caller(0)
+	for _, name := range []string{filepath.Join(filepath.Dir(source), "../../../.tools/bin", program), program} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("SLOWDOOR_TEST_STRICT") != "" {
+		t.Fatalf("%s is missing", program)
+	}
+	t.Skipf("%s is missing; make test installs it", program)
+	return ""
+}
+
+var portsTried atomic.Int64
+
+// FreeAddress returns an address for a program that cannot be told to pick one.
+// The port is below those that the kernel hands out, so it stays free while the
+// program starts or restarts. Each test process draws from a range of its own.
+func FreeAddress() string {
+	for {
+		port := 10_000 + (int64(os.Getpid())*211+portsTried.Add(1))%22_000
+		if l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)}); err == nil {
+			defer l.Close()
+			return l.Addr().String()
+		}
+	}
+}
+
+// AwaitListener waits until an address accepts connections.
+func AwaitListener(t testing.TB, address string) {
+	t.Helper()
+	webtest.Eventually(t, "a listener on "+address, func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+}
+
+// A Process is a program that runs until the test ends.
+type Process struct {
+	Output webtest.Log
+
+	t      testing.TB
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// Launch starts a command. If the test fails, the end of its output is logged.
+// That is its stderr, and its stdout unless that is set.
+func Launch(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
+	if cmd.Stderr = &p.Output; cmd.Stdout == nil {
+		cmd.Stdout = &p.Output
+	}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // Wait reports the status
+	}()
+	t.Cleanup(func() {
+		if p.Stop(); t.Failed() {
+			out := p.Output.String()
+			t.Logf("%s ended with:\n%s", filepath.Base(cmd.Path), out[max(0, len(out)-3000):])
+		}
+	})
+	return p
+}
+
+// Signal sends a signal, unless the program has ended.
+func (p *Process) Signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
+
+// Wait waits for the program to end, and returns its exit status.
+func (p *Process) Wait() int {
+	<-p.exited
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Stop asks the program to end, even if it is frozen, and returns its exit status.
+func (p *Process) Stop() int {
+	p.Signal(syscall.SIGTERM)
+	p.Signal(syscall.SIGCONT)
+	return p.Wait()
+}
+
+// Kill ends the program as a crash would.
+func (p *Process) Kill() {
+	p.Signal(syscall.SIGKILL)
+	p.Wait()
+}
+
+// Await waits for output that matches a pattern, and returns its last group.
+func (p *Process) Await(pattern string) string {
+	p.t.Helper()
+	re := regexp.MustCompile(pattern)
+	var match []string
+	webtest.Eventually(p.t, pattern, func() bool {
+		select {
+		case <-p.exited:
+			if !re.MatchString(p.Output.String()) {
+				p.t.Fatalf("%s has exited", p.cmd.Path)
+			}
+		default:
+		}
+		match = re.FindStringSubmatch(p.Output.String())
+		return match != nil
+	})
+	return match[len(match)-1]
+}

@@ -1,0 +1,117 @@
+package scenario
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/slowdoor/slowdoor/internal/engine/meter"
+)
+
+// deviceID is in the admin list, and is random.
+var deviceID = regexp.MustCompile(`\|[0-9a-f]{8} `)
+
+// compare plays a random history on the memory store and on another. It shrinks
+// a difference, and prints it as a scenario.
+func compare(t *testing.T, store Store, opening func(*rapid.T) []string, moves *rapid.Generator[[]string]) {
+	rapid.Check(t, func(t *rapid.T) {
+		history := append(opening(t), slices.Concat(rapid.SliceOfN(moves, 1, 60).Draw(t, "history")...)...)
+		want, got := newWorld(t, Memory), newWorld(t, store)
+		script := []string{"== a difference from the memory store"}
+		for _, command := range history {
+			play := func(w *world) string {
+				return deviceID.ReplaceAllString(strings.Join(append([]string{command}, w.do(command)...), "\n-> "), "|device ")
+			}
+			wanted := play(want)
+			script = append(script, wanted)
+			if answer := play(got); answer != wanted {
+				t.Fatalf("\n%s\n\nbut this store ends with\n%s", strings.Join(script, "\n"), answer)
+			}
+		}
+	})
+}
+
+func pick(t *rapid.T, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
+
+// advance draws a move of the clock. What has expired stays lost to a store
+// that restarts, so there the clock never steps back.
+func advance(t *rapid.T, store Store, spans ...string) string {
+	if !store.Restarts {
+		spans = append(spans, "-2s")
+	}
+	return "advance " + pick(t, spans...)
+}
+
+// CompareGuards checks that a store's guards answer as the memory store's do.
+func CompareGuards(t *testing.T, store Store) {
+	guard := func(t *rapid.T) []string {
+		return []string{"guard login " + pick(t, "{}", "{preset: layered}", "{preset: code}", "{preset: gateway}", "{dry_run: true}",
+			"{subnet_prefix_v4: 16, rules: {subnet: {max_failures: 7}, device: {max_failures: 2}, known: {max_failures: 2}}}")}
+	}
+	compare(t, store, guard, rapid.Custom(func(t *rapid.T) []string {
+		client := pick(t, "mara", "MARA", "odo", "*", "-") + " " + pick(t, "192.0.2.7", "192.0.2.*", "192.0.3.7", "2001:db8::1", "*", "-") +
+			pick(t, "", " device=phone", " secret=old")
+		switch verb := pick(t, "fail", "fail", "fail", "login", "begin", "settle", "advance", "advance", "other"); verb {
+		case "fail", "login":
+			return []string{verb + " " + client + pick(t, "", " x3", " x6")}
+		case "begin":
+			return []string{"begin " + client + " as=" + pick(t, "a", "b")}
+		case "settle":
+			return []string{"settle " + pick(t, "a", "b") + " " + pick(t, "failure", "success", "cancel"), "events"}
+		case "advance":
+			return []string{advance(t, store, "1ms", "30s", "1m", "5m", "20m", "24h", "745h"), "entries all"}
+		}
+		return []string{pick(t, "check", "record", "trust", "forget", "release", "cancel") + " " + client, "entries all"}
+	}))
+}
+
+// CompareLimits checks that a store's limits answer as the memory store's do.
+func CompareLimits(t *testing.T, store Store) {
+	spans := []string{"hour", "day", "8760h"}
+	if !store.Restarts {
+		spans = append(spans, "7ms", "second", "minute")
+	}
+	// Valkey carries a key over to a new rule when it is next used, and the
+	// memory store does so at once. They agree if that is the same time.
+	limit := func(t *rapid.T, name string) []string {
+		algorithm, extra := pick(t, meter.Algorithms...), pick(t, "", "", "", ", dry_run: true")
+		switch meter.Algorithm(algorithm) {
+		case meter.TokenBucket:
+			extra += pick(t, "", ", burst: 3", ", burst: 90")
+		case meter.LeakyBucket:
+			extra += pick(t, "", ", burst: 5", ", burst: 70, delay: 2")
+		}
+		rate := pick(t, "1", "3", "7", "100", "285000") + "/" + pick(t, spans...)
+		return []string{fmt.Sprintf("limit %s {rate: %s, algorithm: %s%s}", name, rate, algorithm, extra), "peek " + name + ":j", "peek " + name + ":k"}
+	}
+	opening := func(t *rapid.T) []string { return append(limit(t, "a"), limit(t, "b")...) }
+	compare(t, store, opening, rapid.Custom(func(t *rapid.T) []string {
+		key := pick(t, "a:k", "a:k", "a:j", "b:k")
+		switch pick(t, "take", "take", "take", "trickle", "advance", "advance", "peek", "limit", "reset") {
+		case "take":
+			return []string{"take " + key + pick(t, "", " b:j") + pick(t, "", " x4", " cost=3", " cost=50", " cost=200000")}
+		case "trickle": // makes a long log
+			return slices.Repeat([]string{"take " + key, advance(t, store, "1ms", "1m")}, map[bool]int{true: 2, false: 25}[store.Restarts])
+		case "advance":
+			return []string{advance(t, store, "1ms", "333ms", "20s", "31m", "1h", "13h", "4000h")}
+		case "peek":
+			return []string{"peek " + key + pick(t, "", " cost=2")}
+		case "limit":
+			return limit(t, key[:1])
+		}
+		return []string{"reset " + key}
+	}))
+}
+
+// Seed makes the random histories the same on every run, unless -rapid.seed
+// asks for others. Call it in TestMain.
+func Seed() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}

@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -97,10 +96,10 @@ func startDovecot(t *testing.T, api string, renames bool) *dovecot {
 	}
 	account := must(user.LookupId(strconv.Itoa(uid)))
 	_, port, _ := net.SplitHostPort(d.address)
-	blocks := regexp.MustCompile("(?s)```\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../docs/dovecot.md"))), 2)
-	documented, name := blocks[0][1], "%u"
+	blocks := shownBlocks("dovecot.md", "")
+	documented, name := blocks[0], "%u"
 	if renames {
-		documented, name = documented+blocks[1][1], "%n@example.org"
+		documented, name = documented+blocks[1], "%n@example.org"
 	}
 	settings := strings.NewReplacer("NAME", name, "DIR", d.dir, "USER", account.Username, "GROUP", must(user.LookupGroupId(account.Gid)).Name, "PORT", port).Replace(dovecotSettings) +
 		strings.NewReplacer("http://127.0.0.1:8081", api, "API_TOKEN", apiToken).Replace(documented)

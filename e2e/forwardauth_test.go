@@ -5,57 +5,23 @@ package e2e_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const apiToken = "the-api-token-0123456789"
 
-// documented returns a code block of the forward-auth page.
-func documented(language string) string {
-	page := must(os.ReadFile("../docs/forward-auth.md"))
-	return string(regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(page)[1])
-}
-
-// A frontProxy starts a program with a configuration, on the address in it.
-type frontProxy func(t *testing.T, program, config, address string)
-
-func startCaddy(t *testing.T, program, config, _ string) {
-	dir := t.TempDir()
-	file := write(t, dir, "Caddyfile", "{\n\tadmin off\n}\n"+config)
-	cmd := exec.Command(program, "run", "--config", file, "--adapter", "caddyfile")
-	cmd.Env = []string{"HOME=" + dir}
-	proctest.Launch(t, cmd)
-}
-
-func startTraefik(t *testing.T, program, config, address string) {
-	proctest.Launch(t, exec.Command(program, "--global.checknewversion=false", "--global.sendanonymoususage=false",
-		"--entrypoints.web.address="+address, "--providers.file.filename="+write(t, t.TempDir(), "routes.yml", config)))
-}
-
 func TestForwardAuth(t *testing.T) {
-	for program, p := range map[string]struct {
-		language string
-		start    frontProxy
-	}{
-		"nginx":   {"nginx", func(t *testing.T, program, config, _ string) { startNginx(t, program, config) }},
-		"caddy":   {"caddyfile", startCaddy},
-		"traefik": {"yml", startTraefik},
-	} {
-		t.Run(program, func(t *testing.T) { testForwardAuth(t, proctest.Need(t, program), documented(p.language), p.start) })
+	for name := range frontProxies {
+		t.Run(name, func(t *testing.T) { testForwardAuth(t, name) })
 	}
 }
 
-func testForwardAuth(t *testing.T, program, config string, start frontProxy) {
+func testForwardAuth(t *testing.T, name string) {
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/forbidden" {
 			w.WriteHeader(http.StatusForbidden)
@@ -63,15 +29,9 @@ func testForwardAuth(t *testing.T, program, config string, start frontProxy) {
 		fmt.Fprintf(w, "app %s %s", r.Header.Get("X-Slowdoor-Token"), must(io.ReadAll(r.Body)))
 	}))
 	defer app.Close()
-	gate := slowdoor(t, []string{"SLOWDOOR_API_TOKEN=" + apiToken}, "serve", "--config", write(t, t.TempDir(), "slowdoor.yaml", documented("yaml")))
-	gateAddress, address := gate.Await(`api_listening address=(\S+)`), proctest.FreeAddress()
-	_, port, _ := net.SplitHostPort(address)
-	start(t, program, strings.NewReplacer(
-		":8000", ":"+port, "127.0.0.1:8081", gateAddress, "127.0.0.1:3000", app.Listener.Addr().String(), "API_TOKEN", apiToken,
-	).Replace(config), address)
-	proctest.AwaitListener(t, address)
-	front := webtest.Client{T: t, Base: "http://" + address}
-	webtest.Eventually(t, "the route to the app", func() bool { return front.Do("GET /", "").Status != 404 })
+	gate := slowdoor(t, []string{"SLOWDOOR_API_TOKEN=" + apiToken}, "serve", "--config", write(t, t.TempDir(), "slowdoor.yaml", shownBlocks("forward-auth.md", "yaml")[0]))
+	gateAddress := gate.Await(`api_listening address=(\S+)`)
+	front := startFront(t, name, "forward-auth.md", "127.0.0.1:8081", gateAddress, "127.0.0.1:3000", app.Listener.Addr().String(), "API_TOKEN", apiToken)
 
 	if got := front.Do("POST /login", "body"); got.Status != 200 || got.Body != "app  body" {
 		t.Errorf("a POST got %d %q", got.Status, got.Body)

@@ -13,8 +13,18 @@ import (
 	"testing"
 
 	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
-	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
+
+// shownBlocks returns the code blocks in a language on a page of the manual.
+func shownBlocks(page, language string) (blocks []string) {
+	text := string(must(os.ReadFile("../docs/" + page)))
+	for _, m := range regexp.MustCompile("(?s)```(\\w*)\n(.*?)```").FindAllStringSubmatch(text, -1) {
+		if m[1] == language {
+			blocks = append(blocks, m[2])
+		}
+	}
+	return blocks
+}
 
 // shownCommands returns the calls of slowdoor and curl in the manual's shell
 // blocks, and the calls of slowdoor in its text, each once.
@@ -26,6 +36,9 @@ func shownCommands() (commands []string) {
 		seen    = map[string]bool{"slowdoor learn": true, "slowdoor replay": true, "slowdoor drill": true, "slowdoor unlock-link": true} // only named
 	)
 	for _, page := range append(must(filepath.Glob("../docs/*.md")), "../README.md", "../SECURITY.md") {
+		if filepath.Base(page) == "replicas.md" {
+			continue // TestTheGuideToReplicas runs it as a whole
+		}
 		text := strings.ReplaceAll(string(must(os.ReadFile(page))), "\\\n", "")
 		blocks := strings.Join(block.FindAllString(text, -1), "\n")
 		for _, m := range append(inBlock.FindAllStringSubmatch(blocks, -1), inText.FindAllStringSubmatch(text, -1)...) {
@@ -48,7 +61,6 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	// Every address, file and placeholder becomes one of this test's own.
 	local := strings.NewReplacer(
 		"http://127.0.0.1:3000", app.URL, "http://127.0.0.1:8000", app.URL, "http://127.0.0.1:8081", o.api.Base, " --listen :8080", "",
-		"valkey://127.0.0.1:6379", valkeytest.Start(t, valkeytest.Valkey).URL(),
 		"https://staging.example.org/login", "--help", " URL", " --help", // a drill waits for the minute to end, and has its own test
 		"/var/log/", "", "/etc/slowdoor/", "", "~/.local/state/slowdoor/", "", "FILE...", "auth.log",
 		"USER", "mara", "WHO", "203.0.113.0/24", "[ADDRESS]", "192.0.2.7", "ADDRESS", "192.0.2.7", "curl ", "curl --fail ",
@@ -68,7 +80,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 			continue
 		}
 		cmd := exec.Command("bash", "-c", "exec "+line+" --listen 127.0.0.1:0")
-		cmd.Dir, cmd.Env = dir, []string{pathWithBinary(), "HOME=" + t.TempDir(), "SLOWDOOR_API_LISTEN=127.0.0.1:0", "SLOWDOOR_SECRET=" + strings.Repeat("s", 32)}
+		cmd.Dir, cmd.Env = dir, []string{pathWithBinary(), "HOME=" + t.TempDir(), "SLOWDOOR_API_LISTEN=127.0.0.1:0"}
 		if strings.HasPrefix(line, "slowdoor demo") {
 			cmd.Args[2] += " --api-listen 127.0.0.1:0"
 		}

@@ -58,7 +58,7 @@ func blocksCommand() *cobra.Command {
 func targetCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *admin.Client, api.Target) (Answer, string, error)) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
 	isUser := cmd.Flags().Bool("user", false, "take the argument for a user, though it looks like an address")
-	return adminCommand(cmd, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (none Answer, _ string, _ error) {
+	adminCommand(cmd, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (none Answer, _ string, _ error) {
 		switch _, isRange := netlist.ParseRange(s.User); {
 		case cmd.Flag("guard").Changed:
 			return none, "", &config.Error{Setting: "--guard", Problem: "a block holds at every guard", Hint: "leave the flag out"}
@@ -69,4 +69,6 @@ func targetCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *adm
 		}
 		return none, "", &config.Error{Problem: fmt.Sprintf("%q is not an address, a network or a range", s.User), Hint: "correct it, or add --user if it is a name"}
 	})
+	cmd.Flag("guard").Hidden = true // it is there to be refused with a reason
+	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,6 +19,7 @@ type Client struct {
 	T    *testing.T
 	Base string         // the scheme and host
 	Jar  http.CookieJar // optional
+	From string         // optional: the loopback address to connect from
 }
 
 // A Response has been read whole. Its status is zero if the request failed.
@@ -29,8 +31,6 @@ type Response struct {
 
 // FormType is the header line for a urlencoded body.
 const FormType = "Content-Type: application/x-www-form-urlencoded"
-
-var transport = &http.Transport{DisableCompression: true, DisableKeepAlives: true}
 
 // Do sends a request, given as "METHOD /target", a body, and header lines. It
 // may be called from any goroutine.
@@ -47,6 +47,8 @@ func (c Client) Do(line, body string, headers ...string) Response {
 		req.Header.Add(name, value)
 	}
 	req.Host = req.Header.Get("Host")
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(c.From)}}
+	transport := &http.Transport{DialContext: dialer.DialContext, DisableCompression: true, DisableKeepAlives: true}
 	client := http.Client{Transport: transport, Jar: c.Jar, Timeout: 2 * time.Minute,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	resp, err := client.Do(req)

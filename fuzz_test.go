@@ -77,14 +77,26 @@ const (
 // reader that it was made for may take it, and only if it is unchanged.
 func FuzzTokens(f *testing.F) {
 	for kind := range uint8(tokenKinds) {
-		f.Add(kind, "mara", uint16(0), uint16(0), "")
-		f.Add(kind, "M\x00\xffá", uint16(7), uint16(1), "A")
-		f.Add(kind, strings.Repeat("é", 200), uint16(0), uint16(0), "a.b.c.d.")
-		f.Add(kind, "mara", uint16(0), uint16(1000), "")
-		f.Add(kind, "mara", uint16(4), uint16(0), "\r\n")
+		f.Add(kind, uint8(0), uint16(0), uint16(0), "")
+		f.Add(kind, uint8(1), uint16(7), uint16(1), "A")
+		f.Add(kind, uint8(2), uint16(0), uint16(0), "a.b.c.d.")
+		f.Add(kind, uint8(0), uint16(0), uint16(1000), "")
+		f.Add(kind, uint8(0), uint16(4), uint16(0), "\r\n")
 	}
-	f.Fuzz(func(t *testing.T, kind uint8, user string, at, cut uint16, insert string) {
-		m := newMint(t, slowdoor.Login{User: "u" + user, IP: home})
+	users := []string{"mara", "M\x00\xffá", strings.Repeat("é", 200)}
+	// A mint is slow to make, and stays as it was until a reader takes a token.
+	mints := map[string]*mint{}
+	f.Cleanup(func() {
+		for _, m := range mints {
+			m.store.Close()
+		}
+	})
+	f.Fuzz(func(t *testing.T, kind, userIndex uint8, at, cut uint16, insert string) {
+		user := users[int(userIndex)%len(users)]
+		if mints[user] == nil {
+			mints[user] = newMint(t.Context(), slowdoor.Login{User: user, IP: home})
+		}
+		m := mints[user]
 		token := m.tokens[kind%tokenKinds]
 		from := min(int(at), len(token))
 		edited := token[:from] + insert + token[min(from+int(cut), len(token)):]
@@ -97,9 +109,16 @@ func FuzzTokens(f *testing.F) {
 			case entryID:
 				want = slices.Contains(m.entryIDs, edited)
 			}
-			if got := m.takes(t, reader, edited); got != want {
+			got := m.takes(t, reader, edited)
+			if got != want {
 				t.Errorf("reader %d on %q, made from %q: taken is %t", reader, edited, token, got)
 			}
+			if got {
+				delete(mints, user)
+			}
+		}
+		if mints[user] == nil {
+			m.store.Close()
 		}
 	})
 }
@@ -107,6 +126,7 @@ func FuzzTokens(f *testing.F) {
 // A mint is a guard that has made one token of each kind for a locked-out client.
 type mint struct {
 	guard    *slowdoor.Guard
+	store    *slowdoor.Store
 	login    slowdoor.Login
 	tokens   [tokenKinds]string
 	entryIDs []string // of all entries
@@ -120,9 +140,10 @@ func (yesChallenger) Verify(_ context.Context, _, answer string, _ netip.Addr) (
 	return answer == "yes", nil
 }
 
-func newMint(t *testing.T, login slowdoor.Login) *mint {
-	guard, _ := newGuardOnFakeClock(t, slowdoor.Config{Challenger: yesChallenger{}, MaxWait: -1})
-	m, ctx := &mint{guard: guard, login: login}, t.Context()
+func newMint(ctx context.Context, login slowdoor.Login) *mint {
+	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: new(fakeClock).now})
+	guard := must(slowdoor.New(slowdoor.Config{Store: store, Challenger: yesChallenger{}, MaxWait: -1}))
+	m := &mint{guard: guard, store: store, login: login}
 	m.tokens[deviceCookie] = must(guard.Trust(ctx, slowdoor.Login{User: login.User})).Device
 	m.tokens[unlockToken] = must(guard.UnlockToken(ctx, login))
 	for n := range 10 {

@@ -8,43 +8,46 @@ import (
 	"unicode/utf8"
 )
 
-// An object is a valid JSON object. Fields are named by dotted paths.
-type object []byte
+// A node is a valid JSON value. The fields below it are named by dotted paths.
+type node struct {
+	name    string // in the object that holds it
+	text    json.RawMessage
+	members map[string][]*node // by fieldKey, once they have been read
+}
 
-func parseJSON(body []byte) (object, *Error) {
+func parseJSON(body []byte) (*node, *Error) {
 	switch {
 	case !utf8.Valid(body):
 		return nil, errCharset
 	case !json.Valid(body) || !looksLikeJSON(body):
 		return nil, badRequest("The login's body is not a JSON object.")
 	}
-	return body, nil
+	return &node{text: body}, nil
 }
 
-type member struct {
-	name  string
-	value json.RawMessage
-}
-
-// members returns all members that an app might take for the named one, which
+// find returns all members that an app might take for the named one, which
 // decoding into a map would hide. A value that is no object has none.
-func members(value []byte, name string) []member {
-	dec := json.NewDecoder(bytes.NewReader(value))
-	if open, err := dec.Token(); err != nil || open != json.Delim('{') {
-		return nil
+func (n *node) find(name string) []*node {
+	if n.members == nil {
+		n.readMembers()
 	}
-	var found []member
-	for key := fieldKey(name); dec.More(); {
-		token, err := dec.Token()
-		var m member
-		if m.name, _ = token.(string); err != nil || dec.Decode(&m.value) != nil {
-			return nil
-		}
-		if fieldKey(m.name) == key {
-			found = append(found, m)
-		}
+	return n.members[fieldKey(name)]
+}
+
+func (n *node) readMembers() {
+	n.members = map[string][]*node{}
+	if !bytes.HasPrefix(bytes.TrimSpace(n.text), []byte("{")) {
+		return
 	}
-	return found
+	dec := json.NewDecoder(bytes.NewReader(n.text))
+	_, _ = dec.Token() // the text is valid, so nothing here can fail
+	for dec.More() {
+		name, _ := dec.Token()
+		member := &node{name: name.(string)}
+		_ = dec.Decode(&member.text)
+		key := fieldKey(member.name)
+		n.members[key] = append(n.members[key], member)
+	}
 }
 
 // pathSteps also reads a form's a[b] as a path, as apps that take both do.
@@ -52,12 +55,12 @@ func pathSteps(path string) []string {
 	return strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
 }
 
-func (o object) has(path string) bool {
-	values := []member{{value: json.RawMessage(o)}}
+func (n *node) has(path string) bool {
+	values := []*node{n}
 	for _, step := range pathSteps(path) {
-		var next []member
-		for _, m := range values {
-			next = append(next, members(m.value, step)...)
+		var next []*node
+		for _, value := range values {
+			next = append(next, value.find(step)...)
 		}
 		values = next
 	}
@@ -67,10 +70,9 @@ func (o object) has(path string) bool {
 // integer is the one spelling of a number that all parsers print back the same.
 var integer = regexp.MustCompile(`^(0|[1-9][0-9]{0,14})$`)
 
-func (o object) get(path string) (string, *Error) {
-	value := []byte(o)
+func (n *node) get(path string) (string, *Error) {
 	for step := range strings.SplitSeq(path, ".") {
-		found := members(value, step)
+		found := n.find(step)
 		if len(found) > 1 {
 			return "", repeated("field " + path)
 		}
@@ -78,13 +80,13 @@ func (o object) get(path string) (string, *Error) {
 		if len(found) == 0 || !strings.EqualFold(found[0].name, step) {
 			return "", missing("field " + path)
 		}
-		value = found[0].value
+		n = found[0]
 	}
-	if integer.Match(value) {
-		return string(value), nil
+	if integer.Match(n.text) {
+		return string(n.text), nil
 	}
 	var text string
-	if value[0] != '"' || json.Unmarshal(value, &text) != nil {
+	if n.text[0] != '"' || json.Unmarshal(n.text, &text) != nil {
 		return "", badRequest("The field " + path + " must be a string.")
 	}
 	return text, nil
@@ -92,10 +94,10 @@ func (o object) get(path string) (string, *Error) {
 
 // JSONField returns the text at a dotted path in a JSON object, or "".
 func JSONField(body []byte, path string) string {
-	o, err := parseJSON(body)
+	root, err := parseJSON(body)
 	if err != nil {
 		return ""
 	}
-	text, _ := o.get(path)
+	text, _ := root.get(path)
 	return text
 }

@@ -22,7 +22,7 @@ func (r *Request) List() (values []Value) {
 			}
 		}
 	} else if body, err := r.parseBody(true); err == nil {
-		values = ListJSON(body.(object))
+		values = ListJSON(body.(*node).text)
 	}
 	slices.SortFunc(values, func(a, b Value) int { return cmp.Compare(a.Source.Name, b.Source.Name) })
 	return values

@@ -46,6 +46,12 @@ type Request struct {
 	read    bool
 	body    []byte
 	bodyErr *Error
+
+	// Parsing is most of what a login costs before a guard sees it, so it is
+	// done once, however many logins and fields ask.
+	parsed     document
+	parsedJSON bool
+	headers    map[string]int // the number of lines, by fieldKey
 }
 
 // NewRequest wraps r. It reads nothing yet.
@@ -97,11 +103,17 @@ func (r *Request) document(f Fields) (document, *Error) {
 	if !f.InBody() {
 		return nil, nil
 	}
-	body, err := r.parseBody(f.Uses(JSON))
-	if err == nil && r.overridesMethod(body) {
-		err = errOverride
+	if wantJSON := f.Uses(JSON); r.parsed == nil || r.parsedJSON != wantJSON {
+		body, err := r.parseBody(wantJSON)
+		if err != nil {
+			return nil, err
+		}
+		r.parsed, r.parsedJSON = body, wantJSON
 	}
-	return body, err
+	if r.overridesMethod(r.parsed) {
+		return nil, errOverride
+	}
+	return r.parsed, nil
 }
 
 // Meets reports whether the request meets a login's conditions. One that does
@@ -200,13 +212,13 @@ func (r *Request) value(src Source, body document, isSecret bool) (string, *Erro
 
 // countHeader counts a header's lines, also those that only CGI takes for it.
 func (r *Request) countHeader(name string) int {
-	n := 0
-	for other, values := range r.http.Header {
-		if fieldKey(other) == fieldKey(name) {
-			n += len(values)
+	if r.headers == nil {
+		r.headers = map[string]int{}
+		for other, values := range r.http.Header {
+			r.headers[fieldKey(other)] += len(values)
 		}
 	}
-	return n
+	return r.headers[fieldKey(name)]
 }
 
 func (r *Request) inQuery(src Source) bool {

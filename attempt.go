@@ -11,7 +11,7 @@ import (
 // Settle it with Succeed, Fail or Cancel. Only the first of those has any
 // effect, so it is safe to defer Fail. They work after ctx has ended, since a
 // client that hangs up has still had its guess. An attempt left unsettled for
-// [Guard.Timeout] lapses, which counts against the user but not the address.
+// [Guard.LapseAfter] lapses, which counts against the user but not the address.
 type Attempt struct {
 	g *engine
 	ticket

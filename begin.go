@@ -74,7 +74,7 @@ func (g *engine) approach(login *Login) (*decision, error) {
 	d.addAccount()
 	if !d.hasLane(inStranger) {
 		d.free()
-		return nil, fmt.Errorf("no rule of guard %s can count this attempt: %w", g.cfg.Name, ErrIncomplete)
+		return nil, fmt.Errorf("%w, so no rule of the guard %s can count this attempt", ErrIncomplete, g.cfg.Name)
 	}
 	d.suspected = g.offersChallenges() && d.isSuspected()
 	return d, nil

@@ -1,15 +1,24 @@
 package slowdoor
 
-import "github.com/slowdoor/slowdoor/internal/engine/trust"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/slowdoor/slowdoor/internal/engine/trust"
+)
 
 // Ceiling returns the most different guesses at one user name that clients in the
-// given lanes can make together in any 24 hours, from any number of addresses. It
-// is false if the rules set no such bound.
+// given lanes can make together in any 24 hours, from any number of addresses. The
+// default is the three untrusted lanes. It is false if the rules set no such bound,
+// or for a lane that does not exist.
 //
 // It leaves out what a rule's ClearedBySuccess gives back when the owner logs in,
 // and that a full store may drop a window rule's count unless RefuseWhenFull is set.
 func (p *Policy) Ceiling(in ...Lane) (guesses int, ok bool) {
-	return ceiling(compile(withDefaults(p), false), (&Rule{Lanes: in}).laneSet())
+	if slices.ContainsFunc(in, func(lane Lane) bool { return !slices.Contains(lanes, lane) }) {
+		return 0, false
+	}
+	return ceiling(compile(withDefaults(p), false), cmp.Or((&Rule{Lanes: in}).laneSet(), inUntrusted))
 }
 
 func ceiling(rules []guardRule, set laneSet) (guesses int, ok bool) {

@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"strings"
 	"sync"
@@ -18,10 +19,16 @@ type Challenger interface {
 	// Describe returns what a client needs to know, but for the ID.
 	Describe() Challenge
 
-	// Verify reports whether an answer solves the challenge with an ID. An error
-	// means that it could not tell. The guard sees to it that an ID is genuine,
-	// is for this user, has not expired, and is used once.
-	Verify(ctx context.Context, id, answer string, ip netip.Addr) (bool, error)
+	// Verify reports whether an answer solves its challenge. An error means that
+	// it could not tell. The guard sees to it that an ID is genuine, is for this
+	// user, has not expired, and is used once.
+	Verify(context.Context, ChallengeAnswer) (bool, error)
+}
+
+// A ChallengeAnswer is what a client offers for the [Challenge] with an ID.
+type ChallengeAnswer struct {
+	ID, Text string
+	IP       netip.Addr
 }
 
 // A Challenge is a way past a refusal, for one attempt at one name, within ten
@@ -44,8 +51,15 @@ const (
 )
 
 func (c *Config) validateChallenger() *ConfigError {
+	if c.Challenger == nil {
+		return nil
+	}
+	const maxDifficulty = 28 // a quarter of an hour
+	if bits := c.Challenger.Describe().Difficulty; bits < 0 || bits > maxDifficulty {
+		return &ConfigError{"difficulty", fmt.Sprintf("is %d", bits), fmt.Sprintf("set 1 to %d bits, each of which doubles the work", maxDifficulty)}
+	}
 	_, strangersHaveOne := c.Policy.Ceiling(LaneStranger)
-	if _, ok := c.Policy.Ceiling(LaneChallenged); c.Challenger == nil || ok || !strangersHaveOne {
+	if _, ok := c.Policy.Ceiling(LaneChallenged); ok || !strangersHaveOne {
 		return nil
 	}
 	return &ConfigError{"rules", "no rule by user limits the challenged lane, so a challenge would lift the ceiling", "keep user_challenged, or remove the challenge"}
@@ -97,9 +111,9 @@ func (d *decision) presentPass(ctx context.Context, pass string) bool {
 		return false
 	}
 	defer d.g.verifying.leave(d.parts[countedAddress])
-	solved, err := d.g.cfg.Challenger.Verify(ctx, id, answer, d.ip)
+	solved, err := d.g.cfg.Challenger.Verify(ctx, ChallengeAnswer{ID: id, Text: answer, IP: d.ip})
 	if err != nil && ctx.Err() == nil && d.g.lastChallengeError.allow(d.now) {
-		d.g.emit(Event{Kind: EventChallengeFailed, Time: time.UnixMilli(d.now), Message: err.Error()})
+		d.g.emit(Event{Kind: EventChallengeCheckFailed, Time: time.UnixMilli(d.now), Message: err.Error()})
 	}
 	if !solved || err != nil {
 		return false

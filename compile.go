@@ -65,6 +65,7 @@ func withDefaults(policy *Policy) *Policy {
 	p.Rules = slices.Clone(p.Rules)
 	for i := range p.Rules {
 		r := &p.Rules[i]
+		r.MaxLock = cmp.Or(r.MaxLock, r.Lock)
 		if r.Lanes = slices.Clone(r.Lanes); len(r.Lanes) == 0 {
 			r.Lanes = []Lane{LaneChallenged, LaneSuspect, LaneStranger}
 		}

@@ -38,7 +38,7 @@ type Entry struct {
 type Query struct {
 	All    bool   // also those that are not locked
 	Rule   string // only this rule's
-	Text   string // only those whose identifier contains this, ignoring case
+	Search string // only those whose identifier contains this, ignoring case
 	Limit  int
 	Cursor string // an earlier [Page.Next]
 
@@ -67,7 +67,7 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 			return Page{}, err
 		}
 	}
-	text := strings.ToLower(q.Text)
+	text := strings.ToLower(q.Search)
 	concerns := func(*guardRule, store.Key) bool { return true }
 	if q.User != "" || q.IP.IsValid() {
 		concerns = g.subject(&Login{Realm: q.Realm, User: q.User, IP: q.IP}).concerns

@@ -38,8 +38,9 @@ const (
 	ReasonUnavailable Reason = "unavailable" // the store is down, under [OutageRefuse]
 )
 
-// A RefusedError means that the secret must not be checked. Tell the client
-// only RetryAfter: the rule's name would reveal what others are doing.
+// A RefusedError means that the secret must not be checked, or the request not
+// served. Tell the client only RetryAfter: the rule's name would reveal what
+// others are doing.
 type RefusedError struct {
 	Reason Reason
 	Rule   string // the rule with the longest wait, if a rule refused

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -136,8 +135,8 @@ type yesChallenger struct{}
 
 func (yesChallenger) Describe() slowdoor.Challenge { return slowdoor.Challenge{} }
 
-func (yesChallenger) Verify(_ context.Context, _, answer string, _ netip.Addr) (bool, error) {
-	return answer == "yes", nil
+func (yesChallenger) Verify(_ context.Context, answer slowdoor.ChallengeAnswer) (bool, error) {
+	return answer.Text == "yes", nil
 }
 
 func newMint(ctx context.Context, login slowdoor.Login) *mint {

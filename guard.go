@@ -12,6 +12,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/engine/keyring"
 	"github.com/slowdoor/slowdoor/internal/engine/waitlist"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/store/memory"
 )
 
 // Config configures a guard. The zero value guards password logins in memory.
@@ -99,7 +100,7 @@ type engine struct {
 	countsByUser bool    // some rule for strangers does
 	ipMask       address.Mask
 	subnetMask   address.Mask
-	timeout      time.Duration
+	lapseAfter   time.Duration
 	shape        int64 // differs between policies that give an attempt different keys
 	space        store.Space
 	standby      store.Space // where to decide during an outage, if anywhere
@@ -127,7 +128,8 @@ func New(cfg Config) (*Guard, error) {
 	cfg.MaxKeys = cmp.Or(cfg.MaxKeys, defaultMaxKeys)
 	cfg.MaxWait = cmp.Or(cfg.MaxWait, defaultMaxWait)
 	cfg.Policy = withDefaults(cfg.Policy)
-	if len(cfg.Secrets) == 0 {
+	inventsSecret := len(cfg.Secrets) == 0
+	if inventsSecret {
 		cfg.Secrets = []string{rand.Text() + rand.Text()}
 	}
 	if err := cfg.validate(); err != nil {
@@ -148,6 +150,9 @@ func New(cfg Config) (*Guard, error) {
 	state.watch = newWatch(guard, &cfg)
 	guard.live.Store(newEngine(cfg, state))
 	state.watch.schedule() // the store may have signals from before
+	if _, inMemory := cfg.Store.backend().(*memory.Store); inventsSecret && !inMemory {
+		guard.live.Load().emit(Event{Kind: EventWarning, Message: "the store outlives the process, but device tokens will not; set Secrets"})
+	}
 	return guard, nil
 }
 
@@ -159,7 +164,7 @@ func newEngine(cfg Config, state *lasting) *engine {
 		rules:      compile(p, cfg.DryRun),
 		ipMask:     address.Mask{V4: 32, V6: p.IPPrefixV6},
 		subnetMask: address.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
-		timeout:    reservationTime(p),
+		lapseAfter: reservationTime(p),
 	}
 	g.openSpaces()
 	g.shape = int64(p.IPPrefixV6<<16 | p.SubnetPrefixV4<<8 | p.SubnetPrefixV6)
@@ -177,6 +182,9 @@ func newEngine(cfg Config, state *lasting) *engine {
 // prefix lengths) and whether all its lanes are trusted. After an error,
 // which is a *[ConfigError], nothing has changed.
 func (guard *Guard) SetPolicy(policy *Policy) error {
+	if policy == nil { // or a guard for codes would quietly get the rules for passwords
+		return &ConfigError{"rules", "there is no policy", "pass one, such as DefaultPolicy()"}
+	}
 	guard.changing.Lock()
 	defer guard.changing.Unlock()
 	old := guard.live.Load()
@@ -192,9 +200,9 @@ func (guard *Guard) SetPolicy(policy *Policy) error {
 // Policy returns a copy of the guard's policy, with the defaults filled in.
 func (guard *Guard) Policy() *Policy { return withDefaults(guard.live.Load().cfg.Policy) }
 
-// Timeout is how long an attempt may stay unsettled before its reservation
+// LapseAfter is how long an attempt may stay unsettled before its reservation
 // lapses: the policy's shortest window, but between 5 and 60 seconds.
-func (guard *Guard) Timeout() time.Duration { return guard.live.Load().timeout }
+func (guard *Guard) LapseAfter() time.Duration { return guard.live.Load().lapseAfter }
 
 // Close ends detection, and closes the guard's own store. One given in [Config.Store] stays open.
 func (guard *Guard) Close() error {

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/challenge"
 )
 
 func TestLibraryImportsOnlyXText(t *testing.T) {
@@ -36,6 +37,7 @@ func TestBadConfig(t *testing.T) {
 		"max_wait":                   func(c *slowdoor.Config) { c.MaxWait = time.Hour },
 		"rules":                      func(c *slowdoor.Config) { c.Policy.Rules = nil },
 		"subnet_prefix_v4":           func(c *slowdoor.Config) { c.Policy.SubnetPrefixV4 = 33 },
+		"difficulty":                 func(c *slowdoor.Config) { c.Challenger = challenge.ProofOfWork{Difficulty: 29} },
 		"rules.ip":                   func(c *slowdoor.Config) { c.Policy.Rule("subnet").Name = "ip" },
 		"rules.repeat":               func(c *slowdoor.Config) { c.Policy.Rule("subnet").Name = "repeat" },
 		"rules.user":                 func(c *slowdoor.Config) { c.Policy.Rule("user").MaxFailures = 3 },
@@ -56,6 +58,27 @@ func TestBadConfig(t *testing.T) {
 			t.Errorf("got %v, want an error about %s with a hint", err, setting)
 		}
 	}
+}
+
+func TestZeroValuesThatWouldDoHarm(t *testing.T) {
+	codes := newGuard(t, slowdoor.Config{Policy: slowdoor.CodePolicy()})
+	if codes.SetPolicy(nil) == nil || len(codes.Policy().Rules) != 2 {
+		t.Errorf("no policy was taken for %+v", codes.Policy())
+	}
+
+	fixed := &slowdoor.Policy{Rules: []slowdoor.Rule{{Name: "ip", By: slowdoor.ByIP, MaxFailures: 1, Window: time.Hour, Lock: time.Minute}}}
+	if got := newGuard(t, slowdoor.Config{Policy: fixed}).Policy().Rule("ip").MaxLock; got != time.Minute {
+		t.Errorf("MaxLock defaults to %v", got)
+	}
+
+	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: func() time.Time { return time.Time{} }})
+	defer store.Close()
+	defer func() {
+		if said := fmt.Sprint(recover()); !strings.Contains(said, "before 1970") {
+			t.Errorf("a clock at the zero time gave %s", said)
+		}
+	}()
+	must(newGuard(t, slowdoor.Config{Store: store}).Begin(t.Context(), mara))
 }
 
 func TestRotatingTheSecret(t *testing.T) {
@@ -152,10 +175,10 @@ func TestEntriesInPages(t *testing.T) {
 		must(g.Record(ctx, slowdoor.Login{User: "User" + strconv.Itoa(i), IP: bot(i)}))
 	}
 	for query, want := range map[slowdoor.Query]int{
-		{All: true, Limit: 7}:                300,
-		{All: true, Limit: 100, Rule: "ip"}:  100,
-		{All: true, Limit: 1, Text: "USER9"}: 11,
-		{}:                                   0,
+		{All: true, Limit: 7}:                  300,
+		{All: true, Limit: 100, Rule: "ip"}:    100,
+		{All: true, Limit: 1, Search: "USER9"}: 11,
+		{}:                                     0,
 	} {
 		seen, total := map[string]bool{}, 0
 		for more := true; more; {

@@ -144,7 +144,7 @@ func (d *decision) admit() {
 }
 
 func (d *decision) reserve() {
-	timeout := d.g.timeout.Milliseconds()
+	timeout := d.g.lapseAfter.Milliseconds()
 	d.deadline, d.revoked, d.shape = d.now+timeout, d.account.Revoked, d.g.shape
 	d.shadow, d.places, d.reserved = d.verdict.dry.slot != nil, 0, true
 

@@ -156,20 +156,10 @@ func (l *Limiter) apply(cfg LimitConfig) {
 // Each key keeps its history, also under another unit or algorithm, so lowering
 // a limit grants no fresh budget. After an error nothing has changed.
 func (l *Limiter) Update(cfg LimitConfig) error {
-	return l.change(func(c *LimitConfig) {
-		cfg.Name, cfg.Store = c.Name, c.Store
-		*c = cfg
-	})
-}
-
-// SetRate is [Limiter.Update] for the rate alone.
-func (l *Limiter) SetRate(rate Rate) error { return l.change(func(c *LimitConfig) { c.Rate = rate }) }
-
-func (l *Limiter) change(edit func(*LimitConfig)) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	cfg := l.live.Load().given
-	edit(&cfg)
+	old := l.live.Load().given
+	cfg.Name, cfg.Store = old.Name, old.Store
 	if err := cfg.validate(); err != nil {
 		return err
 	}

@@ -99,12 +99,20 @@ func TestLeakyBucketHasNginxsNumbers(t *testing.T) {
 	}
 }
 
+func TestWaitDoesNotLetARefusedRequestThrough(t *testing.T) {
+	l, _, _ := newLimiter(t, atOnce(slowdoor.LeakyBucket, "1/hour"))
+	first, second := must(l.Take(t.Context(), "k", 1)).Wait(t.Context()), must(l.Take(t.Context(), "k", 1)).Wait(t.Context())
+	if want := (slowdoor.RefusedError{Reason: slowdoor.ReasonLimited, RetryAfter: time.Hour}); first != nil || refusal(second) != want {
+		t.Errorf("got %v, and then %#v", first, second)
+	}
+}
+
 func TestChangingALimit(t *testing.T) {
 	forEachAlgorithm(t, func(t *testing.T, algorithm slowdoor.Algorithm) {
 		l, clock, _ := newLimiter(t, atOnce(algorithm, "5/minute"))
 		got := []int{passes(l, "k", 9)}
 		for _, rate := range []string{"3/minute", "7/minute", "8/hour"} {
-			if l.SetRate(slowdoor.Rate{}) == nil || l.Update(atOnce(algorithm, rate)) != nil {
+			if l.Update(slowdoor.LimitConfig{}) == nil || l.Update(atOnce(algorithm, rate)) != nil {
 				t.Fatal("a bad change was accepted, or a good one was not")
 			}
 			got = append(got, passes(l, "k", 9))
@@ -250,7 +258,7 @@ func TestAFullLimitThatRefuses(t *testing.T) {
 		cfg := atOnce(algorithm, "5/day")
 		cfg.MaxKeys, cfg.RefuseWhenFull = 10_000, true
 		cfg.OnEvent = func(e slowdoor.Event) {
-			if e.Kind == slowdoor.EventFull {
+			if e.Kind == slowdoor.EventStoreFull {
 				fullEvents++
 			}
 		}

@@ -35,7 +35,8 @@ type Policy struct {
 	IPPrefixV6, SubnetPrefixV4, SubnetPrefixV6 int
 }
 
-// Rule returns the rule with the given name, for changing in place, or nil.
+// Rule returns the rule with the given name, or nil. It points into p.Rules, so
+// change it before you add or remove any.
 func (p *Policy) Rule(name string) *Rule {
 	for i := range p.Rules {
 		if p.Rules[i].Name == name {
@@ -62,8 +63,9 @@ type Rule struct {
 	Lanes []Lane
 
 	// A window rule locks the key at MaxFailures failures within Window. The
-	// first lock lasts Lock, and each further one twice as long, up to MaxLock.
-	// A whole Window without a lock or a failure starts them over.
+	// first lock lasts Lock, and each further one twice as long, up to MaxLock,
+	// which defaults to Lock. A whole Window without a lock or a failure starts
+	// them over.
 	MaxFailures           int
 	Window, Lock, MaxLock time.Duration
 

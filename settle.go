@@ -72,14 +72,14 @@ func (d *decision) conclude() {
 	d.result.Settled = true
 	switch d.outcome {
 	case success:
-		e := d.event(EventSuccess)
+		e := d.event(EventLoginSucceeded)
 		e.Count = int(d.earlier)
 		d.report(e)
 		d.countSuccess()
 	case failure, unknownUser:
 		d.countFailure()
 	case canceled:
-		d.report(d.event(EventCanceled))
+		d.report(d.event(EventLoginCanceled))
 	}
 }
 
@@ -109,7 +109,7 @@ func (d *decision) countFailure() {
 		s := &d.slots[i]
 		repeated = repeated || s.member && s.rule.repeat && d.entry(s).HasPrint(d.print)
 	}
-	e := d.event(EventFailure)
+	e := d.event(EventLoginFailed)
 	e.Repeat, e.UnknownUser = repeated, d.outcome == unknownUser
 	d.report(e)
 

@@ -20,7 +20,7 @@ import (
 // is one event when it starts, and an [EventSignalEnded] when it is over, among
 // all the replicas on a store. The zero value only reports them.
 type Signals struct {
-	// Challenge lists the signals, such as [EventStuffing], during which the
+	// Challenge lists the signals, such as [EventStuffingDetected], during which the
 	// untrusted clients that they are about must solve [Config.Challenger].
 	Challenge []EventKind
 
@@ -30,7 +30,7 @@ type Signals struct {
 }
 
 // signalKinds is in the order of detect's kinds.
-var signalKinds = []EventKind{EventSpray, EventAccountAttacked, EventStuffing, EventSuspiciousSuccess}
+var signalKinds = []EventKind{EventSprayDetected, EventAccountAttacked, EventStuffingDetected, EventSuspiciousSuccess}
 
 // maxTallies bounds what detection keeps in an embedded store.
 const maxTallies = 50_000
@@ -147,14 +147,14 @@ func (w *watch) merge(ctx context.Context) (busy bool, err error) {
 }
 
 func (g *engine) signalEvent(kind EventKind, s detect.Signal, now int64) Event {
-	e := Event{Kind: kind, Time: time.UnixMilli(now), Signal: signalKinds[s.Kind], User: s.User, Count: s.Count, Message: s.Evidence}
+	e := Event{Kind: kind, Time: time.UnixMilli(now), Signal: signalKinds[s.Kind], User: s.User, Count: s.Count, Evidence: s.Evidence}
 	switch id := s.Subject.ID; s.Subject.Scope {
 	case detect.Address:
 		e.IP = netip.AddrFrom16(id).Unmap()
 	case detect.Subnet:
-		e.Key = g.subnetMask.Format(id)
+		e.Source = g.subnetMask.Format(id)
 	case detect.Device:
-		e.Key = fmt.Sprintf("device %x", id[:4])
+		e.Source = fmt.Sprintf("device %x", id[:4])
 	case detect.Everyone, detect.Secret, detect.Name:
 	}
 	return e
@@ -186,12 +186,12 @@ func (d *decision) watched() detect.Attempt {
 func (d *decision) observe(e *Event) {
 	var outcome detect.Outcome
 	switch {
-	case e.Kind == EventRefused && e.Reason != ReasonBusy && e.Rule != "" && e.Rule != RuleRepeat:
+	case e.Kind == EventLoginRefused && e.Reason != ReasonBusy && e.Rule != "" && e.Rule != RuleRepeat:
 		// Only a rule's refusals, or a signal's own challenges would keep it going.
 		outcome = detect.Refused
-	case e.Kind == EventSuccess:
+	case e.Kind == EventLoginSucceeded:
 		outcome = detect.Succeeded
-	case e.Kind != EventFailure || e.Repeat:
+	case e.Kind != EventLoginFailed || e.Repeat:
 		return
 	case e.UnknownUser:
 		outcome = detect.FailedUnknown

@@ -46,7 +46,7 @@ func (s *site) note(e slowdoor.Event) {
 	if e.Signal == "" {
 		return
 	}
-	about := strings.Fields(e.User + " " + e.Key)
+	about := strings.Fields(e.User + " " + e.Source)
 	if e.IP.IsValid() {
 		about = append(about, e.IP.String())
 	}
@@ -204,7 +204,7 @@ func TestAnOrdinaryWeekRaisesNoSignal(t *testing.T) {
 }
 
 func TestASignalCanChallengeStrangersUntilItEnds(t *testing.T) {
-	s := newSite(t, 2, slowdoor.EventSpray)
+	s := newSite(t, 2, slowdoor.EventSprayDetected)
 	owner := slowdoor.Login{User: "mara", IP: bot(0), Secret: "right"}
 	owner.Device, _ = s.try(owner)
 	for i := range 30 {

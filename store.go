@@ -18,8 +18,8 @@ type Store store.Handle
 // MemoryConfig configures [NewMemoryStore]. The zero value is the default.
 type MemoryConfig struct {
 	// Now is the clock by which guards and limiters here count. The default is
-	// the system's, read more cheaply than time.Now does. No clock may be before
-	// 1970. [Config.MaxWait] is in real time regardless.
+	// the system's, read more cheaply than time.Now does. A time before 1970, such
+	// as the zero time, causes a panic. [Config.MaxWait] is in real time regardless.
 	Now func() time.Time
 
 	// PruneInterval is how often expired entries are removed. The default is

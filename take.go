@@ -176,10 +176,14 @@ func (d *Decision) add(l *Limiter, lim *limit, o store.Outcome) {
 	}
 }
 
-// Wait holds an allowed request back for its Delay, or until ctx ends. If too
-// many others have begun to wait since the decision, it returns a
-// *[RefusedError], and the request stays counted.
+// Wait holds a request back for its Delay, or until ctx ends, and returns nil if
+// it may then go on. For one that is not allowed it returns a *[RefusedError] at
+// once. So it does if too many others have begun to wait since the decision, and
+// that request stays counted.
 func (d Decision) Wait(ctx context.Context) error {
+	if !d.Allowed {
+		return &RefusedError{Reason: d.Reason, RetryAfter: wholeSeconds(d.RetryAfter.Milliseconds())}
+	}
 	if d.Delay <= 0 || d.delayer == nil {
 		return nil
 	}
@@ -203,13 +207,13 @@ func (lim *limit) reports(o store.Outcome) bool {
 }
 
 func (l *Limiter) report(lim *limit, key string, o store.Outcome) {
-	e := Event{Kind: EventLimited, Time: time.Now(), Limit: lim.given.Name}
+	e := Event{Kind: EventRequestRefused, Time: time.Now(), Limit: lim.given.Name}
 	if o.Cause == store.NoRoom && l.lastFull.allow(e.Time.UnixMilli()) {
-		lim.given.OnEvent(Event{Kind: EventFull, Time: e.Time, Limit: e.Limit, Message: fullMessage})
+		lim.given.OnEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage})
 	}
 	e.Key, e.DryRun = limitkey.ForLog(key), lim.given.DryRun
 	if e.Reason, e.Wait = refusalOf(o); o.Wait == 0 {
-		e.Kind, e.Wait = EventDelayed, duration(o.Delay)
+		e.Kind, e.Wait = EventRequestDelayed, duration(o.Delay)
 	}
 	lim.given.OnEvent(e)
 }

@@ -21,7 +21,7 @@ var errNoUnlock = fmt.Errorf("the unlock token is wrong, used or expired: %w", E
 // that account's own address. It is safe in a URL, works once, and is voided by
 // [Guard.Forget].
 //
-// A guard with no device lane has no such tokens: that is [ErrNotFound].
+// A guard with no device lane has no such tokens: that is a *[ConfigError].
 func (guard *Guard) UnlockToken(ctx context.Context, login Login) (token string, err error) {
 	g := guard.live.Load()
 	d, err := g.openAccount(&login)
@@ -29,7 +29,7 @@ func (guard *Guard) UnlockToken(ctx context.Context, login Login) (token string,
 		return "", err
 	}
 	if d == nil || g.lanes&inDevice == 0 {
-		return "", fmt.Errorf("guard %s knows no devices: %w", g.cfg.Name, ErrNotFound)
+		return "", &ConfigError{"rules", "the guard " + g.cfg.Name + " has no device lane, and so no unlock links", "use the default preset"}
 	}
 	defer d.free()
 	if err := d.update(ctx, func(*decision) {}); err != nil {
@@ -65,7 +65,7 @@ func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Resu
 		d.spend().Durable = true
 		d.issued = d.account.Issue(trust.Token{}, randomID(), d.now)
 		d.saveAccount().Optional = true
-		d.report(d.event(EventUnlocked))
+		d.report(d.event(EventUnlockLinkUsed))
 	}))
 	if err == nil && d.issued.Issued == 0 {
 		err = errNoUnlock

@@ -42,7 +42,7 @@ func limiterTail(algorithm slowdoor.Algorithm) sample {
 	changer.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(time.Second) {
 			rate.Count++
-			check(l.SetRate(rate))
+			check(l.Update(slowdoor.LimitConfig{Algorithm: algorithm, Rate: rate}))
 		}
 	})
 	times := make([]time.Duration, 0, 1<<22)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -67,13 +66,13 @@ var visitorsFaults = []string{
 	"expired-input-response", "already-seen-response", "invalid-or-already-seen-response",
 }
 
-func (s *siteverify) Verify(ctx context.Context, _, answer string, ip netip.Addr) (bool, error) {
-	if answer == "" || len(answer) > maxAnswer {
+func (s *siteverify) Verify(ctx context.Context, answer slowdoor.ChallengeAnswer) (bool, error) {
+	if answer.Text == "" || len(answer.Text) > maxAnswer {
 		return false, nil
 	}
-	form := url.Values{"secret": {s.cfg.Secret}, "response": {answer}}
-	if ip.IsValid() {
-		form.Set("remoteip", ip.String())
+	form := url.Values{"secret": {s.cfg.Secret}, "response": {answer.Text}}
+	if answer.IP.IsValid() {
+		form.Set("remoteip", answer.IP.String())
 	}
 	if s.cfg.Provider == "hcaptcha" {
 		form.Set("sitekey", s.cfg.SiteKey) // one secret serves all of an account's sites

@@ -10,13 +10,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/challenge"
 )
 
 func TestProofOfWork(t *testing.T) {
 	// SHA-256 of "id.4097" starts with exactly 13 zero bits.
 	for difficulty, want := range map[int]bool{13: true, 14: false} {
-		if got, _ := (challenge.ProofOfWork{Difficulty: difficulty}).Verify(t.Context(), "id", "4097", netip.Addr{}); got != want {
+		if got, _ := (challenge.ProofOfWork{Difficulty: difficulty}).Verify(t.Context(), slowdoor.ChallengeAnswer{ID: "id", Text: "4097"}); got != want {
 			t.Errorf("at %d bits: got %t", difficulty, got)
 		}
 	}
@@ -79,7 +80,7 @@ func TestCAPTCHAs(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			solved, err := captcha.Verify(t.Context(), "id", c.token, netip.MustParseAddr("192.0.2.7"))
+			solved, err := captcha.Verify(t.Context(), slowdoor.ChallengeAnswer{ID: "id", Text: c.token, IP: netip.MustParseAddr("192.0.2.7")})
 			if said := fmt.Sprint(err); solved != c.solved || (err == nil) != (c.err == "") || !strings.Contains(said, c.err) || strings.Contains(said, "hunter") {
 				t.Errorf("%s, %+v: got %t, %v", provider, c, solved, err)
 			}

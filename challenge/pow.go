@@ -13,7 +13,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math/bits"
-	"net/netip"
 	"strconv"
 
 	"github.com/slowdoor/slowdoor"
@@ -21,8 +20,8 @@ import (
 
 // ProofOfWork has the client search for a hash. It needs no outside service.
 type ProofOfWork struct {
-	// Difficulty is the number of leading zero bits. Each doubles the work. The
-	// default, 18, takes a browser about a second.
+	// Difficulty is the number of leading zero bits, up to 28. Each doubles the
+	// work. The default, 18, takes a browser about a second.
 	Difficulty int
 }
 
@@ -32,8 +31,8 @@ func (p ProofOfWork) Describe() slowdoor.Challenge {
 }
 
 // Verify implements [slowdoor.Challenger].
-func (p ProofOfWork) Verify(_ context.Context, id, answer string, _ netip.Addr) (bool, error) {
-	return zeroBits(id+"."+answer) >= p.Describe().Difficulty, nil
+func (p ProofOfWork) Verify(_ context.Context, answer slowdoor.ChallengeAnswer) (bool, error) {
+	return zeroBits(answer.ID+"."+answer.Text) >= p.Describe().Difficulty, nil
 }
 
 func zeroBits(pass string) int {

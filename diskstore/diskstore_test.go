@@ -151,7 +151,7 @@ func TestAFloodKeepsTheFileSmallAndTheCeilingDown(t *testing.T) {
 		if got := next.status(mara); got.Allowed {
 			t.Errorf("the lock is gone: %+v", got)
 		}
-		if listed := must(next.Entries(t.Context(), slowdoor.Query{All: true, Text: "odo"})).Entries; len(listed) > 0 {
+		if listed := must(next.Entries(t.Context(), slowdoor.Query{All: true, Search: "odo"})).Entries; len(listed) > 0 {
 			t.Fatalf("the flood has not dropped %+v", listed)
 		}
 		for i := range 9 {
@@ -258,5 +258,15 @@ func TestALimitThatBecomesShortLeavesTheFile(t *testing.T) {
 			t.Errorf("start %d: allowed is %t", i+1, got)
 		}
 		check(t, store.Close())
+	}
+}
+
+func TestAGuardWithNoSecretWarns(t *testing.T) {
+	store := must(diskstore.Open(diskstore.Config{Dir: t.TempDir()}))
+	defer store.Close()
+	var said string
+	must(slowdoor.New(slowdoor.Config{Store: store, OnEvent: func(e slowdoor.Event) { said = e.Message }})).Close()
+	if !strings.Contains(said, "set Secrets") {
+		t.Errorf("it said %q", said)
 	}
 }

@@ -17,7 +17,7 @@ func (r *replica) blocks(user, ip string) bool {
 func TestABlockSurvivesACrash(t *testing.T) {
 	site, dir := newSite(t), t.TempDir()
 	r := site.start("--state-dir", dir)
-	r.call("POST /api/v0/blocks", `{"user":"odo","seconds":600}`)
+	r.call("POST /api/v0/blocks", `{"user":"odo","expires_in":600}`)
 	r.Kill()
 	r = site.start("--state-dir", dir)
 	if odo, mara := r.logIn("ODO", "192.0.2.1", "right"), r.logIn("mara", "192.0.2.1", "right"); odo.Status != 429 || mara.Status != 200 {
@@ -28,8 +28,8 @@ func TestABlockSurvivesACrash(t *testing.T) {
 func TestABlockHoldsOnEveryReplica(t *testing.T) {
 	server, site := valkeytest.Start(t, valkeytest.Valkey), newSite(t)
 	r := site.shared(server.URL())
-	r[0].call("POST /api/v0/blocks", `{"ip":"203.0.113.5-203.0.113.20","seconds":600}`)
-	r[0].call("POST /api/v0/blocks", `{"user":"odo","seconds":600}`)
+	r[0].call("POST /api/v0/blocks", `{"ip":"203.0.113.5-203.0.113.20","expires_in":600}`)
+	r[0].call("POST /api/v0/blocks", `{"user":"odo","expires_in":600}`)
 	webtest.Eventually(t, "the other replica has the blocks", func() bool { return r[1].blocks("mara", "203.0.113.20") && r[1].blocks("odo", "192.0.2.1") })
 
 	r[0].Kill()

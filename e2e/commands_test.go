@@ -111,7 +111,7 @@ func TestBlocksArePlacedExplainedAndLifted(t *testing.T) {
 	o.run("slowdoor block 203.0.113.0/33", 2, `is not an address.*--user`)
 	o.run("slowdoor block odo --for 0", 2, `--for: "0" is not`)
 	o.run("slowdoor block odo --for 400d", 1, `366 days`)
-	o.run("slowdoor block --user 192.0.2.1 --json", 0, `^{"user":"192.0.2.1","seconds":3600}`)
+	o.run("slowdoor block --user 192.0.2.1 --json", 0, `^{"user":"192.0.2.1","expires_in":3600}`)
 	operate(t, "guards: {login: {fold: exact}}").run("slowdoor block ab && slowdoor block aB && slowdoor locks release ab && slowdoor blocks", 0, `WHO\n\S+ +the user aB\n$`)
 	operate(t, "dry_run: true").run("slowdoor block odo", 0, `dry run`)
 }

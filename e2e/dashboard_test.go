@@ -132,7 +132,7 @@ func TestDashboard(t *testing.T) {
 	}
 
 	b.follow("Blocks")
-	r.call("POST /api/v0/blocks", `{"user":"`+markup+`","seconds":7200}`)
+	r.call("POST /api/v0/blocks", `{"user":"`+markup+`","expires_in":7200}`)
 	b.see(`alert\(1\)>\s+Blocked for 1:5\d:\d\d`)
 	b.portraits("blocks")
 	b.press("Lift")

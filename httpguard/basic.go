@@ -14,6 +14,9 @@ import (
 // Check reports whether the password is that user's. An error from it means
 // that it could not tell: nothing is counted, and the answer is 503. The
 // attempt is settled before the next handler runs, however long that takes.
+//
+// [ByUser] then keys by the realm and the name as it was typed. If an account has
+// several spellings, call [WithUser] with its id, or each has its own budget.
 func (l Login) Basic(prompt string, check func(r *http.Request, user, password string) (bool, error)) func(http.Handler) http.Handler {
 	challenge := "Basic realm=" + strconv.Quote(prompt) + `, charset="UTF-8"`
 	deny := func(w http.ResponseWriter) {
@@ -57,9 +60,17 @@ func (l Login) Basic(prompt string, check func(r *http.Request, user, password s
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if out := authenticate(w, r); out != nil {
-				next.ServeHTTP(out, r)
+				next.ServeHTTP(out, WithUser(r, l.basicUser(r)))
 				keepUncached(out) // for a handler that wrote nothing
 			}
 		})
 	}
+}
+
+func (l Login) basicUser(r *http.Request) string {
+	user, _, _ := r.BasicAuth()
+	if l.Realm == nil {
+		return user
+	}
+	return strconv.Quote(l.Realm(r)) + user // the quotes keep the two apart
 }

@@ -106,6 +106,20 @@ func TestBasicCountsOnlyVerdicts(t *testing.T) {
 	}
 }
 
+func TestBasicGivesEachUserABudget(t *testing.T) {
+	login, limiter := newLogin(t, nil), slowdoor.MustLimiter("1/hour")
+	defer limiter.Close()
+	login.Realm = func(r *http.Request) string { return r.Host }
+	h := login.Basic("test", checkPassword)(httpguard.Limit(limiter, httpguard.ByUser)(cacheable))
+	var got []int
+	for _, who := range [][2]string{{"a", "mara"}, {"a", "odo"}, {"am", "ara"}, {"b", "mara"}, {"a", "mara"}} {
+		got = append(got, try(h, "", func(r *http.Request) { r.Host = who[0]; r.SetBasicAuth(who[1], "right") }).Code)
+	}
+	if fmt.Sprint(got) != "[200 200 200 200 429]" {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestBasicSettlesBeforeTheNextHandler(t *testing.T) {
 	login := newLogin(t, slowdoor.LayeredPolicy())
 	tracked := -1

@@ -59,7 +59,7 @@ func WithUser(r *http.Request, user string) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), userKey{}, user))
 }
 
-// ByUser keys by what [WithUser] set.
+// ByUser keys by what [WithUser] or [Login.Basic] set.
 func ByUser(r *http.Request) string {
 	user, _ := r.Context().Value(userKey{}).(string)
 	return user

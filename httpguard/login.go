@@ -24,7 +24,6 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/engine/trust"
 	"github.com/slowdoor/slowdoor/internal/web/pause"
 	"github.com/slowdoor/slowdoor/internal/web/visitor"
 )
@@ -103,7 +102,7 @@ type Attempt struct {
 // with Cache-Control: no-store. Call it before writing the response.
 func (a *Attempt) Succeed() slowdoor.Result {
 	result := a.settle(a.attempt.Succeed)
-	SetDevice(a.w, result.Device, a.https)
+	visitor.SetDevice(a.w, result.Device, a.https)
 	return result
 }
 
@@ -129,18 +128,4 @@ func (a *Attempt) settle(with func(context.Context) (slowdoor.Result, error)) sl
 	result, err := with(a.r.Context())
 	a.login.report(a.r, err)
 	return result
-}
-
-// SetDevice sets the device cookie to a [slowdoor.Result.Device], such as the
-// one from [slowdoor.Guard.Trust], and forbids caching the response. It does
-// nothing if device is empty.
-func SetDevice(w http.ResponseWriter, device string, https bool) {
-	if device == "" {
-		return
-	}
-	http.SetCookie(w, &http.Cookie{
-		Name: DeviceCookie, Value: device, Path: "/", MaxAge: trust.TokenLifetime / 1000,
-		HttpOnly: true, Secure: https, SameSite: http.SameSiteLaxMode,
-	})
-	w.Header().Set("Cache-Control", "no-store")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/web/pages"
+	"github.com/slowdoor/slowdoor/internal/web/visitor"
 )
 
 var sameOrigin http.CrossOriginProtection
@@ -31,7 +32,7 @@ func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	login, https := l.describe(r)
 	switch result, err := l.Guard.Unlock(r.Context(), r.FormValue("token"), login); {
 	case err == nil:
-		SetDevice(w, result.Device, https)
+		visitor.SetDevice(w, result.Device, https)
 		pages.Message(w, http.StatusOK, "This browser is known", "You can now log in from here.")
 	case errors.Is(err, slowdoor.ErrNotFound):
 		pages.Message(w, http.StatusGone, "This link does not work", "It has been used, has expired, or is incomplete. Ask for a new one.")

@@ -38,7 +38,7 @@ func unblockCommand() *cobra.Command {
 	return targetCommand(&cobra.Command{
 		Use:   "unblock ADDRESS | NETWORK | FIRST-LAST | USER",
 		Short: "Lift a block",
-	}, func(cmd *cobra.Command, c *admin.Client, target api.Target) (api.Lifted, string, error) {
+	}, func(cmd *cobra.Command, c *admin.Client, target api.Target) (api.Unblocked, string, error) {
 		done, err := c.Unblock(cmd.Context(), target)
 		return done, fmt.Sprintf("Lifted the block on %s.\n", admin.TargetText(target)), err
 	})

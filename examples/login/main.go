@@ -2,7 +2,7 @@
 // Basic credentials. Its one account is mara, with the password open-sesame.
 //
 //	go run ./examples/login
-//	curl -i -d 'name=mara&password=wrong1' http://127.0.0.1:8090/login
+//	for n in 1 2 3 4 5 6; do curl -d "name=mara&password=wrong$n" http://127.0.0.1:8090/login; done
 //	curl -i -u mara:open-sesame http://127.0.0.1:8090/api/hello
 package main
 
@@ -10,6 +10,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"log"
+	"log/slog"
 	"net/http"
 	"time"
 
@@ -22,7 +23,7 @@ func main() { log.Fatal(serve("127.0.0.1:8090")) }
 func serve(address string) error {
 	guard, err := slowdoor.New(slowdoor.Config{
 		// A real app also sets Secrets, so that device tokens outlive the process.
-		OnEvent: func(e slowdoor.Event) { log.Printf("%s user=%q ip=%v rule=%s", e.Kind, e.User, e.IP, e.Rule) },
+		OnEvent: func(e slowdoor.Event) { slog.Info(string(e.Kind), slog.Any("", e)) },
 	})
 	if err != nil {
 		return err

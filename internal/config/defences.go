@@ -80,16 +80,14 @@ func (r *reader) challenger(n *node, site *url.URL) slowdoor.Challenger {
 		"verify_url": func(n *node) { captcha.VerifyURL = r.webURL(n).String() },
 		"timeout":    into(&captcha.Timeout, r.duration),
 	})
-	const maxDifficulty = 28 // a quarter of an hour
 	captchas := cmp.Or(n.get("site_key"), n.get("hostname"), n.get("verify_url"), n.get("timeout"))
 	switch isPoW := captcha.Provider == "pow"; {
 	case captcha.Provider == "":
 		r.fail(n, "add provider: pow, which needs nothing else", "has no provider")
-	case pow.Difficulty > maxDifficulty:
-		r.fail(n.get("difficulty"), "each bit doubles the work, and the default is 18", "is over %d", maxDifficulty)
 	case isPoW && captchas != nil:
 		r.fail(captchas, "remove it", "is only for a CAPTCHA")
 	case isPoW:
+		r.tryGuard(n, slowdoor.Config{Challenger: pow}, defaults{})
 		return pow
 	case pow.Difficulty != 0:
 		r.fail(n.get("difficulty"), "remove it", "is only for pow")
@@ -108,7 +106,7 @@ func (r *reader) signals(n *node, challenger slowdoor.Challenger) *slowdoor.Sign
 		return nil
 	}
 	s, known := &slowdoor.Signals{}, fields{}
-	for _, kind := range []slowdoor.EventKind{slowdoor.EventSpray, slowdoor.EventAccountAttacked, slowdoor.EventStuffing, slowdoor.EventSuspiciousSuccess} {
+	for _, kind := range []slowdoor.EventKind{slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess} {
 		known[string(kind)] = func(n *node) {
 			if !r.is("challenge", "report")(n) {
 				return

@@ -209,7 +209,12 @@ func TestBadAPIRequests(t *testing.T) {
 		{"GET " + listPath + "?scope=users", "", asAdmin, 400, "scope"},
 		{"GET " + listPath + "?cursor=x", "", asAdmin, 400, "cursor"},
 		{"GET " + listPath + "?guard=otp", "", asAdmin, 404, "otp"},
-		{"DELETE " + listPath + "?q=mara", "", asAdmin, 400, "whole guard"},
+		{"DELETE " + listPath + "?q=mara", "", asAdmin, 400, "takes guard."},
+		{"DELETE " + listPath + "?guard=login&guard=otp", "", asAdmin, 400, "guard is repeated"},
+		{"DELETE " + listPath + "?guard=otp;", "", asAdmin, 400, "URL-encoded"},
+		{"GET " + listPath + "?search=mara", "", asAdmin, 400, "takes guard, include, scope, q,"},
+		{"POST /api/v0/release?guard=otp", mara, asAdmin, 400, "in the body"},
+		{"POST /api/v0/attempts?guard=otp", mara, asApp, 400, "in the body"},
 		{"DELETE " + listPath + "/x", "", asAdmin, 404, "entry"},
 	}
 	for _, tt := range tests {

@@ -153,7 +153,7 @@ func TestAUsersPageExplainsAndHelps(t *testing.T) {
 	f.wantPage(show("user?name=a%E2%80%AEb%FF"), 200, `"a\u202eb\xff"`)
 	f.wantPage(do(odo, "do=release-address&ip=192.0.2.7"), 200, "Allowed from 192.0.2.7")
 
-	f.api.Do("POST /api/v0/blocks", `{"user":"odo","seconds":90}`, asAdmin)
+	f.api.Do("POST /api/v0/blocks", `{"user":"odo","expires_in":90}`, asAdmin)
 	f.wantPage(show(odo), 200, "A block holds for 1:30")
 	f.wantPage(do(odo, "do=release-user"), 200, "lifted 1 block", "Allowed from 192.0.2.7")
 

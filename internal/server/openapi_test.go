@@ -122,8 +122,8 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	}
 
 	c.call(400, "POST /api/v0/blocks", `{"user":"odo"}`)
-	c.call(200, "POST /api/v0/blocks", `{"user":"odo","realm":"shop","seconds":60}`)
-	c.call(200, "POST /api/v0/blocks", `{"ip":"203.0.113.0/24","seconds":60}`)
+	c.call(200, "POST /api/v0/blocks", `{"user":"odo","realm":"shop","expires_in":60}`)
+	c.call(200, "POST /api/v0/blocks", `{"ip":"203.0.113.0/24","expires_in":60}`)
 	c.call(200, "GET /api/v0/blocks", "")
 	c.call(200, "DELETE /api/v0/blocks?ip=203.0.113.0/24", "")
 

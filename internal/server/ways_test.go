@@ -103,7 +103,7 @@ func TestTheChallengePageCarriesTheLoginSealed(t *testing.T) {
 	}
 
 	provider.Close()
-	if got := f.logIn(user, "right", "X-Slowdoor-Pass: "+id+".a.human").Status; got != 429 || !strings.Contains(f.log.String(), "challenge_failed") {
+	if got := f.logIn(user, "right", "X-Slowdoor-Pass: "+id+".a.human").Status; got != 429 || !strings.Contains(f.log.String(), "challenge_check_failed") {
 		t.Errorf("with the provider down: got %d", got)
 	}
 }

@@ -18,12 +18,12 @@ func (c *Client) Blocks(ctx context.Context, s Subject) (api.Blocks, error) {
 
 // Block shuts a target out.
 func (c *Client) Block(ctx context.Context, t api.Target, length time.Duration) (api.Block, error) {
-	return call[api.Block](ctx, c, http.MethodPost, "blocks", nil, api.Block{Target: t, Seconds: int64(length / time.Second)})
+	return call[api.Block](ctx, c, http.MethodPost, "blocks", nil, api.Block{Target: t, ExpiresIn: int64(length / time.Second)})
 }
 
 // Unblock lifts the block on a target.
-func (c *Client) Unblock(ctx context.Context, t api.Target) (api.Lifted, error) {
-	return call[api.Lifted](ctx, c, http.MethodDelete, "blocks", url.Values{"realm": {t.Realm}, "user": {t.User}, "ip": {t.IP}}, nil)
+func (c *Client) Unblock(ctx context.Context, t api.Target) (api.Unblocked, error) {
+	return call[api.Unblocked](ctx, c, http.MethodDelete, "blocks", url.Values{"realm": {t.Realm}, "user": {t.User}, "ip": {t.IP}}, nil)
 }
 
 // TargetText names a target.
@@ -45,7 +45,7 @@ func BlocksText(list api.Blocks) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%-13s%s\n", "ENDS IN", "WHO")
 	for _, b := range list.Blocks {
-		fmt.Fprintf(&out, "%-13v%s\n", seconds(b.Seconds), TargetText(b.Target))
+		fmt.Fprintf(&out, "%-13v%s\n", seconds(b.ExpiresIn), TargetText(b.Target))
 	}
 	return out.String() + DryRunText(list)
 }

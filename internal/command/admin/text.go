@@ -124,7 +124,7 @@ func (y Why) Text(s Subject, now time.Time, offer Commands) string {
 	case y.Allowed:
 	case y.Reason == slowdoor.ReasonBlocked && len(y.Blocks) > 0:
 		for _, b := range y.Blocks {
-			fmt.Fprintf(&out, "There is a block on %s. %s\n", TargetText(b.Target), ends(now, b.Seconds))
+			fmt.Fprintf(&out, "There is a block on %s. %s\n", TargetText(b.Target), ends(now, b.ExpiresIn))
 			if b.User == "" {
 				fmt.Fprintf(&out, "To lift it: %s\n", offer.Unblock(b.IP))
 			}

@@ -67,9 +67,9 @@ func (ownLog) parse(line string, number int, emit func(Record)) error {
 	r := Record{Time: e.Time, Line: number, Guard: e.Guard, Realm: e.Realm, User: e.User, Device: e.Lane == slowdoor.LaneDevice, Repeat: e.Repeat}
 	r.IP, _ = clientip.Parse(e.IP) // an attempt need not have one
 	switch {
-	case e.Msg == slowdoor.EventSuccess:
+	case e.Msg == slowdoor.EventLoginSucceeded:
 		r.Outcome = Success
-	case e.Msg != slowdoor.EventFailure:
+	case e.Msg != slowdoor.EventLoginFailed:
 		return nil
 	case e.Unknown:
 		r.Outcome = UnknownUser

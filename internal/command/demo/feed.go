@@ -79,11 +79,11 @@ var welcomes = map[slowdoor.Lane]string{
 func describe(e slowdoor.Event) (tone, verdict, why string) {
 	cause := cmp.Or(causes[e.Rule], "Too many wrong passwords.")
 	switch {
-	case e.Kind == slowdoor.EventSuccess:
+	case e.Kind == slowdoor.EventLoginSucceeded:
 		return "good", "Signed in", cmp.Or(welcomes[e.Lane], "The guard knows this browser and this address from now on.")
-	case e.Kind == slowdoor.EventFailure && e.Repeat:
+	case e.Kind == slowdoor.EventLoginFailed && e.Repeat:
 		return "plain", "Same wrong password", "A repeat counts only once, so a phone with an old password locks nobody out."
-	case e.Kind == slowdoor.EventFailure:
+	case e.Kind == slowdoor.EventLoginFailed:
 		return "warn", "Wrong password", "The app checked it, and the guard counted it."
 	case e.Kind == slowdoor.EventDemoted && e.Lane == slowdoor.LaneStranger:
 		return "warn", "Address is now suspect", "It keeps failing, so it gets a smaller share of each name's guesses."
@@ -91,9 +91,9 @@ func describe(e slowdoor.Event) (tone, verdict, why string) {
 		return "warn", "No longer trusted", "Too many wrong passwords, even for the owner."
 	case e.Kind == slowdoor.EventLocked:
 		return "bad", "Locked", fmt.Sprintf("%s The next may come in %s.", cause, reply.InWords(e.Wait))
-	case e.Kind == slowdoor.EventRefused && e.Reason == slowdoor.ReasonLocked:
+	case e.Kind == slowdoor.EventLoginRefused && e.Reason == slowdoor.ReasonLocked:
 		return "bad", "Refused", fmt.Sprintf("%s The app never saw this one. The wait is %s.", cause, reply.InWords(e.Wait))
-	case e.Kind == slowdoor.EventRefused:
+	case e.Kind == slowdoor.EventLoginRefused:
 		return "bad", "Refused", "The guard is " + string(e.Reason) + ". The app never saw this one."
 	}
 	return "", "", ""

@@ -45,7 +45,7 @@ func (c Counts) Stopped() int { return c.Failures - c.FailuresAdmitted }
 type Result struct {
 	Name string `json:"name"`
 	Counts
-	Refused     []Refusal `json:"refused_logins"` // the first maxListed
+	Refused     []Refusal `json:"refusals"` // the first maxListed
 	SignalCount int       `json:"signal_count"`
 	Signals     []Signal  `json:"signals"` // likewise
 	Limits      []*Limit  `json:"limits"`
@@ -140,7 +140,7 @@ func addressText(ip netip.Addr) string {
 func (r *run) addSignal(e slowdoor.Event) {
 	r.SignalCount++
 	if len(r.Signals) < maxListed {
-		r.Signals = append(r.Signals, Signal{e.Time.UTC(), e.Kind, e.User, cmp.Or(e.Key, addressText(e.IP)), e.Message})
+		r.Signals = append(r.Signals, Signal{e.Time.UTC(), e.Kind, e.User, cmp.Or(e.Source, addressText(e.IP)), e.Evidence})
 	}
 }
 

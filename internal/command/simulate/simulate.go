@@ -88,7 +88,7 @@ func (s *script) addHonestUsers() {
 
 // A Result is how one policy has fared in one scenario.
 type Result struct {
-	Policy          string `json:"policy"`
+	Policy          string `json:"name"`
 	Guesses         int    `json:"guesses"`
 	GuessesAdmitted int    `json:"guesses_admitted"`
 	MostOnOneName   int    `json:"most_guesses_on_one_name_in_24h"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strconv"
 
@@ -97,22 +98,28 @@ func parseQuery(params url.Values, policy *slowdoor.Policy) (slowdoor.Query, err
 	include := cmp.Or(params.Get("include"), "locked")
 	limit, err := strconv.Atoi(cmp.Or(params.Get("limit"), strconv.Itoa(defaultPageSize)))
 	q := slowdoor.Query{
-		All: include == "all", Rule: params.Get("scope"), Text: params.Get("q"),
+		All: include == "all", Rule: params.Get("scope"), Search: params.Get("q"),
 		Limit: min(limit, maxPageSize), Cursor: params.Get("cursor"),
 		Realm: params.Get("realm"), User: params.Get("user"),
 	}
-	q.IP, _ = clientip.Parse(params.Get("ip")) // checked below
 	switch {
 	case include != "locked" && include != "all":
 		return q, badRequest("The parameter include must be locked or all.")
 	case err != nil || limit < 1:
 		return q, badRequest("The parameter limit must be a whole number, 1 or more.")
-	case params.Get("ip") != "" && !q.IP.IsValid():
-		return q, badRequest("The parameter ip is not an IP address.")
 	case q.Rule != "" && q.Rule != slowdoor.RuleRepeat && policy.Rule(q.Rule) == nil:
 		return q, badRequest("The parameter scope must name one of the guard's rules.")
 	}
-	return q, nil
+	q.IP, err = optionalIP(params)
+	return q, err
+}
+
+func optionalIP(params url.Values) (netip.Addr, error) {
+	ip, err := clientip.Parse(params.Get("ip"))
+	if err != nil && params.Get("ip") != "" {
+		return ip, badRequest("The parameter ip is not an IP address.")
+	}
+	return ip, nil
 }
 
 // Cleared is the answer to a release.
@@ -121,13 +128,7 @@ type Cleared struct {
 }
 
 func (a *API) clear(w http.ResponseWriter, r *http.Request) error {
-	// A filter that was ignored would clear far more than the caller meant.
-	params, err := url.ParseQuery(r.URL.RawQuery)
-	name := params.Get("guard")
-	if params.Del("guard"); err != nil || len(params) > 0 {
-		return badRequest("This clears a whole guard, and takes no parameter but guard.")
-	}
-	g, err := a.guard(name)
+	g, err := a.guard(r.URL.Query().Get("guard"))
 	if err != nil {
 		return err
 	}

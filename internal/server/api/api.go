@@ -9,9 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
@@ -64,21 +62,6 @@ const (
 // A handler answers a request, or returns the error to answer it with.
 type handler func(http.ResponseWriter, *http.Request) error
 
-type methods map[string]handler
-
-type route struct {
-	path     string
-	needs    role
-	handlers methods
-}
-
-func served(h http.HandlerFunc) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		h(w, r)
-		return nil
-	}
-}
-
 // New returns the APIs.
 func New(cfg Config) *API {
 	a := &API{
@@ -87,8 +70,8 @@ func New(cfg Config) *API {
 		apiToken:   sha256.Sum256([]byte(cfg.Secrets.APIToken)),
 		adminToken: sha256.Sum256([]byte(cfg.Secrets.AdminToken)),
 	}
-	for _, rt := range a.routes() {
-		a.add(rt)
+	for path, rt := range a.routes() {
+		a.mux.Handle(path, a.serve(rt))
 	}
 	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		reply.Detail(w, http.StatusNotFound, "There is no such route.")
@@ -96,61 +79,9 @@ func New(cfg Config) *API {
 	return a
 }
 
-// routes are also described in openapi.yaml.
-func (a *API) routes() []route {
-	const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
-	return []route{
-		{"/healthz", anyone, methods{get: healthy, http.MethodHead: healthy}},
-		{"/readyz", anyone, methods{get: a.ready, http.MethodHead: a.ready}},
-		{"/metrics", anyone, methods{get: served(a.cfg.Metrics.ServeHTTP)}},
-		{"/openapi.json", anyone, methods{get: openAPI}},
-
-		{"/api/v0/attempts", app, methods{post: a.withLogin(a.begin)}},
-		{"/api/v0/attempts/{id}", app, methods{post: a.settle}},
-		{"/api/v0/check", app, methods{post: a.withLogin(check)}},
-		{"/api/v0/record", app, methods{post: a.withLogin(record)}},
-		{"/api/v0/trust", app, methods{post: a.withLogin(trust)}},
-		{"/api/v0/forget", app, methods{post: a.withLogin(forget)}},
-		{"/api/v0/unlock-links", app, methods{post: a.unlockLink}},
-		{"/api/v0/unlock", app, methods{post: a.unlock}},
-		{"/api/v0/breached", app, methods{post: a.breached}},
-		{"/api/v0/dovecot", app, methods{post: a.dovecot}},
-
-		{"/api/v0/limits/{name}", app, methods{post: a.take}},
-		{"/api/v0/forward-auth", app, methods{get: served(a.cfg.ForwardAuth.Serve)}},
-		{"/api/v0/forward-auth/nginx", app, methods{get: served(a.cfg.ForwardAuth.ServeNginx)}},
-
-		{"/api/v0/limits/{name}/reset", admin, methods{post: a.reset}},
-		{"/api/v0/release", admin, methods{post: a.release}},
-		{"/api/v0/blocks", admin, methods{get: a.listBlocks, post: a.block, del: a.unblock}},
-		{"/api/v0/meta/login-rate-limit", admin, methods{get: a.list, del: a.clear}},
-		{"/api/v0/meta/login-rate-limit/{id}", admin, methods{del: a.releaseEntry}},
-	}
-}
-
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	deadline.ForBody(w, r, deadline.Small)
 	a.mux.ServeHTTP(w, r)
-}
-
-func (a *API) add(rt route) {
-	allowed := strings.Join(slices.Sorted(maps.Keys(rt.handlers)), ", ")
-	a.mux.HandleFunc(rt.path, func(w http.ResponseWriter, r *http.Request) {
-		switch has, handle := a.role(r), rt.handlers[r.Method]; {
-		case has == anyone && rt.needs > anyone:
-			w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
-			reply.Detail(w, http.StatusUnauthorized, "Send a valid token as Authorization: Bearer TOKEN.")
-		case has < rt.needs:
-			reply.Detail(w, http.StatusForbidden, "This route needs the admin token.")
-		case handle == nil:
-			w.Header().Set("Allow", allowed)
-			reply.Detail(w, http.StatusMethodNotAllowed, "This route takes "+allowed+".")
-		default:
-			if err := handle(w, r); err != nil {
-				a.fail(w, err)
-			}
-		}
-	})
 }
 
 func (a *API) role(r *http.Request) role {
@@ -195,7 +126,7 @@ func (a *API) fail(w http.ResponseWriter, err error) {
 		return
 	}
 	if errors.Is(err, slowdoor.ErrIncomplete) || errors.Is(err, slowdoor.ErrCost) {
-		reply.Detail(w, http.StatusBadRequest, "The request cannot be counted: "+err.Error()+".")
+		reply.Detail(w, http.StatusBadRequest, "The request is not valid: "+err.Error()+".")
 		return
 	}
 	if errors.Is(err, slowdoor.ErrUnavailable) { // the store has logged that, once

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/web/reply"
@@ -27,7 +26,7 @@ type Target struct {
 // A Block is a target that is shut out for some seconds more.
 type Block struct {
 	Target
-	Seconds int64 `json:"seconds"`
+	ExpiresIn int64 `json:"expires_in"`
 }
 
 // Blocks is the list of blocks.
@@ -36,9 +35,9 @@ type Blocks struct {
 	DryRun bool    `json:"dry_run,omitempty"` // they are only reported
 }
 
-// Lifted is the answer to a call that ends a block.
-type Lifted struct {
-	Lifted bool `json:"lifted"`
+// Unblocked is the answer to a call that ends a block.
+type Unblocked struct {
+	Unblocked bool `json:"unblocked"`
 }
 
 func (t Target) parse() (blocks.Target, error) {
@@ -68,9 +67,9 @@ func (a *API) listBlocks(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	guard := a.cfg.Settings.Guards[name]
-	ip, err := clientip.Parse(params.Get("ip"))
-	if err != nil && params.Get("ip") != "" {
-		return badRequest("The parameter ip is not an IP address.")
+	ip, err := optionalIP(params)
+	if err != nil {
+		return err
 	}
 	list, err := a.cfg.Blocks.List(r.Context())
 	if err != nil {
@@ -96,10 +95,10 @@ func (a *API) block(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if longest := reply.Seconds(blocks.Longest); req.Seconds < 1 || req.Seconds > longest {
-		return badRequest(fmt.Sprintf("The field seconds must be from 1 to %d, which is 366 days.", longest))
+	if longest := reply.Seconds(blocks.Longest); req.ExpiresIn < 1 || req.ExpiresIn > longest {
+		return badRequest(fmt.Sprintf("The field expires_in must be from 1 to %d, which is 366 days.", longest))
 	}
-	block := blocks.Block{Target: target, Left: time.Duration(req.Seconds) * time.Second}
+	block := blocks.Block{Target: target, Left: time.Duration(req.ExpiresIn) * time.Second}
 	err = a.cfg.Blocks.Add(r.Context(), target, block.Left)
 	if errors.Is(err, blocks.ErrTooMany) {
 		return badRequest(fmt.Sprintf("There are %d blocks already. Lift some, or put networks in the setting deny.", blocks.MaxBlocks))
@@ -107,7 +106,7 @@ func (a *API) block(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	a.cfg.Log.Info("blocked", append(target.LogAttrs(), "wait_seconds", req.Seconds)...)
+	a.cfg.Log.Info("blocked", append(target.LogAttrs(), "wait_seconds", req.ExpiresIn)...)
 	return ok(w, newBlock(block))
 }
 
@@ -124,7 +123,7 @@ func (a *API) unblock(w http.ResponseWriter, r *http.Request) error {
 	if n == 0 {
 		return notFound("There is no block on exactly that.")
 	}
-	return ok(w, Lifted{true})
+	return ok(w, Unblocked{true})
 }
 
 // A Lifter ends blocks for an administrator, and logs that.

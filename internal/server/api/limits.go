@@ -92,7 +92,7 @@ func (a *API) reset(w http.ResponseWriter, r *http.Request) error {
 	if err := l.Limiter.Reset(r.Context(), key); err != nil {
 		return err
 	}
-	a.cfg.Log.Info(string(slowdoor.EventReleased), "limit", l.Config.Name, "key", limitkey.ForLog(key))
+	a.cfg.Log.Info("limit_reset", "limit", l.Config.Name, "key", limitkey.ForLog(key))
 	return ok(w, struct {
 		Reset bool `json:"reset"`
 	}{true})

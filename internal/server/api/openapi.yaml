@@ -4,7 +4,7 @@ info:
   version: v0
   description: >-
     Guards logins against guessing, and limits requests. Bodies are JSON objects of up to 64 KiB, in which
-    an unknown field is an error. Answers may gain fields. The admin token works wherever the API token does.
+    an unknown field is an error, as is an unknown query parameter. Answers may gain fields. The admin token works wherever the API token does.
 security: [apiToken: []]
 
 paths:
@@ -46,7 +46,7 @@ paths:
       responses:
         "200":
           description: Admitted. Settle the attempt before it lapses.
-          content: &decision {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}
+          content: &decision {application/json: {schema: {$ref: "#/components/schemas/GuardDecision"}}}
         "429": {description: Refused., headers: &retry {Retry-After: {$ref: "#/components/headers/RetryAfter"}}, content: *decision}
         default: *problem
   /api/v0/attempts/{id}:
@@ -137,7 +137,7 @@ paths:
       responses:
         "200":
           description: Allowed, or the answer to a peek.
-          content: &budget {application/json: {schema: {$ref: "#/components/schemas/Budget"}}}
+          content: &budget {application/json: {schema: {$ref: "#/components/schemas/LimitDecision"}}}
         "429": {description: Refused., headers: *retry, content: *budget}
         default: *problem
   /api/v0/forward-auth:
@@ -210,7 +210,7 @@ paths:
       security: *admin
       parameters: [*user, *realm, *ip]
       responses:
-        "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Lifted"}}}}
+        "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Unblocked"}}}}
         default: *problem
   /api/v0/meta/login-rate-limit:
     get:
@@ -311,15 +311,15 @@ components:
       type: object
       additionalProperties: false
       description: It has either a user or an ip.
-      required: [seconds]
+      required: [expires_in]
       properties:
         user: {type: string}
         realm: {type: string, description: The user's tenant.}
         ip: {type: string, description: "An address, a network, or a range written FIRST-LAST."}
-        seconds: {type: integer, minimum: 1, maximum: 31622400, description: How much longer it lasts.}
+        expires_in: {type: integer, minimum: 1, maximum: 31622400, description: Seconds.}
     Key: {type: object, additionalProperties: false, properties: {key: {type: string}}}
 
-    Decision:
+    GuardDecision:
       type: object
       required: [allowed]
       properties:
@@ -348,7 +348,7 @@ components:
         locked: {type: boolean, description: This failure began a lock or a wait.}
         retry_after: {type: integer, description: Seconds.}
         device: &device {type: string, description: The new value for the slowdoor_device cookie.}
-    Budget:
+    LimitDecision:
       type: object
       required: [allowed, limit, remaining, retry_after, delay_ms]
       properties:
@@ -375,7 +375,7 @@ components:
     Forgotten: {type: object, required: [forgotten], properties: {forgotten: {type: boolean}}}
     Reset: {type: object, required: [reset], properties: {reset: {type: boolean}}}
     Released: {type: object, required: [released], properties: {released: {type: boolean}}}
-    Lifted: {type: object, required: [lifted], properties: {lifted: {type: boolean}}}
+    Unblocked: {type: object, required: [unblocked], properties: {unblocked: {type: boolean}}}
     Blocks:
       type: object
       required: [blocks]

@@ -21,12 +21,16 @@ func loadDocument(t *testing.T) *openapi3.T {
 	return doc
 }
 
-func TestEveryRouteIsDescribedWithItsToken(t *testing.T) {
-	served, described := map[string]role{}, map[string]role{}
-	for _, rt := range New(Config{Metrics: http.NotFoundHandler()}).routes() {
-		for method := range rt.handlers {
+func TestEveryRouteIsDescribedWithItsTokenAndParameters(t *testing.T) {
+	type terms struct {
+		needs  role
+		params string
+	}
+	served, described := map[string]terms{}, map[string]terms{}
+	for path, rt := range New(Config{Metrics: http.NotFoundHandler()}).routes() {
+		for method, act := range rt.handlers {
 			if method != http.MethodHead {
-				served[method+" "+rt.path] = rt.needs
+				served[method+" "+path] = terms{rt.needs, strings.TrimPrefix(act.params, anyParams)}
 			}
 		}
 	}
@@ -40,7 +44,13 @@ func TestEveryRouteIsDescribedWithItsToken(t *testing.T) {
 			case (*s)[0]["adminToken"] != nil:
 				needs = admin
 			}
-			described[method+" "+path] = needs
+			var params []string
+			for _, p := range op.Parameters {
+				if p.Value.In == openapi3.ParameterInQuery {
+					params = append(params, p.Value.Name)
+				}
+			}
+			described[method+" "+path] = terms{needs, strings.Join(params, " ")}
 		}
 	}
 	if !maps.Equal(served, described) {
@@ -53,7 +63,7 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 	schemas := loadDocument(t).Components.Schemas
 	for name, typ := range map[string]reflect.Type{
 		"Login": reflect.TypeFor[loginRequest](), "Outcome": reflect.TypeFor[settleRequest](), "Take": reflect.TypeFor[takeRequest](),
-		"Decision": reflect.TypeFor[Decision](), "Settlement": reflect.TypeFor[settlement](), "Budget": reflect.TypeFor[takeAnswer](),
+		"GuardDecision": reflect.TypeFor[Decision](), "Settlement": reflect.TypeFor[settlement](), "LimitDecision": reflect.TypeFor[takeAnswer](),
 		"Entry": reflect.TypeFor[Entry](), "Challenge": reflect.TypeFor[slowdoor.Challenge](),
 	} {
 		var fields []string

@@ -22,7 +22,7 @@ func (a *API) unlockLink(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	token, err := g.UnlockToken(r.Context(), login)
-	if errors.Is(err, slowdoor.ErrNotFound) {
+	if _, noDevices := errors.AsType[*slowdoor.ConfigError](err); noDevices {
 		return badRequest("This guard has no device lane, so it has no unlock links.")
 	}
 	if err != nil {

@@ -30,14 +30,14 @@ func (o outcome) Words() string {
 
 func outcomeOf(e *slowdoor.Event) (_ outcome, isAttempt bool) {
 	switch {
-	case e.Kind == slowdoor.EventRefused && e.DryRun:
+	case e.Kind == slowdoor.EventLoginRefused && e.DryRun:
 		return wouldRefuse, true
-	case e.Kind == slowdoor.EventRefused:
+	case e.Kind == slowdoor.EventLoginRefused:
 		return refused, true
-	case e.Kind == slowdoor.EventFailure:
+	case e.Kind == slowdoor.EventLoginFailed:
 		return failed, true
 	}
-	return succeeded, e.Kind == slowdoor.EventSuccess
+	return succeeded, e.Kind == slowdoor.EventLoginSucceeded
 }
 
 // An activity is what this process has seen of one guard's attempts. Every

@@ -20,7 +20,7 @@ var (
 func bot(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}) }
 
 func failure(user string, n int) slowdoor.Event {
-	return slowdoor.Event{Kind: slowdoor.EventFailure, Time: noon, User: user, IP: bot(n), Lane: slowdoor.LaneStranger}
+	return slowdoor.Event{Kind: slowdoor.EventLoginFailed, Time: noon, User: user, IP: bot(n), Lane: slowdoor.LaneStranger}
 }
 
 func TestAFloodOfNamesHidesNoTargetAndTakesNoMemory(t *testing.T) {
@@ -84,13 +84,13 @@ func TestAFloodOnOneNameLeavesOthersHistory(t *testing.T) {
 func TestTheChartMovesOn(t *testing.T) {
 	var a activity
 	for _, e := range []slowdoor.Event{
-		{Kind: slowdoor.EventSuccess, Time: noon.Add(-5 * time.Minute)}, // its bar is used again
-		{Kind: slowdoor.EventFailure, Time: noon.Add(-295 * time.Second)},
-		{Kind: slowdoor.EventFailure, Time: noon},
-		{Kind: slowdoor.EventFailure, Time: noon.Add(-24 * time.Hour)}, // too late for that bar
+		{Kind: slowdoor.EventLoginSucceeded, Time: noon.Add(-5 * time.Minute)}, // its bar is used again
+		{Kind: slowdoor.EventLoginFailed, Time: noon.Add(-295 * time.Second)},
+		{Kind: slowdoor.EventLoginFailed, Time: noon},
+		{Kind: slowdoor.EventLoginFailed, Time: noon.Add(-24 * time.Hour)}, // too late for that bar
 		{Kind: slowdoor.EventLocked, Time: noon},
-		{Kind: slowdoor.EventRefused, Time: noon},
-		{Kind: slowdoor.EventRefused, Time: noon, DryRun: true},
+		{Kind: slowdoor.EventLoginRefused, Time: noon},
+		{Kind: slowdoor.EventLoginRefused, Time: noon, DryRun: true},
 	} {
 		a.observe(plainGuard, &e)
 	}

@@ -49,7 +49,7 @@ func (v *visit) locks() any {
 	}
 	// The shared listing serves a search too, unless it was cut short.
 	if p.All || p.Search != "" && l != nil && l.Next != "" {
-		l = v.walker.list(v.guard, slowdoor.Query{All: p.All, Text: p.Search}, v.isRefresh())
+		l = v.walker.list(v.guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh())
 	}
 	p.Table = v.table(l, p.All, strings.ToLower(p.Search))
 	return p

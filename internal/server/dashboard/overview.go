@@ -66,13 +66,13 @@ func (v *visit) targetName(t target) name {
 }
 
 // signalOrder has the most urgent first.
-var signalOrder = []slowdoor.EventKind{slowdoor.EventSuspiciousSuccess, slowdoor.EventStuffing, slowdoor.EventAccountAttacked, slowdoor.EventSpray}
+var signalOrder = []slowdoor.EventKind{slowdoor.EventSuspiciousSuccess, slowdoor.EventStuffingDetected, slowdoor.EventAccountAttacked, slowdoor.EventSprayDetected}
 
 var signalTitles = map[slowdoor.EventKind]string{
 	slowdoor.EventSuspiciousSuccess: "Suspicious success",
-	slowdoor.EventStuffing:          "Credential stuffing",
+	slowdoor.EventStuffingDetected:  "Credential stuffing",
 	slowdoor.EventAccountAttacked:   "Account attacked",
-	slowdoor.EventSpray:             "Password spraying",
+	slowdoor.EventSprayDetected:     "Password spraying",
 }
 
 // addSignals lists those of every guard, so that no attack hides behind another tab.
@@ -91,7 +91,7 @@ func (o *overview) addSignals() {
 	for _, e := range events {
 		at := *o.visit
 		at.GuardName = e.Guard
-		s := signal{Title: signalTitles[e.Kind], Evidence: e.Message, Ends: o.after(e.Wait)}
+		s := signal{Title: signalTitles[e.Kind], Evidence: e.Evidence, Ends: o.after(e.Wait)}
 		if len(o.Guards) > 1 {
 			s.Guard = e.Guard
 		}
@@ -101,10 +101,10 @@ func (o *overview) addSignals() {
 		if e.IP.IsValid() {
 			s.About = append(s.About, at.addressName(e.IP.String()))
 		}
-		if _, err := netip.ParsePrefix(e.Key); err == nil {
-			s.About = append(s.About, at.addressName(e.Key))
-		} else if e.Key != "" {
-			s.About = append(s.About, name{Text: e.Key})
+		if _, err := netip.ParsePrefix(e.Source); err == nil {
+			s.About = append(s.About, at.addressName(e.Source))
+		} else if e.Source != "" {
+			s.About = append(s.About, name{Text: e.Source})
 		}
 		o.Signals = append(o.Signals, s)
 	}

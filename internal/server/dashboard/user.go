@@ -152,10 +152,10 @@ func (v *visit) release(who slowdoor.Login) (string, error) {
 func (v *visit) unlockLink() (string, error) {
 	who := v.subject()
 	token, err := v.guard.UnlockToken(v.r.Context(), who)
-	switch {
+	switch _, noDevices := errors.AsType[*slowdoor.ConfigError](err); {
 	case errors.Is(err, slowdoor.ErrIncomplete):
 		return "", errNoUser
-	case errors.Is(err, slowdoor.ErrNotFound):
+	case noDevices:
 		return "", mistake("This guard has no device lane, so it has no unlock links.")
 	case err != nil:
 		return "", err

@@ -57,7 +57,7 @@ func TestOpenPagesShareFewWalks(t *testing.T) {
 			for tab := range 10 {
 				query := allLocks
 				if c.searches {
-					query.Text = strconv.Itoa(tab)
+					query.Search = strconv.Itoa(tab)
 				}
 				tabs.Go(func() {
 					for opened := time.Now(); time.Since(opened) < time.Minute; time.Sleep(time.Second) {
@@ -96,7 +96,7 @@ func TestListingsAreBounded(t *testing.T) {
 		g := &slowGuard{takes: time.Millisecond}
 		for i := range 100 {
 			w.list(g, allLocks, true)
-			w.list(g, slowdoor.Query{Text: strconv.Itoa(i)}, false)
+			w.list(g, slowdoor.Query{Search: strconv.Itoa(i)}, false)
 		}
 		if len(w.asked) != maxListings || g.walks.Load() != 101 {
 			t.Errorf("%d listings are kept after %d walks", len(w.asked), g.walks.Load())

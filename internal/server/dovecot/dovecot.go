@@ -95,7 +95,7 @@ func (p Policy) change(ctx context.Context, r *Request, change func(*inFlight) (
 		for _, id := range f.attempts[max(0, len(f.attempts)-maxAlike):] {
 			value = wire.AppendBytes(value, id)
 		}
-		return &notes.Note{Value: value, Life: p.Guard.Timeout()}
+		return &notes.Note{Value: value, Life: p.Guard.LapseAfter()}
 	})
 }
 

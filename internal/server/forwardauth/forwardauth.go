@@ -39,7 +39,7 @@ type Gate struct {
 func (g *Gate) Serve(w http.ResponseWriter, r *http.Request) {
 	method, target := r.Header.Get("X-Forwarded-Method"), r.Header.Get("X-Forwarded-Uri")
 	if method == "" || target == "" || r.Header.Get("X-Forwarded-For") == "" {
-		g.Log.Error("forward_auth_failed", "message", missingHeaders)
+		g.Log.Error("forward_auth_failed", "error", missingHeaders)
 		reply.Detail(w, http.StatusBadRequest, missingHeaders)
 		return
 	}
@@ -71,7 +71,7 @@ func (g *Gate) checkLocks(r *http.Request) error {
 			return err
 		}
 		if (s.Reason == slowdoor.ReasonLocked || s.Reason == slowdoor.ReasonBlocked) && s.RetryAfter > longest.Wait {
-			longest = slowdoor.Event{Kind: slowdoor.EventLimited, Guard: name, IP: login.IP, Reason: s.Reason, Rule: s.Rule, Wait: s.RetryAfter}
+			longest = slowdoor.Event{Kind: slowdoor.EventRequestRefused, Guard: name, IP: login.IP, Reason: s.Reason, Rule: s.Rule, Wait: s.RetryAfter}
 		}
 	}
 	if longest.Wait == 0 {

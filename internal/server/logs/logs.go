@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
 )
 
 // New returns a logger that writes text or JSON lines, at a bounded rate.
@@ -37,12 +36,12 @@ func (w httpWriter) Write(line []byte) (int, error) {
 // Event logs what a guard, a limiter or a store did. Routine events get the given level.
 func Event(l *slog.Logger, level slog.Level, e slowdoor.Event) {
 	switch e.Kind {
-	case slowdoor.EventLocked, slowdoor.EventLapsed, slowdoor.EventFull, slowdoor.EventWarning, slowdoor.EventStoreRecovered,
-		slowdoor.EventSpray, slowdoor.EventAccountAttacked, slowdoor.EventStuffing, slowdoor.EventSuspiciousSuccess:
+	case slowdoor.EventLocked, slowdoor.EventLoginLapsed, slowdoor.EventStoreFull, slowdoor.EventWarning, slowdoor.EventStoreRecovered,
+		slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess:
 		level = slog.LevelWarn
-	case slowdoor.EventLimitFailed, slowdoor.EventStoreFailed, slowdoor.EventChallengeFailed:
+	case slowdoor.EventLimitFailed, slowdoor.EventStoreFailed, slowdoor.EventChallengeCheckFailed:
 		level = slog.LevelError
-	case slowdoor.EventDelayed:
+	case slowdoor.EventRequestDelayed:
 		level -= slog.LevelWarn - slog.LevelInfo // one below a refusal
 	}
 	ctx := context.Background()
@@ -59,7 +58,7 @@ func Event(l *slog.Logger, level slog.Level, e slowdoor.Event) {
 		handler = t.Handler
 	}
 	line := slog.NewRecord(now, level, string(e.Kind), 0)
-	describe(&line, &e)
+	line.AddAttrs(e.LogValue().Group()...)
 	if dropped > 0 {
 		line.AddAttrs(slog.Int64(droppedKey, dropped))
 	}
@@ -72,30 +71,4 @@ func topicOf(e *slowdoor.Event) topic {
 		t.rule = e.Rule
 	}
 	return t
-}
-
-func describe(line *slog.Record, e *slowdoor.Event) {
-	add := func(present bool, a slog.Attr) {
-		if present {
-			line.AddAttrs(a)
-		}
-	}
-	text := func(key, value string) { add(value != "", slog.String(key, value)) }
-	text("guard", e.Guard)
-	add(e.Kind == slowdoor.EventSignalEnded, slog.String("signal", string(e.Signal)))
-	text("limit", e.Limit)
-	text("key", e.Key)
-	text("realm", e.Realm)
-	text("user", e.User)
-	add(e.IP.IsValid(), slog.String("ip", e.IP.String()))
-	text("lane", string(e.Lane))
-	text("reason", string(e.Reason))
-	text("rule", e.Rule)
-	text("by", string(e.By))
-	add(e.Wait != 0, slog.Int64("wait_seconds", reply.Seconds(e.Wait)))
-	add(e.Count != 0, slog.Int("count", e.Count))
-	add(e.DryRun, slog.Bool("dry_run", true))
-	add(e.Repeat, slog.Bool("repeat", true))
-	add(e.UnknownUser, slog.Bool("unknown_user", true))
-	text("message", e.Message)
 }

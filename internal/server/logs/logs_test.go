@@ -14,7 +14,7 @@ import (
 func TestNamesStayText(t *testing.T) {
 	for _, asJSON := range []bool{false, true} {
 		var out strings.Builder
-		logs.Event(logs.New(&out, asJSON, slog.LevelInfo), slog.LevelInfo, slowdoor.Event{Kind: slowdoor.EventFailure, User: "a\nlevel=ERROR\x1b[2J\x00"})
+		logs.Event(logs.New(&out, asJSON, slog.LevelInfo), slog.LevelInfo, slowdoor.Event{Kind: slowdoor.EventLoginFailed, User: "a\nlevel=ERROR\x1b[2J\x00"})
 		if line := strings.TrimSuffix(out.String(), "\n"); strings.ContainsAny(line, "\n\x1b\x00") || !strings.Contains(line, `"a\nlevel`) {
 			t.Errorf("the line is %q", line)
 		}

@@ -9,9 +9,9 @@ import (
 // Prometheus cannot see the rise of a counter that first appears at 1, so each
 // series that is known beforehand starts at zero.
 var (
-	outcomes = map[slowdoor.EventKind]string{slowdoor.EventSuccess: "success", slowdoor.EventFailure: "failure", slowdoor.EventCanceled: "cancel"}
+	outcomes = map[slowdoor.EventKind]string{slowdoor.EventLoginSucceeded: "success", slowdoor.EventLoginFailed: "failure", slowdoor.EventLoginCanceled: "cancel"}
 	lanes    = []slowdoor.Lane{slowdoor.LaneDevice, slowdoor.LaneKnown, slowdoor.LaneChallenged, slowdoor.LaneSuspect, slowdoor.LaneStranger}
-	signals  = []slowdoor.EventKind{slowdoor.EventSpray, slowdoor.EventAccountAttacked, slowdoor.EventStuffing, slowdoor.EventSuspiciousSuccess}
+	signals  = []slowdoor.EventKind{slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess}
 
 	guardReasons = []slowdoor.Reason{
 		slowdoor.ReasonLocked, slowdoor.ReasonBusy, slowdoor.ReasonChallenge, slowdoor.ReasonBlocked, slowdoor.ReasonFull, slowdoor.ReasonUnavailable,
@@ -55,21 +55,21 @@ func (m *Metrics) AddLimit(cfg *slowdoor.LimitConfig) {
 func (m *Metrics) Count(e slowdoor.Event) {
 	dryRun := strconv.FormatBool(e.DryRun)
 	switch e.Kind {
-	case slowdoor.EventSuccess, slowdoor.EventFailure, slowdoor.EventCanceled:
+	case slowdoor.EventLoginSucceeded, slowdoor.EventLoginFailed, slowdoor.EventLoginCanceled:
 		m.attempts.WithLabelValues(e.Guard, string(e.Lane), outcomes[e.Kind]).Inc()
-	case slowdoor.EventRefused:
+	case slowdoor.EventLoginRefused:
 		m.refusals.WithLabelValues(e.Guard, string(e.Reason), dryRun).Inc()
-	case slowdoor.EventLapsed:
+	case slowdoor.EventLoginLapsed:
 		m.lapses.WithLabelValues(e.Guard).Inc()
 	case slowdoor.EventLocked:
 		m.locks.WithLabelValues(e.Guard, e.Rule, dryRun).Inc()
 	case slowdoor.EventDemoted:
 		m.demotions.WithLabelValues(e.Guard, e.Rule, dryRun).Inc()
-	case slowdoor.EventSpray, slowdoor.EventAccountAttacked, slowdoor.EventStuffing, slowdoor.EventSuspiciousSuccess:
+	case slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess:
 		m.signals.WithLabelValues(e.Guard, string(e.Kind)).Inc()
-	case slowdoor.EventLimited:
+	case slowdoor.EventRequestRefused:
 		m.limited.WithLabelValues(e.Limit, string(e.Reason), dryRun).Inc()
-	case slowdoor.EventDelayed:
+	case slowdoor.EventRequestDelayed:
 		m.delayed.WithLabelValues(e.Limit, dryRun).Inc()
 	}
 }

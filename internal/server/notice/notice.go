@@ -41,7 +41,7 @@ func topicOf(e *slowdoor.Event) topic {
 		return lock
 	case e.Signal != "":
 		return signal
-	case e.Kind == slowdoor.EventSuccess && e.Count > 0:
+	case e.Kind == slowdoor.EventLoginSucceeded && e.Count > 0:
 		return newDevice
 	}
 	return ""
@@ -50,7 +50,7 @@ func topicOf(e *slowdoor.Event) topic {
 // concernsUser reports whether an event is about one account, and not an
 // address that happened to try it last.
 func concernsUser(e *slowdoor.Event) bool {
-	return e.User != "" && (e.Kind == slowdoor.EventSuccess || e.By == slowdoor.ByUser || e.By == slowdoor.ByUserIP)
+	return e.User != "" && (e.Kind == slowdoor.EventLoginSucceeded || e.By == slowdoor.ByUser || e.By == slowdoor.ByUserIP)
 }
 
 // A Notifier sends one server's notices.

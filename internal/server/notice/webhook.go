@@ -85,7 +85,7 @@ func (n *Notifier) prepareWebhook(ctx context.Context, s *Settings, e *slowdoor.
 	}
 	p := payload{typeOf(e), e.Time.UTC(), data{
 		Guard: e.Guard, Realm: e.Realm, User: e.User, IP: e.IP, Rule: e.Rule, WaitSeconds: reply.Seconds(e.Wait),
-		Count: e.Count, Signal: e.Signal, Source: e.Key, Evidence: e.Message,
+		Count: e.Count, Signal: e.Signal, Source: e.Source, Evidence: e.Evidence,
 	}}
 	if topicOf(e) == lock && concernsUser(e) {
 		p.Data.UnlockURL = s.UnlockURL(ctx, e.Guard, slowdoor.Login{Realm: e.Realm, User: e.User})

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slowdoor/slowdoor/httpguard"
 	"github.com/slowdoor/slowdoor/internal/engine/fold"
 	"github.com/slowdoor/slowdoor/internal/web/credential"
 	"github.com/slowdoor/slowdoor/internal/web/pause"
@@ -50,7 +49,7 @@ func (p *Proxy) serveLogin(w http.ResponseWriter, r *http.Request, c *claim) {
 	var reached atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { reached.Store(true) }})
 
-	timeout := time.AfterFunc(c.guard.Timeout()-lapseMargin, func() {
+	timeout := time.AfterFunc(c.guard.LapseAfter()-lapseMargin, func() {
 		if reached.Load() && (c.DryRun || !c.Fields.InBody()) {
 			// It may be a long upload. It has been counted, so it can go on.
 			a.settle(failure)
@@ -123,7 +122,7 @@ func (a *attempt) conclude(w http.ResponseWriter, resp *http.Response) (err erro
 		a.rememberSession(resp, v)
 	}
 	if device != "" {
-		httpguard.SetDevice(w, device, a.https)
+		visitor.SetDevice(w, device, a.https)
 		resp.Header.Del("Cache-Control") // no-store has been set with the cookie
 	}
 	return nil

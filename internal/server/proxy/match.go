@@ -67,7 +67,7 @@ type reading struct {
 
 func (rd *reading) reject(by *door, err *credential.Error) {
 	cfg := &rd.proxy.cfg
-	cfg.Log.Info("login_rejected", "guard", by.Guard, "route", by.Match[0].String(),
+	cfg.Log.Info("login_invalid", "guard", by.Guard, "route", by.Match[0].String(),
 		"ip", cfg.ClientIP.Resolve(rd.http).IP, "status", err.Status, "detail", err.Detail, "dry_run", by.DryRun)
 	if rd.rejected == nil || rd.rejected.by.DryRun {
 		rd.rejected = &rejection{err, by}

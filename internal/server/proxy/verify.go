@@ -49,7 +49,7 @@ func (p *Proxy) verify(w http.ResponseWriter, r *http.Request, c *claim) (goesOn
 		return true
 	}
 
-	ctx, cancel := context.WithTimeoutCause(a.ctx, c.guard.Timeout()-lapseMargin, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(a.ctx, c.guard.LapseAfter()-lapseMargin, errNoAnswer)
 	defer cancel()
 	defer context.AfterFunc(p.stopping, cancel)()
 	resp, err := p.ask(r.WithContext(ctx), c)

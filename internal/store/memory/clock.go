@@ -11,7 +11,13 @@ type clock func() int64
 // newClock returns the clock for a function, or for nil the system's.
 func newClock(now func() time.Time) clock {
 	if now != nil {
-		return func() int64 { return now().UnixMilli() }
+		return func() int64 {
+			ms := now().UnixMilli()
+			if ms < 0 { // zero stands for "never" in every entry, so nothing would be counted
+				panic("slowdoor: the store's clock is before 1970; start it at a real date")
+			}
+			return ms
+		}
 	}
 	c := &systemClock{start: time.Now()}
 	c.origin.Store(c.start.UnixNano())

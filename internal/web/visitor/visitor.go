@@ -1,4 +1,5 @@
-// Package visitor reads what a request says about its client.
+// Package visitor reads what a request says about its client, and sets its
+// device cookie.
 package visitor
 
 import (
@@ -7,6 +8,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/engine/trust"
 )
 
 // Where a client keeps its tokens, and presents a pass.
@@ -27,4 +29,17 @@ func Describe(r *http.Request, resolver *clientip.Resolver) (login slowdoor.Logi
 		login.ChallengePass, _ = url.PathUnescape(cookie.Value) // one that is malformed is none
 	}
 	return login, client.HTTPS
+}
+
+// SetDevice sets the device cookie to a [slowdoor.Result.Device], and forbids
+// caching the response. It does nothing if device is empty.
+func SetDevice(w http.ResponseWriter, device string, https bool) {
+	if device == "" {
+		return
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: DeviceCookie, Value: device, Path: "/", MaxAge: trust.TokenLifetime / 1000,
+		HttpOnly: true, Secure: https, SameSite: http.SameSiteLaxMode,
+	})
+	w.Header().Set("Cache-Control", "no-store")
 }

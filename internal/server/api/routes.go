@@ -1,0 +1,129 @@
+package api
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/web/reply"
+)
+
+// A route is what one path does.
+type route struct {
+	needs    role
+	handlers methods
+}
+
+type methods map[string]action
+
+// An action is a handler, and the names of its query parameters.
+type action struct {
+	handle handler
+	params string // with spaces between them, or anyParams
+}
+
+// anyParams is for callers that add to the query on their own, as Caddy does.
+const anyParams = "*"
+
+// routes are also described in openapi.yaml.
+func (a *API) routes() map[string]route {
+	get := func(h handler) methods { return methods{http.MethodGet: {h, anyParams}} }
+	probe := func(h handler) methods {
+		return methods{http.MethodGet: {h, anyParams}, http.MethodHead: {h, anyParams}}
+	}
+	post := func(h handler) methods { return methods{http.MethodPost: {h, ""}} }
+	return map[string]route{
+		"/healthz":      {anyone, probe(healthy)},
+		"/readyz":       {anyone, probe(a.ready)},
+		"/metrics":      {anyone, get(served(a.cfg.Metrics.ServeHTTP))},
+		"/openapi.json": {anyone, get(openAPI)},
+
+		"/api/v0/attempts":      {app, post(a.withLogin(a.begin))},
+		"/api/v0/attempts/{id}": {app, post(a.settle)},
+		"/api/v0/check":         {app, post(a.withLogin(check))},
+		"/api/v0/record":        {app, post(a.withLogin(record))},
+		"/api/v0/trust":         {app, post(a.withLogin(trust))},
+		"/api/v0/forget":        {app, post(a.withLogin(forget))},
+		"/api/v0/unlock-links":  {app, post(a.unlockLink)},
+		"/api/v0/unlock":        {app, post(a.unlock)},
+		"/api/v0/breached":      {app, post(a.breached)},
+		"/api/v0/dovecot":       {app, methods{http.MethodPost: {a.dovecot, "command guard"}}},
+
+		"/api/v0/limits/{name}":      {app, post(a.take)},
+		"/api/v0/forward-auth":       {app, get(served(a.cfg.ForwardAuth.Serve))},
+		"/api/v0/forward-auth/nginx": {app, get(served(a.cfg.ForwardAuth.ServeNginx))},
+
+		"/api/v0/limits/{name}/reset": {admin, post(a.reset)},
+		"/api/v0/release":             {admin, post(a.release)},
+		"/api/v0/blocks": {admin, methods{
+			http.MethodGet:    {a.listBlocks, "guard user realm ip"},
+			http.MethodPost:   {a.block, ""},
+			http.MethodDelete: {a.unblock, "user realm ip"},
+		}},
+		"/api/v0/meta/login-rate-limit": {admin, methods{
+			http.MethodGet:    {a.list, "guard include scope q user realm ip limit cursor"},
+			http.MethodDelete: {a.clear, "guard"},
+		}},
+		"/api/v0/meta/login-rate-limit/{id}": {admin, methods{http.MethodDelete: {a.releaseEntry, "guard"}}},
+	}
+}
+
+func served(h http.HandlerFunc) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		h(w, r)
+		return nil
+	}
+}
+
+func (a *API) serve(rt route) http.HandlerFunc {
+	allowed := strings.Join(slices.Sorted(maps.Keys(rt.handlers)), ", ")
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch has, act := a.role(r), rt.handlers[r.Method]; {
+		case has == anyone && rt.needs > anyone:
+			w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
+			reply.Detail(w, http.StatusUnauthorized, "Send a valid token as Authorization: Bearer TOKEN.")
+		case has < rt.needs:
+			reply.Detail(w, http.StatusForbidden, "This route needs the admin token.")
+		case act.handle == nil:
+			w.Header().Set("Allow", allowed)
+			reply.Detail(w, http.StatusMethodNotAllowed, "This route takes "+allowed+".")
+		default:
+			err := act.checkQuery(r.URL.RawQuery)
+			if err == nil {
+				err = act.handle(w, r)
+			}
+			if err != nil {
+				a.fail(w, err)
+			}
+		}
+	}
+}
+
+// checkQuery rejects whatever the handler would ignore. A lost filter or guard
+// would release, clear or count something other than the caller meant.
+func (act action) checkQuery(query string) error {
+	if query == "" || act.params == anyParams {
+		return nil
+	}
+	if act.params == "" {
+		return badRequest("This route takes no query. Put its fields in the body.")
+	}
+	given, err := url.ParseQuery(query)
+	if err != nil {
+		return badRequest("The query is not properly URL-encoded.")
+	}
+	known := strings.Fields(act.params)
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		switch {
+		case !slices.Contains(known, name):
+			return badRequest(fmt.Sprintf("There is no parameter %q. This route takes %s.", fold.Clip(name, 64), strings.Join(known, ", ")))
+		case len(given[name]) > 1:
+			return badRequest("The parameter " + name + " is repeated.")
+		}
+	}
+	return nil
+}

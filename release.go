@@ -32,7 +32,9 @@ func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
 		}
 	}
 	n, err := g.releaseWhere(ctx, lingering, c.concerns)
-	g.emit(Event{Kind: EventReleased, Realm: c.realm, User: c.name, IP: c.ip, Count: n})
+	if err == nil || n > 0 {
+		g.emit(Event{Kind: EventReleased, Realm: c.realm, User: c.name, IP: c.ip, Count: n})
+	}
 	return n, err
 }
 
@@ -61,7 +63,9 @@ func (s *subject) concerns(r *guardRule, key store.Key) bool {
 func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
 	g := guard.live.Load()
 	n, err := g.releaseWhere(ctx, nil, func(*guardRule, store.Key) bool { return true })
-	g.emit(Event{Kind: EventReleased, Count: n})
+	if err == nil || n > 0 {
+		g.emit(Event{Kind: EventReleased, Count: n})
+	}
 	return n, err
 }
 

@@ -3,7 +3,10 @@
 package diskstore_test
 
 import (
+	"bytes"
 	"errors"
+	"os"
+	"os/exec"
 	"slices"
 	"syscall"
 	"testing"
@@ -23,6 +26,15 @@ func fillDisk(t *testing.T) (free func()) {
 }
 
 func TestAFullDisk(t *testing.T) {
+	// The limit would also hit the log that go test keeps for its cache.
+	if os.Getenv("SLOWDOOR_TEST_ALONE") == "" {
+		alone := exec.Command(os.Args[0], "-test.run=^TestAFullDisk$", "-test.v")
+		alone.Env = append(os.Environ(), "SLOWDOOR_TEST_ALONE=1")
+		if out, err := alone.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS")) {
+			t.Errorf("%v:\n%s", err, out)
+		}
+		return
+	}
 	synctest.Test(t, func(t *testing.T) {
 		var events []slowdoor.EventKind
 		p := start(t, diskstore.Config{Dir: t.TempDir(), OnEvent: func(e slowdoor.Event) { events = append(events, e.Kind) }}, slowdoor.Config{})

@@ -65,13 +65,41 @@ func TestWhyPrintsTheCommandThatReleases(t *testing.T) {
 		o.fail(5, inJSON, "198.51.100.1")
 		o.run("slowdoor locks list", 0, `RULE .*user_ip +5 +locked for [\dms]+ +\S+\|198.51.100.1`)
 		why := "slowdoor why --guard login -- " + inShell + " 198.51.100.1"
-		release := o.run(why, 0, `is refused, in the suspect lane.\nRule user_ip has locked it after 5 failures. That ends in [45]m\d+s, at \d{4}-.*To release: (.*)\n`)
+		release := o.run(why, 0, `is refused, in the suspect lane.\nRule user_ip has locked it after 5 failures. That ends in [45]m\S*, at \d{4}-.*To release: (.*)\n`)
 		o.run(release, 0, `Entries released for .* at 198.51.100.1: [1-9]`)
 		o.run(why, 0, `^[^\n]* may log in, in the stranger lane. Failures left: 5.\n$`)
 	}
-	o.run("slowdoor why MARA", 0, `Add the user's address.*locked for \S+ +mara\|192.0.2.7.*To release: slowdoor locks release MARA\n`)
+	o.run("slowdoor why MARA", 0, `^MARA is locked at the addresses below.*Add the user's address.*locked for \S+ +mara\|192.0.2.7.*To release: slowdoor locks release MARA\n`)
 	o.run("slowdoor why mara 192.0.2.7 --json", 0, `^{"allowed":false,"lane":"suspect","remaining":0,"reason":"locked","rule":"user_ip",.*"entries":\[{`)
 	o.Await(`msg=released guard=login user=(odo)`)
+}
+
+func TestWhyLeadsToTheRightRemedy(t *testing.T) {
+	o := operate(t, "guards: {otp: {preset: code}, trial: {dry_run: true}}")
+	failAt := func(guard string) {
+		for range 5 {
+			o.api.Do("POST /api/v0/record", `{"guard":"`+guard+`","user":"tina","ip":"192.0.2.7"}`, "Authorization: Bearer "+apiToken)
+		}
+	}
+	failAt("otp")
+	failAt("trial")
+	o.Await(`msg=warning message="these guards are in a (dry run), and stop nothing yet: trial"`)
+	o.run("slowdoor why tina 192.0.2.7 --guard trial", 0, `may log in.*locks of a dry run.*tina\|192.0.2.7\n(.*\n)?$`)
+	o.run("slowdoor locks list", 0, `other guards, add --guard: otp, trial\n$`)
+	o.run("slowdoor locks release tina", 0, `: 0.\nThe guard otp has a lock of its own`)
+	there := o.run("slowdoor why tina 192.0.2.7", 0, `may log in.*The guard otp has a lock of its own. To see it: ([^\n]*)\n$`)
+	o.run(o.run(there, 0, `is refused.*\n\nTo release: (.*)`), 0, `: [1-9].\n$`)
+
+	for i := range 10 {
+		o.fail(1, "bob", fmt.Sprintf("198.18.%d.1", i))
+	}
+	o.run(o.run("slowdoor why bob 192.0.2.9", 0, `only this address in: ([^\n]*)`), 0, `Trusted bob`)
+	if said := o.run("slowdoor why bob 192.0.2.9", 0, `may log in, in the known lane.*`); strings.Contains(said, "To release") {
+		t.Errorf("a remedy is offered for nothing: %s", said)
+	}
+
+	o.fail(5, "odo", "203.0.113.1")
+	o.run("slowdoor why 203.0.113.1", 0, `^203.0.113.1 is locked for the users below.*To release: slowdoor locks release 203.0.113.1\n`)
 }
 
 func TestLocksAreListedAndReleased(t *testing.T) {
@@ -88,7 +116,7 @@ func TestLocksAreListedAndReleased(t *testing.T) {
 	o.run("slowdoor locks release mara", 0, `for mara: [1-9]`)
 	o.run("slowdoor locks release 192.0.1.7", 0, `for 192.0.1.7: [1-9]`)
 	o.run(list, 0, `192.0.9.9\|192.0.2.7\n\n1 shown`)
-	o.run(o.run("slowdoor why 192.0.9.9", 0, `To release: (.*)`), 0, `: [1-9]`)
+	o.run(o.run("slowdoor why 192.0.9.9 ''", 0, `To release: (.*)`), 0, `: [1-9]`)
 	o.run(list, 0, `^0 shown`)
 	o.run("slowdoor locks clear --json", 0, `^{"cleared":[1-9]`)
 	o.run("slowdoor locks list --all", 0, `of 0 tracked`)
@@ -98,11 +126,11 @@ func TestLocksAreListedAndReleased(t *testing.T) {
 func TestBlocksArePlacedExplainedAndLifted(t *testing.T) {
 	o := operate(t, "allow: 203.0.113.5")
 	o.run("slowdoor trust mara 203.0.113.5", 0, `Trusted`)
-	o.run("slowdoor block 203.0.113.77/24 --for 7d", 0, `^Blocked 203.0.113.0/24 for 168h0m0s.\n$`)
-	o.run(`slowdoor block $'Odo\e'`, 0, `^Blocked the user "Odo\\x1b" for 1h0m0s`)
-	o.run("slowdoor blocks", 0, `^ENDS IN +WHO\n16\S+ +203.0.113.0/24\n\S+ +the user "Odo\\x1b"\n$`)
+	o.run("slowdoor block 203.0.113.77/24 --for 7d", 0, `^Blocked 203.0.113.0/24 for 7d.\n$`)
+	o.run(`slowdoor block $'Odo\e'`, 0, `^Blocked the user "Odo\\x1b" for 1h.\nIf the account has another name`)
+	o.run("slowdoor blocks", 0, `^ENDS IN +WHO\n(7d|6d23h) +203.0.113.0/24\n\S+ +the user "Odo\\x1b"\n$`)
 	o.run(o.run("slowdoor why mara 203.0.113.5", 0, `is refused.\nThere is a block on 203.0.113.0/24. That ends in .*To lift it: (.*)\n`), 0, `Lifted`)
-	o.run(o.run("slowdoor why odo 192.0.2.1", 0, `a block on the user .*To release: (.*)\n`), 0, `: 1.\n`)
+	o.run(o.run("slowdoor why odo 192.0.2.1", 0, `a block on the user .*To release: (.*)\n`), 0, `: 0.\nBlocks lifted: 1.\n`)
 	o.run("slowdoor blocks", 0, `^Nothing is blocked`)
 	o.Await(`msg=blocked ip=203.0.113.0/24 wait_seconds=(604800)`)
 	o.Await(`msg=unblocked user="(Odo)`)
@@ -123,7 +151,7 @@ func TestTrustIsGivenAndForgotten(t *testing.T) {
 	o.run("slowdoor forget mara", 0, `Forgot`)
 	o.run("slowdoor why mara 192.0.2.7", 0, `stranger lane`)
 	o.run("slowdoor trust mara 192.0.2.7 --guard plain", 1, `no trusted lanes`)
-	token := o.run("slowdoor unlock-link mara", 0, `^https://app.example/\S+token=([^&\s]+)\S*\nIt works once, within 1h`)
+	token := o.run(`echo "<$(slowdoor unlock-link mara)>"`, 0, `^It works once, within 1h.\n<https://app.example/\S+token=([\w-]+)>`)
 	if got := o.api.Do("POST /api/v0/unlock", `{"token":"`+token+`"}`, "Authorization: Bearer "+apiToken); got.Status != 200 {
 		t.Errorf("the link got %d %s", got.Status, got.Body)
 	}
@@ -134,7 +162,10 @@ func TestCommandsExplainTheirFailures(t *testing.T) {
 	o.run("SLOWDOOR_ADMIN_TOKEN=wrong slowdoor locks list", 1, `the token in SLOWDOOR_ADMIN_TOKEN is not the server's admin token\nhint: `)
 	o.run("SLOWDOOR_ADMIN_TOKEN="+apiToken+" slowdoor locks clear", 1, `not the server's admin token`)
 	o.run("slowdoor locks list --state-dir "+t.TempDir(), 1, `cannot read the admin token from .*\nhint: `)
-	o.run("slowdoor locks list --guard none", 1, `There is no guard named "none"`)
+	o.run("slowdoor locks list --guard none", 1, `There is no guard named "none". There are: login.`)
+	o.Await(`msg=api_call_invalid route=\S+ status=(401) ip=127.0.0.1`)
+	o.run("slowdoor trust mara", 2, `follow this:\n  slowdoor trust mara 192`)
+	o.run("slowdoor release mara", 2, `Did you mean this\?\s+locks`)
 	o.run("slowdoor why mara nowhere", 2, `"nowhere" is not an IP address`)
 	o.run("slowdoor locks lst", 2, `unknown command "lst"`)
 	o.Stop()

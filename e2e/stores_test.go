@@ -213,6 +213,9 @@ func TestOutages(t *testing.T) {
 					t.Errorf("%s answers %d", line, got.Status)
 				}
 			}
+			if r.call("POST /api/v0/release", `{"user":"mara"}`); strings.Contains(r.Output.String(), "msg=released") {
+				t.Error("a release that failed is in the log")
+			}
 			if n := r.metric("slowdoor_login_limiter_backend_failures_total"); n < 30 || r.metric("slowdoor_store_up") != 0 {
 				t.Errorf("the counter is at %d, or the store is said to be up", n)
 			}

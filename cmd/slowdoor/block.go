@@ -22,13 +22,16 @@ func blockCommand() *cobra.Command {
 	return targetCommand(cmd, func(cmd *cobra.Command, c *admin.Client, target api.Target) (api.Block, string, error) {
 		d, err := config.ParseDuration(*length)
 		if err != nil || d < time.Second {
-			return api.Block{}, "", &config.Error{Setting: "--for", Problem: fmt.Sprintf("%q is not a second or more", *length), Hint: "write a number and a unit, such as 30m, 12h or 7d"}
+			return api.Block{}, "", &config.Error{Setting: "--for", Problem: fmt.Sprintf("%q is not a length of time, of a second or more", *length), Hint: "write a number and a unit, such as 30m, 12h or 7d"}
 		}
 		block, err := c.Block(cmd.Context(), target, d)
 		if err != nil {
 			return block, "", err
 		}
-		text := fmt.Sprintf("Blocked %s for %v.\n", admin.TargetText(block.Target), d)
+		text := fmt.Sprintf("Blocked %s for %s.\n", admin.TargetText(block.Target), admin.Span(block.ExpiresIn))
+		if target.User != "" {
+			text += "If the account has another name, such as its e-mail address, block that too.\n"
+		}
 		list, err := c.Blocks(cmd.Context(), admin.Subject{})
 		return block, text + admin.DryRunText(list), err
 	})

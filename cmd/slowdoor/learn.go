@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/command/learn"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server"
+	"github.com/slowdoor/slowdoor/internal/web/pause"
 )
 
 func learnCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func learnCommand() *cobra.Command {
 		Use:   "learn",
 		Short: "Watch one wrong and one right login, and print the settings that guard them",
 		Long: `Stand in front of an app while you log in twice, first with a wrong password and
-then with the right one. Print its entry for logins, and exit. Nothing is guarded meanwhile.`,
+then with the right one. Print the settings for it, and exit. Nothing is guarded meanwhile.`,
 		Example: "  slowdoor learn --upstream http://127.0.0.1:8000 > slowdoor.yaml",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return watch(cmd) },
@@ -50,18 +50,17 @@ func watch(cmd *cobra.Command) error {
 	srv := &http.Server{Handler: watcher, ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- srv.Serve(listener) }()
-	defer func() {
-		// The right login's own answer is still on its way.
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = srv.Shutdown(ctx) // the process is about to end
-	}()
+	defer srv.Close()
 
 	fmt.Fprintf(cmd.ErrOrStderr(), "Open http://%s and log in with a real name and a wrong password.\n", listener.Addr())
 	select {
 	case entry := <-watcher.Entry:
-		_, err = fmt.Fprint(cmd.OutOrStdout(), entry)
-		return err
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "upstream: %q\n%s", cfg.Upstream, entry); err != nil {
+			return err
+		}
+		cmd.PrintErrln("Done. Read the comments in the settings, and try them: slowdoor serve --config slowdoor.yaml --dry-run")
+		pause.Until(cmd.Context(), time.Now().Add(3*time.Second)) // the browser has yet to follow the login's redirect
+		return nil
 	case <-cmd.Context().Done():
 		return errors.New("stopped before a wrong and a right login were seen; a login is a form or JSON with a field such as password, or Basic")
 	case err = <-failed:

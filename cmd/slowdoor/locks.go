@@ -12,10 +12,11 @@ import (
 
 func locksCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "locks",
-		Short: "List and release a running server's locks",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:        "locks",
+		Short:      "List and release a running server's locks",
+		SuggestFor: []string{"unlock", "release", "list", "clear"},
+		Args:       cobra.NoArgs,
+		RunE:       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(listCommand(), releaseCommand(), clearCommand())
 	return cmd
@@ -26,12 +27,16 @@ func listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the locks", Example: "  slowdoor locks list --search mara"}
 	cmd.Flags().BoolVar(&filter.All, "all", false, "also list counts and demotions")
 	cmd.Flags().StringVar(&filter.Rule, "rule", "", "only the rule with this `name`")
-	cmd.Flags().StringVar(&filter.Text, "search", "", "only names and addresses that contain this `text`")
+	cmd.Flags().StringVar(&filter.Search, "search", "", "only names and addresses that contain this `text`")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 100, "`rows` on a page, up to 10000")
 	cmd.Flags().StringVar(&filter.Cursor, "cursor", "", "go on from an earlier page's `cursor`")
 	return adminCommand(cmd, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Listing, string, error) {
 		page, err := c.List(cmd.Context(), s, filter)
-		return page, admin.ListText(page), err
+		if err != nil {
+			return page, "", err
+		}
+		others, err := c.OtherGuards(cmd.Context(), s.Guard)
+		return page, admin.ListText(page, others), err
 	})
 }
 
@@ -47,11 +52,17 @@ For a user whose name is an address, give "" as the address.`,
 		Example: "  slowdoor locks release mara 192.0.2.7",
 		Args:    cobra.RangeArgs(1, 2),
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Cleared, string, error) {
-		if cmd.Flags().NArg() == 1 && isAddress(s.User) {
-			s.User, s.IP = "", s.User
-		}
+		s = userOrAddress(cmd, s)
 		done, err := c.Release(cmd.Context(), s)
-		return done, fmt.Sprintf("Entries released for %v: %d.\n", s, done.Cleared), err
+		if err != nil {
+			return done, "", err
+		}
+		text := fmt.Sprintf("Entries released for %v: %d.\n", s, done.Cleared)
+		if done.Unblocked > 0 {
+			text += fmt.Sprintf("Blocks lifted: %d.\n", done.Unblocked)
+		}
+		others, _ := c.LockedElsewhere(cmd.Context(), s) // the release stands either way
+		return done, text + admin.ElsewhereText(others, whyAt(cmd, s)), nil
 	})
 }
 

@@ -51,7 +51,7 @@ func run(ctx context.Context) int {
 		return 0
 	}
 	if !started {
-		explain(os.Stderr, err, "run "+cmd.CommandPath()+" --help")
+		explain(os.Stderr, err, usageHint(cmd))
 		return exitUsage
 	}
 	if bad, ok := errors.AsType[*config.Error](err); ok {
@@ -72,6 +72,14 @@ func run(ctx context.Context) int {
 	}
 	explain(os.Stderr, err, "")
 	return exitFailed
+}
+
+func usageHint(cmd *cobra.Command) string {
+	hint := "run " + cmd.CommandPath() + " --help"
+	if cmd.Example == "" {
+		return hint
+	}
+	return hint + ", or follow this:\n" + cmd.Example
 }
 
 func explain(w io.Writer, err error, hint string) {

@@ -32,5 +32,13 @@ func givenFlags(cmd *cobra.Command) map[string]string {
 }
 
 func loadSettings(cmd *cobra.Command) (*config.Config, error) {
-	return config.Load(config.Input{File: cmd.Flag("config").Value.String(), Getenv: os.Getenv, Flags: givenFlags(cmd)})
+	file := cmd.Flag("config").Value.String()
+	cfg, err := config.Load(config.Input{File: file, Getenv: os.Getenv, Environ: os.Environ(), Flags: givenFlags(cmd)})
+	if err != nil || file != "" || os.Getenv("SLOWDOOR_CONFIG") != "" || len(cfg.Logins) > 0 {
+		return cfg, err
+	}
+	if _, err := os.Stat("slowdoor.yaml"); err == nil {
+		cfg.Warnings = append(cfg.Warnings, "there is a slowdoor.yaml here, which is read only with --config slowdoor.yaml")
+	}
+	return cfg, nil
 }

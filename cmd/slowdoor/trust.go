@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,10 +43,13 @@ func unlockLinkCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.UnlockLink, string, error) {
 		link, err := c.UnlockLink(cmd.Context(), s)
-		text := link.URL
-		if text == "" {
-			text = link.Token + "\nThat is only its token, since the server has no public_url."
+		if err != nil {
+			return link, "", err
 		}
-		return link, fmt.Sprintf("%s\nIt works once, within %v.\n", text, time.Duration(link.ExpiresIn)*time.Second), err
+		if link.URL == "" {
+			cmd.PrintErrln("This is only the link's token. For the whole link, set public_url to where users reach the proxy.")
+		}
+		cmd.PrintErrf("It works once, within %s.\n", admin.Span(link.ExpiresIn))
+		return link, cmp.Or(link.URL, link.Token) + "\n", nil
 	})
 }

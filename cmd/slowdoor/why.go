@@ -1,44 +1,71 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slowdoor/slowdoor/internal/command/admin"
+	"github.com/slowdoor/slowdoor/internal/config"
 )
 
 func whyCommand() *cobra.Command {
 	return adminCommand(&cobra.Command{
-		Use:   "why USER [ADDRESS]",
+		Use:   "why USER | ADDRESS | USER ADDRESS",
 		Short: "Say why a user is refused, and how to release them",
 		Long: `Say why a user is refused, and how to release them.
 
-The answer is for a client with no device cookie. It changes nothing.`,
+The answer is for a client with no device cookie. It changes nothing.
+For a user whose name is an address, give "" as the address.`,
 		Example: "  slowdoor why odo 198.51.100.1",
 		Args:    cobra.RangeArgs(1, 2),
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (admin.Why, string, error) {
+		s = userOrAddress(cmd, s)
 		why, err := c.Why(cmd.Context(), s)
 		return why, why.Text(s, time.Now(), admin.Commands{
-			Release: releaseLine(cmd, s),
-			Unblock: func(network string) string { return shellLine(cmd, "unblock", serverFlags, network) },
+			Release: subjectLine(cmd, "locks release", s),
+			Trust:   subjectLine(cmd, "trust", s),
+			Unblock: func(network string) string { return shellLine(cmd, "unblock", nil, network) },
+			WhyAt:   whyAt(cmd, s),
 		}), err
 	})
 }
 
-func releaseLine(cmd *cobra.Command, s admin.Subject) string {
-	args := []string{s.User}
-	if s.IP != "" || isAddress(s.User) {
-		args = append(args, s.IP)
+// userOrAddress takes a lone argument for an address, if it is one.
+func userOrAddress(cmd *cobra.Command, s admin.Subject) admin.Subject {
+	if cmd.Flags().NArg() == 1 && isAddress(s.User) {
+		s.User, s.IP = "", s.User
 	}
-	return shellLine(cmd, "locks release", append([]string{"guard", "realm"}, serverFlags...), args...)
+	return s
 }
 
-// shellLine spells a command, with those of the flags that cmd was given.
-func shellLine(cmd *cobra.Command, name string, flags []string, args ...string) string {
-	var words []string
-	for _, name := range flags {
+func whyAt(cmd *cobra.Command, s admin.Subject) func(guard string) string {
+	return func(guard string) string {
+		s.Guard = guard
+		return subjectLine(cmd, "why", s)
+	}
+}
+
+// subjectLine spells a command about a subject.
+func subjectLine(cmd *cobra.Command, name string, s admin.Subject) string {
+	var flags []string
+	if s.Guard != config.DefaultGuard {
+		flags = append(flags, "--guard", s.Guard)
+	}
+	if s.Realm != "" {
+		flags = append(flags, "--realm", s.Realm)
+	}
+	if s.User != "" && (s.IP != "" || isAddress(s.User)) {
+		return shellLine(cmd, name, flags, s.User, s.IP)
+	}
+	return shellLine(cmd, name, flags, cmp.Or(s.User, s.IP))
+}
+
+// shellLine spells a command for the server that cmd was for.
+func shellLine(cmd *cobra.Command, name string, words []string, args ...string) string {
+	for _, name := range serverFlags {
 		if flag := cmd.Flag(name); flag.Changed {
 			words = append(words, "--"+name, flag.Value.String())
 		}

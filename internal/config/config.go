@@ -69,10 +69,11 @@ type Config struct {
 
 // Input is where settings come from. Every part is optional.
 type Input struct {
-	File   string
-	YAML   []byte // if not nil, the contents of File
-	Getenv func(string) string
-	Flags  map[string]string // by name, without dashes; only those given
+	File    string
+	YAML    []byte // if not nil, the contents of File
+	Getenv  func(string) string
+	Environ []string          // as from os.Environ, to warn of misspelled names
+	Flags   map[string]string // by name, without dashes; only those given
 
 	// Offline is for settings that will not serve, and so need no upstream.
 	Offline bool
@@ -96,6 +97,7 @@ func Load(in Input) (*Config, error) {
 		return nil, r.err
 	}
 	cfg.StateDir = cmp.Or(cfg.StateDir, defaultStateDir(in.Getenv))
+	cfg.Warnings = slices.Concat(cfg.Warnings, guardSlips(cfg), variableSlips(in.Environ))
 	if cfg.EmptyFile = emptyFile; emptyFile {
 		cfg.Warnings = append(cfg.Warnings, "the file "+name+" has no settings")
 	}
@@ -118,6 +120,9 @@ func (r *reader) config(root *node) *Config {
 	cfg := &Config{Listen: "127.0.0.1:8080", APIListen: "127.0.0.1:8081", Store: Store{Kind: Disk, Name: Disk}}
 	shared := defaults{maxKeysAt: root.get("max_keys")}
 	var refusal *proxy.Refusal
+	if n := root.get("trusted_proxies"); n != nil {
+		r.fail(n, "write client_ip: {trusted_proxies: [127.0.0.1]}", "belongs under client_ip")
+	}
 	r.section(root, fields{
 		"listen":           into(&cfg.Listen, r.listenAddress),
 		"upstream":         into(&cfg.Upstream, r.upstream),

@@ -7,10 +7,11 @@ import (
 	"github.com/slowdoor/slowdoor"
 )
 
-// A Flag is an option of the serve command. It stands for the top-level setting
-// of the same name, and so does its variable.
+// A Flag is an option of the serve command. It stands for the setting of the
+// same name, and so does its variable.
 type Flag struct {
 	Name, Usage string
+	section     string // that the setting is in, with a dot; empty at the top level
 	IsSwitch    bool
 }
 
@@ -19,6 +20,7 @@ var Flags = []Flag{
 	{Name: "listen", Usage: "`address` for the proxy (default 127.0.0.1:8080)"},
 	{Name: "upstream", Usage: "`URL` of the app to guard; without it the proxy does not run"},
 	{Name: "app", Usage: "`name` of the app, whose logins are then guarded: " + strings.Join(Apps(), ", ")},
+	{Name: "trusted-proxies", section: "client_ip.", Usage: "`addresses` and networks of the proxies in front, with commas between them"},
 	{Name: "api-listen", Usage: "`address` for the decision and admin APIs (default 127.0.0.1:8081)"},
 	{Name: "state-dir", Usage: "`directory` for the disk store and generated secrets (default: the user's state directory)"},
 	{Name: "store", Usage: "`store` for the counters: disk, memory, or a URL such as valkey://127.0.0.1:6379 (default disk)"},
@@ -29,12 +31,12 @@ var Flags = []Flag{
 
 func (f Flag) setting() string { return strings.ReplaceAll(f.Name, "-", "_") }
 
-// Variable returns the name of the flag's environment variable.
-func (f Flag) Variable() string { return "SLOWDOOR_" + strings.ToUpper(f.setting()) }
+func (f Flag) variable() string { return variablePrefix + strings.ToUpper(f.setting()) }
 
 const (
-	loginPrefix = "SLOWDOOR_LOGIN_RATE_LIMIT_"
-	loginGuard  = "guards." + DefaultGuard + "."
+	variablePrefix = "SLOWDOOR_"
+	loginPrefix    = variablePrefix + "LOGIN_RATE_LIMIT_"
+	loginGuard     = "guards." + DefaultGuard + "."
 )
 
 // A variable lays its value, given as a node, into the tree.
@@ -47,7 +49,6 @@ type variable struct {
 // that depend on which rules it has.
 var variables = []variable{
 	{"SLOWDOOR_TRUST_IP_HEADERS", setting("client_ip.trust_headers")},
-	{"SLOWDOOR_TRUSTED_PROXIES", setting("client_ip.trusted_proxies")},
 	{"SLOWDOOR_TRUSTED_PROXY_HOPS", setting("client_ip.hops")},
 	{loginPrefix + "ENABLED", setting(loginGuard + "enabled")},
 	{loginPrefix + "PRESET", setting(loginGuard + "preset")},
@@ -71,9 +72,9 @@ func (r *reader) overlay(root *node, in Input) {
 	}
 	for _, f := range Flags {
 		if text, given := in.Flags[f.Name]; given {
-			root.set(f.setting(), text, "--"+f.Name)
-		} else if text := strings.TrimSpace(in.Getenv(f.Variable())); text != "" {
-			root.set(f.setting(), text, f.Variable())
+			root.set(f.section+f.setting(), text, "--"+f.Name)
+		} else if text := strings.TrimSpace(in.Getenv(f.variable())); text != "" {
+			root.set(f.section+f.setting(), text, f.variable())
 		}
 	}
 }

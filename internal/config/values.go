@@ -202,32 +202,3 @@ func (r *reader) secret(n *node, variable, hint string) string {
 	}
 	return value
 }
-
-// suggest names the choice that a word is probably a slip for, or else all.
-func suggest(word string, choices []string) string {
-	word = strings.ToLower(word)
-	best := slices.MinFunc(choices, func(a, b string) int { return distance(word, a) - distance(word, b) })
-	if distance(word, best) <= min(2, len(best)/2) {
-		return "did you mean " + best + "?"
-	}
-	return "use one of: " + strings.Join(choices, ", ")
-}
-
-// distance is the Levenshtein distance.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
-}

@@ -134,6 +134,9 @@ func TestNothingCountsWhileTheAppIsDown(t *testing.T) {
 			t.Fatalf("got %d %s", got.Status, got.Body)
 		}
 	}
+	if got := f.logIn("mara", "right", "Accept: text/html"); got.Status != 502 || !strings.Contains(got.Body, "<p>The app is not answering.") {
+		t.Errorf("a browser got %d %s", got.Status, got.Body)
+	}
 	f.wantCounted(0)
 }
 

@@ -131,6 +131,7 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(200, "GET "+entries+"?include=all&limit=2", "")
 	c.call(400, "GET "+entries+"?include=some", "")
 	c.call(200, "DELETE "+entries+"/"+idsOf(c.call(200, "GET "+entries+"?scope=user&q=mar", "")).Entries[0].ID, "")
+	c.call(200, "GET /api/v0/guards", "")
 	c.call(200, "POST /api/v0/release", mara)
 	c.call(200, "DELETE "+entries+"?guard=login", "")
 

@@ -125,7 +125,14 @@ func (s *Server) logStart() {
 	if s.proxyPort != nil {
 		opts.Log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", opts.Config.Upstream.String(), "logins", len(opts.Config.Logins))
 	}
-	opts.Log.Info("api_listening", "address", s.APIAddress(), "store", opts.Config.Store.Name)
+	opts.Log.Info("api_listening", "address", s.APIAddress(), "store", opts.Config.Store.Name, "dashboard", s.dashboardURL())
+}
+
+func (s *Server) dashboardURL() string {
+	if s.opts.Config.APITLS != nil {
+		return "https://" + s.APIAddress() + "/"
+	}
+	return "http://" + s.APIAddress() + "/"
 }
 
 // APIAddress returns the host and port of the APIs.

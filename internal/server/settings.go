@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
@@ -71,6 +73,10 @@ func (s *Server) apply(cfg *config.Config) error {
 	old.closeGuards()
 	for _, message := range cfg.Warnings {
 		s.warn(message)
+	}
+	names := slices.Sorted(maps.Keys(cfg.Guards))
+	if names = slices.DeleteFunc(names, func(name string) bool { return !cfg.Guards[name].DryRun }); len(names) > 0 {
+		s.warn("these guards are in a dry run, and stop nothing yet: " + strings.Join(names, ", "))
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func BlocksText(list api.Blocks) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%-13s%s\n", "ENDS IN", "WHO")
 	for _, b := range list.Blocks {
-		fmt.Fprintf(&out, "%-13v%s\n", seconds(b.ExpiresIn), TargetText(b.Target))
+		fmt.Fprintf(&out, "%-13v%s\n", Span(b.ExpiresIn), TargetText(b.Target))
 	}
 	return out.String() + DryRunText(list)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/slowdoor/slowdoor/internal/server/api"
@@ -26,15 +27,15 @@ func (s Subject) query() url.Values {
 
 // A Filter selects a page of entries.
 type Filter struct {
-	All                bool
-	Rule, Text, Cursor string
-	Limit              int
+	All                  bool
+	Rule, Search, Cursor string
+	Limit                int
 }
 
 // List returns a page of the entries about s, or of all if it names nobody.
 func (c *Client) List(ctx context.Context, s Subject, f Filter) (api.Listing, error) {
 	query := s.query()
-	maps.Copy(query, url.Values{"scope": {f.Rule}, "q": {f.Text}, "cursor": {f.Cursor}, "limit": {strconv.Itoa(f.Limit)}})
+	maps.Copy(query, url.Values{"scope": {f.Rule}, "q": {f.Search}, "cursor": {f.Cursor}, "limit": {strconv.Itoa(f.Limit)}})
 	if f.All {
 		query.Set("include", "all")
 	}
@@ -66,23 +67,22 @@ func (c *Client) UnlockLink(ctx context.Context, s Subject) (api.UnlockLink, err
 	return call[api.UnlockLink](ctx, c, http.MethodPost, "unlock-links", nil, s)
 }
 
-// A Why is what a guard would say to a login now, and the entries behind that.
-type Why struct {
-	api.Decision
-	Entries []api.Entry `json:"entries"`
-	Blocks  []api.Block `json:"blocks"`
+// OtherGuards returns the names of all guards but one.
+func (c *Client) OtherGuards(ctx context.Context, guard string) ([]string, error) {
+	list, err := call[api.Guards](ctx, c, http.MethodGet, "guards", nil, nil)
+	return slices.DeleteFunc(list.Guards, func(name string) bool { return name == guard }), err
 }
 
-// Why explains what a client with no device token would meet.
-func (c *Client) Why(ctx context.Context, s Subject) (Why, error) {
-	decision, err := call[api.Decision](ctx, c, http.MethodPost, "check", nil, s)
-	if err != nil {
-		return Why{}, err
-	}
-	list, err := c.Blocks(ctx, s)
-	if err != nil {
-		return Why{}, err
-	}
-	page, err := c.List(ctx, s, Filter{All: true, Limit: 10_000})
-	return Why{decision, page.Entries, list.Blocks}, err
+func (c *Client) check(ctx context.Context, s Subject) (api.Decision, error) {
+	return call[api.Decision](ctx, c, http.MethodPost, "check", nil, s)
+}
+
+// LockedElsewhere returns the other guards at which a rule refuses s.
+func (c *Client) LockedElsewhere(ctx context.Context, s Subject) ([]string, error) {
+	others, err := c.OtherGuards(ctx, s.Guard)
+	return slices.DeleteFunc(others, func(name string) bool {
+		s.Guard = name
+		decision, _ := c.check(ctx, s) // a guard that cannot count s has no lock on it
+		return decision.Rule == ""
+	}), err
 }

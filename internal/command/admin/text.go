@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
 
-	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/server/api"
 )
-
-// maxWhyRows keeps the verdict on screen when a botnet has tried the name.
-const maxWhyRows = 20
 
 // plain quotes text that a terminal might obey or hide.
 func plain(text string) string {
@@ -55,7 +49,24 @@ func (s Subject) String() string {
 	return plain(s.User) + " at " + s.IP
 }
 
-func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
+// Span spells a number of seconds in its two largest units, such as 6d23h or 5m.
+func Span(seconds int64) string {
+	units := []struct {
+		seconds int64
+		name    string
+	}{{24 * 3600, "d"}, {3600, "h"}, {60, "m"}, {1, "s"}}
+	for len(units) > 2 && seconds < units[0].seconds {
+		units = units[1:]
+	}
+	var text strings.Builder
+	for _, unit := range units[:2] {
+		if n := seconds / unit.seconds; n > 0 {
+			fmt.Fprint(&text, n, unit.name)
+		}
+		seconds %= unit.seconds
+	}
+	return cmp.Or(text.String(), "0s")
+}
 
 func table(entries []api.Entry) string {
 	if len(entries) == 0 {
@@ -67,9 +78,9 @@ func table(entries []api.Entry) string {
 	for _, e := range entries {
 		state := "counting"
 		if e.Locked {
-			state = "locked for " + seconds(e.LockedForSeconds).String()
+			state = "locked for " + Span(e.LockedForSeconds)
 		} else if e.DemotedForSeconds > 0 {
-			state = "demoted for " + seconds(e.DemotedForSeconds).String()
+			state = "demoted for " + Span(e.DemotedForSeconds)
 		}
 		if e.DryRun {
 			state += " (dry run)"
@@ -81,88 +92,13 @@ func table(entries []api.Entry) string {
 }
 
 // ListText is a page of entries as a table, with the guard's totals.
-func ListText(page api.Listing) string {
+func ListText(page api.Listing, otherGuards []string) string {
 	text := table(page.Entries) + fmt.Sprintf("%d shown. The guard has %d locked, of %d tracked.\n", page.ReturnedEntries, page.LockedEntries, page.TrackedEntries)
 	if page.NextCursor != nil {
 		text += "For more, add --cursor=" + plain(*page.NextCursor) + "\n"
 	}
-	return text
-}
-
-// The refusals that no rule's lock explains.
-var otherReasons = map[slowdoor.Reason]string{
-	slowdoor.ReasonBlocked:     "The address is on the deny list. Take it off, and send the server SIGHUP.",
-	slowdoor.ReasonFull:        "The store has no room for newcomers. Raise max_keys.",
-	slowdoor.ReasonBusy:        "Attempts in flight hold all the places, until they are settled or lapse.",
-	slowdoor.ReasonUnavailable: "The store is down.",
-	slowdoor.ReasonChallenge:   "A signal is active, and solving a challenge buys an attempt.",
-}
-
-// Commands are the shell lines that [Why.Text] offers.
-type Commands struct {
-	Release string
-	Unblock func(network string) string
-}
-
-// Text words the answer for s.
-func (y Why) Text(s Subject, now time.Time, offer Commands) string {
-	var out strings.Builder
-	verdict := "is refused"
-	if y.Allowed {
-		verdict = "may log in"
-	}
-	fmt.Fprintf(&out, "%v %s", s, verdict)
-	if y.Lane != "" {
-		fmt.Fprintf(&out, ", in the %s lane", plain(string(y.Lane)))
-	}
-	if y.Allowed && y.Remaining != nil {
-		fmt.Fprintf(&out, ". Failures left: %d", *y.Remaining)
-	}
-	out.WriteString(".\n")
-	releases := y.Rule != ""
-	switch {
-	case y.Allowed:
-	case y.Reason == slowdoor.ReasonBlocked && len(y.Blocks) > 0:
-		for _, b := range y.Blocks {
-			fmt.Fprintf(&out, "There is a block on %s. %s\n", TargetText(b.Target), ends(now, b.ExpiresIn))
-			if b.User == "" {
-				fmt.Fprintf(&out, "To lift it: %s\n", offer.Unblock(b.IP))
-			}
-			releases = releases || b.User != ""
-		}
-	case y.Rule != "" && y.Reason != slowdoor.ReasonBusy:
-		out.WriteString(y.lock(now))
-	default:
-		fmt.Fprintln(&out, cmp.Or(otherReasons[y.Reason], plain(string(y.Reason))))
-	}
-	if s.IP == "" {
-		out.WriteString("That leaves out what counts by address. Add the user's address to see it.\n")
-	}
-
-	rows := slices.SortedStableFunc(slices.Values(y.Entries), func(a, b api.Entry) int { return cmp.Compare(b.LockedForSeconds, a.LockedForSeconds) })
-	fmt.Fprint(&out, "\n", table(rows[:min(len(rows), maxWhyRows)]))
-	if len(rows) > maxWhyRows {
-		fmt.Fprintf(&out, "--json has %d more.\n", len(rows)-maxWhyRows)
-	}
-	if releases || len(rows) > 0 && rows[0].Locked {
-		fmt.Fprintf(&out, "To release: %s\n", offer.Release)
-	}
-	return strings.TrimRight(out.String(), "\n") + "\n"
-}
-
-func (y Why) lock(now time.Time) string {
-	text := "Rule " + plain(y.Rule) + " has locked it"
-	// A full store may have kept the lock and dropped its count.
-	if i := slices.IndexFunc(y.Entries, func(e api.Entry) bool { return e.Scope == y.Rule && e.Locked }); i >= 0 {
-		text += fmt.Sprintf(" after %d failures", y.Entries[i].Attempts)
-	}
-	text += ". " + ends(now, y.RetryAfter) + "\n"
-	if y.Reason == slowdoor.ReasonChallenge {
-		text += "Meanwhile, solving a challenge buys an attempt.\n"
+	if len(otherGuards) > 0 {
+		text += "For the other guards, add --guard: " + plain(strings.Join(otherGuards, ", ")) + "\n"
 	}
 	return text
-}
-
-func ends(now time.Time, left int64) string {
-	return fmt.Sprintf("That ends in %v, at %s.", seconds(left), now.Add(seconds(left)).Format(time.DateTime+" MST"))
 }

@@ -69,6 +69,11 @@ func describe(wrong, right *try) (entry, problem string) {
 	if right.resp.StatusCode >= http.StatusBadRequest {
 		return "", "That is no success either. Log in with the right password."
 	}
+	// Settings from the two in the wrong order would take every guess for a login.
+	if wrong.redirect() != "" && sessionCookie(wrong) != "" && right.redirect() == "" && sessionCookie(right) == "" {
+		return "", "That looks like a failure, and the login before it like a success. Taking this one for the wrong password. " +
+			"Log out, and log in with the right one."
+	}
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, "    "+format+"\n", args...) }
 	fmt.Fprintf(&b, "logins:\n  - match: %s\n", scalar(right.route))

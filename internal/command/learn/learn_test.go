@@ -38,6 +38,11 @@ func TestShapesOfLogin(t *testing.T) {
 			answer{303, "Location: /login?user=mara", ""}, answer{303, "Location: /files", ""},
 			`match: POST /login|user: "form:user[name]"|secret: "form:user[password]"|failure: {location: /login}|success: {status: [303]}`,
 		},
+		"a redirect with a session": {
+			"POST /login", "user=mara&password=PASSWORD", webtest.FormType,
+			answer{200, "", ""}, answer{302, "Location: /\nSet-Cookie: sid=1", ""},
+			`match: POST /login|user: form:user|secret: form:password|success: {status: [302], cookie: sid}|drop_cookies: [sid]`,
+		},
 		"a shared secret, told apart by a cookie": {
 			"POST /", "passphrase=PASSWORD", webtest.FormType,
 			answer{200, "Set-Cookie: lang=en", ""}, answer{200, "Set-Cookie: sid=1", ""},
@@ -50,7 +55,8 @@ func TestShapesOfLogin(t *testing.T) {
 				if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "right") {
 					a = c.right
 				}
-				if name, value, ok := strings.Cut(a.header, ": "); ok {
+				for line := range strings.Lines(a.header) {
+					name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
 					w.Header().Set(name, value)
 				}
 				w.WriteHeader(a.status)
@@ -64,7 +70,11 @@ func TestShapesOfLogin(t *testing.T) {
 
 			client := webtest.Client{T: t, Base: front.URL}
 			client.Do("POST /search", "q=cats", webtest.FormType)
-			for _, password := range []string{"wrong", "wrong2", "right"} {
+			passwords := []string{"wrong", "wrong2", "right"}
+			if c.right.status == http.StatusFound {
+				passwords[0] = "right" // by mistake, which must not turn the test round
+			}
+			for _, password := range passwords {
 				client.Do(c.request, strings.Replace(c.body, "PASSWORD", password, 1), c.header)
 			}
 			if len(watcher.Entry) == 0 {

@@ -91,6 +91,13 @@ func NewWatcher(upstream *url.URL, progress io.Writer) *Watcher {
 		r.Out.Host = r.In.Host
 		r.Out.Header.Del("Accept-Encoding")
 	}}
+	w.rp.ErrorHandler = func(rw http.ResponseWriter, r *http.Request, err error) {
+		if r.Context().Err() == nil {
+			problem := fmt.Sprintf("The app at %v is not answering (%v). Start it, or correct --upstream.", upstream, err)
+			w.progress.Println(problem)
+			http.Error(rw, problem, http.StatusBadGateway)
+		}
+	}
 	return w
 }
 

@@ -21,6 +21,15 @@ const (
 	maxPageSize     = 10_000
 )
 
+// Guards is the list of the guards' names.
+type Guards struct {
+	Guards []string `json:"guards"`
+}
+
+func (a *API) listGuards(w http.ResponseWriter, _ *http.Request) error {
+	return ok(w, Guards{a.guardNames()})
+}
+
 // A Listing is a page of a guard's entries.
 type Listing struct {
 	Config          summary.Guard `json:"config"`
@@ -124,7 +133,8 @@ func optionalIP(params url.Values) (netip.Addr, error) {
 
 // Cleared is the answer to a release.
 type Cleared struct {
-	Cleared int `json:"cleared"`
+	Cleared   int `json:"cleared"`
+	Unblocked int `json:"unblocked,omitempty"`
 }
 
 func (a *API) clear(w http.ResponseWriter, r *http.Request) error {
@@ -136,7 +146,7 @@ func (a *API) clear(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return ok(w, Cleared{n})
+	return ok(w, Cleared{Cleared: n})
 }
 
 func (a *API) releaseEntry(w http.ResponseWriter, r *http.Request) error {
@@ -169,5 +179,5 @@ func (a *API) release(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return ok(w, Cleared{n + lifted})
+	return ok(w, Cleared{n, lifted})
 }

@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
@@ -73,9 +75,7 @@ func New(cfg Config) *API {
 	for path, rt := range a.routes() {
 		a.mux.Handle(path, a.serve(rt))
 	}
-	a.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		reply.Detail(w, http.StatusNotFound, "There is no such route.")
-	})
+	a.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { a.fail(w, r, notFound("There is no such route.")) })
 	return a
 }
 
@@ -114,8 +114,23 @@ func badRequest(detail string) error { return &problem{http.StatusBadRequest, de
 
 func notFound(detail string) error { return &problem{http.StatusNotFound, detail} }
 
-func (a *API) fail(w http.ResponseWriter, err error) {
+// logProblem is for callers that hide the answer. After an error Dovecot checks
+// the password anyway, so a wrong token or URL would turn the guard off unseen.
+func (a *API) logProblem(r *http.Request, p *problem) {
+	if p.status >= http.StatusInternalServerError || !strings.HasPrefix(r.URL.Path, "/api/") {
+		return
+	}
+	peer, _ := clientip.Parse(r.RemoteAddr)
+	about := []any{"route", r.Pattern, "status", p.status, "ip", peer} // the path may hold an attempt's id
+	if p.status != http.StatusBadRequest {                             // whose detail may quote the body
+		about = append(about, "error", p.detail)
+	}
+	a.cfg.Log.Warn("api_call_invalid", about...)
+}
+
+func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if p, ok := errors.AsType[*problem](err); ok {
+		a.logProblem(r, p)
 		reply.Detail(w, p.status, p.detail)
 		return
 	}
@@ -143,8 +158,10 @@ func (a *API) guard(name string) (*slowdoor.Guard, error) {
 	if g := a.cfg.Guards[cmp.Or(name, config.DefaultGuard)]; g != nil {
 		return g, nil
 	}
-	return nil, notFound(fmt.Sprintf("There is no guard named %q.", fold.Clip(name, 64)))
+	return nil, notFound(fmt.Sprintf("There is no guard named %q. There are: %s.", fold.Clip(name, 64), fold.Clip(strings.Join(a.guardNames(), ", "), 200)))
 }
+
+func (a *API) guardNames() []string { return slices.Sorted(maps.Keys(a.cfg.Guards)) }
 
 type health struct {
 	Status string `json:"status"`

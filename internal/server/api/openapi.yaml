@@ -174,6 +174,14 @@ paths:
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Reset"}}}}
         default: *problem
+  /api/v0/guards:
+    get:
+      operationId: listGuards
+      summary: List the guards' names
+      security: *admin
+      responses:
+        "200": {description: The names., content: {application/json: {schema: {$ref: "#/components/schemas/Guards"}}}}
+        default: *problem
   /api/v0/release:
     post:
       operationId: release
@@ -382,7 +390,13 @@ components:
       properties:
         blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
         dry_run: {type: boolean, description: The guard only reports them.}
-    Cleared: {type: object, required: [cleared], properties: {cleared: {type: integer}}}
+    Cleared:
+      type: object
+      required: [cleared]
+      properties:
+        cleared: {type: integer, description: Entries.}
+        unblocked: {type: integer, description: Blocks that a release has lifted.}
+    Guards: {type: object, required: [guards], properties: {guards: {type: array, items: {type: string}}}}
     Health: {type: object, required: [status], properties: {status: {type: string}}}
     Problem: {type: object, required: [detail], properties: {detail: {type: string}}}
 

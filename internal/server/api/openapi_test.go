@@ -66,10 +66,7 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 		"GuardDecision": reflect.TypeFor[Decision](), "Settlement": reflect.TypeFor[settlement](), "LimitDecision": reflect.TypeFor[takeAnswer](),
 		"Entry": reflect.TypeFor[Entry](), "Challenge": reflect.TypeFor[slowdoor.Challenge](),
 	} {
-		var fields []string
-		for f := range typ.Fields() {
-			fields = append(fields, strings.TrimSuffix(f.Tag.Get("json"), ",omitempty"))
-		}
+		fields := fieldNames(typ)
 		slices.Sort(fields)
 		if described := slices.Sorted(maps.Keys(schemas[name].Value.Properties)); !slices.Equal(fields, described) {
 			t.Errorf("%s has %v, and is described with %v", name, fields, described)

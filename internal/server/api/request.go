@@ -58,9 +58,18 @@ func readJSON[T any](w http.ResponseWriter, r *http.Request) (T, error) {
 		return v, badRequest(fmt.Sprintf("The field %s must be %s.", wrong.Field, jsonTypes[wrong.Type.Kind()]))
 	}
 	if field, ok := strings.CutPrefix(fmt.Sprint(err), "json: unknown field "); ok {
-		return v, badRequest("There is no field " + fold.Clip(field, 64) + ".")
+		return v, badRequest("There is no field " + fold.Clip(field, 64) + ". This route takes " + strings.Join(fieldNames(reflect.TypeFor[T]()), ", ") + ".")
 	}
 	return v, badRequest("The body is not valid JSON.")
+}
+
+func fieldNames(body reflect.Type) (names []string) {
+	for _, f := range reflect.VisibleFields(body) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 var jsonTypes = map[reflect.Kind]string{

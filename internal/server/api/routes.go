@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/server/forwardauth"
 )
 
 // A route is what one path does.
@@ -58,6 +58,7 @@ func (a *API) routes() map[string]route {
 		"/api/v0/forward-auth/nginx": {app, get(served(a.cfg.ForwardAuth.ServeNginx))},
 
 		"/api/v0/limits/{name}/reset": {admin, post(a.reset)},
+		"/api/v0/guards":              {admin, methods{http.MethodGet: {a.listGuards, ""}}},
 		"/api/v0/release":             {admin, post(a.release)},
 		"/api/v0/blocks": {admin, methods{
 			http.MethodGet:    {a.listBlocks, "guard user realm ip"},
@@ -80,27 +81,30 @@ func served(h http.HandlerFunc) handler {
 }
 
 func (a *API) serve(rt route) http.HandlerFunc {
-	allowed := strings.Join(slices.Sorted(maps.Keys(rt.handlers)), ", ")
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch has, act := a.role(r), rt.handlers[r.Method]; {
-		case has == anyone && rt.needs > anyone:
-			w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
-			reply.Detail(w, http.StatusUnauthorized, "Send a valid token as Authorization: Bearer TOKEN.")
-		case has < rt.needs:
-			reply.Detail(w, http.StatusForbidden, "This route needs the admin token.")
-		case act.handle == nil:
-			w.Header().Set("Allow", allowed)
-			reply.Detail(w, http.StatusMethodNotAllowed, "This route takes "+allowed+".")
-		default:
-			err := act.checkQuery(r.URL.RawQuery)
-			if err == nil {
-				err = act.handle(w, r)
-			}
-			if err != nil {
-				a.fail(w, err)
-			}
+		if err := a.answer(w, r, rt); err != nil {
+			a.fail(w, r, err)
 		}
 	}
+}
+
+func (a *API) answer(w http.ResponseWriter, r *http.Request, rt route) error {
+	has, act := a.role(r), rt.handlers[r.Method]
+	switch {
+	case has == anyone && rt.needs > anyone:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
+		return &problem{http.StatusUnauthorized, "Send a valid token, as Authorization: Bearer TOKEN or in " + forwardauth.TokenHeader + "."}
+	case has < rt.needs:
+		return &problem{http.StatusForbidden, "This route needs the admin token."}
+	case act.handle == nil:
+		allowed := strings.Join(slices.Sorted(maps.Keys(rt.handlers)), ", ")
+		w.Header().Set("Allow", allowed)
+		return &problem{http.StatusMethodNotAllowed, "This route takes " + allowed + "."}
+	}
+	if err := act.checkQuery(r.URL.RawQuery); err != nil {
+		return err
+	}
+	return act.handle(w, r)
 }
 
 // checkQuery rejects whatever the handler would ignore. A lost filter or guard
@@ -110,7 +114,7 @@ func (act action) checkQuery(query string) error {
 		return nil
 	}
 	if act.params == "" {
-		return badRequest("This route takes no query. Put its fields in the body.")
+		return badRequest("This route takes no query. Any fields go in the body.")
 	}
 	given, err := url.ParseQuery(query)
 	if err != nil {

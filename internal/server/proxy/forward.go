@@ -15,6 +15,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/server/logs"
 	"github.com/slowdoor/slowdoor/internal/web/cors"
 	"github.com/slowdoor/slowdoor/internal/web/deadline"
+	"github.com/slowdoor/slowdoor/internal/web/pages"
 	"github.com/slowdoor/slowdoor/internal/web/percent"
 	"github.com/slowdoor/slowdoor/internal/web/reply"
 )
@@ -152,11 +153,15 @@ func (p *Proxy) upstreamFailed(w http.ResponseWriter, r *http.Request, err error
 	if !errors.Is(context.Cause(r.Context()), context.Canceled) {
 		p.cfg.Log.Error("upstream_failed", "error", err)
 	}
+	status, text := http.StatusBadGateway, "The app is not answering."
 	if errors.Is(context.Cause(r.Context()), errNoAnswer) {
-		reply.Detail(w, http.StatusGatewayTimeout, "The app did not answer in time.")
+		status, text = http.StatusGatewayTimeout, "The app did not answer in time."
+	}
+	if pages.IsBrowser(r) {
+		pages.Message(w, status, "Please try again later", text)
 		return
 	}
-	reply.Detail(w, http.StatusBadGateway, "The app is not answering.")
+	reply.Detail(w, status, text)
 }
 
 const bufferSize = 32 << 10

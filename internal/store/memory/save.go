@@ -59,9 +59,7 @@ func (s *Store) SaveChanges(sink Sink) (complete bool) {
 		sp.saveChanges(name, sink)
 	}
 	for name, t := range tables {
-		for i := range t.shards {
-			t.shards[i].saveChanges(name, sink)
-		}
+		t.saveChanges(name, sink)
 	}
 	return !s.saving.lost.Swap(false)
 }
@@ -141,7 +139,7 @@ func (s *Store) SaveAll(sink Sink, pause func() error) error {
 	}
 	for name, t := range tables {
 		for i := range t.shards {
-			if err := t.shards[i].saveAll(name, sink, pause); err != nil {
+			if err := t.saveShard(&t.shards[i], name, sink, pause); err != nil {
 				return err
 			}
 		}

@@ -25,6 +25,10 @@ type table struct {
 	bounds atomic.Pointer[store.Bounds]
 	shards [tableShards]tableShard
 	room
+
+	// ruling keeps a save from overtaking a change of rule on its way through
+	// the shards. Loading would replay that as a change back to the old rule.
+	ruling sync.Mutex
 }
 
 type tableShard struct {
@@ -58,6 +62,8 @@ func (sh *tableShard) drop(i int) {
 
 // setRule carries every key's history over to a new rule, a shard at a time.
 func (t *table) setRule(rule *meter.Rule) {
+	t.ruling.Lock()
+	defer t.ruling.Unlock()
 	for i := range t.shards {
 		sh := &t.shards[i]
 		sh.mu.Lock()

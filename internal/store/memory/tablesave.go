@@ -54,6 +54,14 @@ func (sh *tableShard) noteUnsaved(key store.MeterKey, from int64) {
 	}
 }
 
+func (t *table) saveChanges(name string, sink Sink) {
+	t.ruling.Lock()
+	defer t.ruling.Unlock()
+	for i := range t.shards {
+		t.shards[i].saveChanges(name, sink)
+	}
+}
+
 func (sh *tableShard) saveChanges(name string, sink Sink) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
@@ -76,7 +84,7 @@ func (sh *tableShard) save(name string, key store.MeterKey, from int64, sink Sin
 	sink.Tally(name, sh.rule.Spec, t)
 }
 
-func (sh *tableShard) saveAll(name string, sink Sink, pause func() error) error {
+func (t *table) saveShard(sh *tableShard, name string, sink Sink, pause func() error) error {
 	// Keys move among the slots during a pause, so the walk is over a list.
 	var keys []store.MeterKey
 	sh.mu.Lock()
@@ -85,11 +93,13 @@ func (sh *tableShard) saveAll(name string, sink Sink, pause func() error) error 
 	}
 	sh.mu.Unlock()
 	for batch := range slices.Chunk(keys, batchSize) {
+		t.ruling.Lock()
 		sh.mu.Lock()
 		for i := 0; i < len(batch) && sh.isSaved(); i++ {
 			sh.save(name, batch[i], 0, sink)
 		}
 		sh.mu.Unlock()
+		t.ruling.Unlock()
 		if err := pause(); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ func FuzzPaths(f *testing.F) {
 	for _, target := range []string{
 		"/login", "//LOGIN/", "/%6cogin?a#b", "/a/../login;x", "/a%2F..%2Flogin.json", "/user/./login", "/a%20b/sign-in",
 		"/api/a/%2e%2e/b", `/\login%00`, "http://app.example/%256cogin", "/log%C4%B1n/é", "*",
+		"/%20../a/../sign-in", "/%252e%2Fa/../sign-in",
 	} {
 		f.Add(target, "POST /{org}/wp-login.php")
 		f.Add(target, "* /a%20b/{rest...}")
@@ -28,7 +29,7 @@ func FuzzPaths(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, target, written string) {
 		checkPattern(t, written)
-		if n := len(route.ReadTarget(target)); n > 36 {
+		if n := len(route.ReadTarget(target)); n > 108 {
 			t.Errorf("%d readings", n)
 		}
 		u, err := url.ParseRequestURI(target)

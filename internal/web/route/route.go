@@ -7,6 +7,7 @@ package route
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -55,6 +56,9 @@ func Parse(s string) (Pattern, error) {
 			return Pattern{}, errors.New("has a blank segment or a NUL in its path")
 		}
 		p.segments = append(p.segments, simplify(seg))
+	}
+	if len(p.segments) > maxDepth {
+		return Pattern{}, fmt.Errorf("has more than %d segments in its path", maxDepth)
 	}
 	return p, nil
 }

@@ -65,6 +65,7 @@ func TestGitea(t *testing.T) {
 		"parallel logins":    testParallelLogins,
 		"other traffic":      testOtherTraffic,
 		"basic":              testBasic,
+		"disguised basic":    testDisguisedBasic,
 		"tokens":             testTokens,
 		"slow push":          testSlowPush,
 		"codes":              testCodes,

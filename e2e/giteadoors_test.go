@@ -105,6 +105,30 @@ func testBasic(t *testing.T, g *gitea) {
 	}
 }
 
+func testDisguisedBasic(t *testing.T, g *gitea) {
+	d := g.guarded(t)
+	d.spendCeiling("mara")
+	right := strings.TrimPrefix(basic("mara"), "Authorization: Basic ")
+	spaces := []string{" ", "\t", "\u0085", "\u00a0", "\u1680", "\u2003", "\u2028", "\u202f", "\u205f", "\u3000", "\xa0", ","}
+	giteaTakes := 0
+	for _, space := range spaces {
+		for _, value := range []string{
+			space + "Basic " + right, "bASIC" + space + right, "Basic " + space + right, "Basic " + right + space, "Bearer x" + space + "Basic " + right,
+		} {
+			header := "Authorization: " + value
+			if g.direct.Do("GET /api/v1/user", "", header).Status == 200 {
+				giteaTakes++
+			}
+			if got := d.Do("GET /api/v1/user", "", header, from(2)).Status; got != 400 && got != 429 {
+				t.Errorf("while mara is locked, %q gets %d", strings.Replace(value, right, "RIGHT", 1), got)
+			}
+		}
+	}
+	if giteaTakes < 30 {
+		t.Errorf("Gitea itself takes only %d of these spellings, so they test little", giteaTakes)
+	}
+}
+
 func testTokens(t *testing.T, g *gitea) {
 	d, dir := g.guarded(t), t.TempDir()
 	g.newRepository(t, "tokens")

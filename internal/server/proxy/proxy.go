@@ -54,6 +54,7 @@ type Proxy struct {
 	plain httputil.ReverseProxy
 
 	doors          []*door // one for each login
+	basicDoor      *door   // one that reads Basic, if any does
 	sessionCookies []string
 	verified       recent
 }
@@ -86,7 +87,11 @@ func (p *Proxy) With(cfg Config) *Proxy {
 	next := &Proxy{lasting: p.lasting, cfg: cfg}
 	next.plain = next.newReverseProxy()
 	for _, login := range cfg.Logins {
-		next.doors = append(next.doors, &door{Login: login, guard: cfg.Guards[login.Guard]})
+		d := &door{Login: login, guard: cfg.Guards[login.Guard]}
+		next.doors = append(next.doors, d)
+		if login.Fields.Uses(credential.Basic) && (next.basicDoor == nil || next.basicDoor.DryRun) {
+			next.basicDoor = d
+		}
 		if login.Session != "" && !slices.Contains(next.sessionCookies, login.Session) {
 			next.sessionCookies = append(next.sessionCookies, login.Session)
 		}
@@ -130,6 +135,15 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, m matches) {
 	if r.URL.Path == UnlockPath {
 		p.serveUnlock(w, r)
 		return
+	}
+	if p.basicDoor != nil {
+		rd := reading{proxy: p, http: r}
+		if err := credential.NewRequest(r).CheckAuthorization(); err != nil {
+			if rd.reject(p.basicDoor, err); !p.basicDoor.DryRun {
+				reply.Detail(w, err.Status, err.Detail)
+				return
+			}
+		}
 	}
 	if len(m.candidates) == 0 && len(m.neighbours) == 0 && m.newPassword == nil {
 		forward(p.plain, w, r)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -89,14 +88,6 @@ func (r *Request) bufferBody() *Error {
 	r.http.Header.Del("Expect")
 	return nil
 }
-
-// HasBasic reports whether the request has anything that an app might take for
-// Basic credentials.
-func (r *Request) HasBasic() bool {
-	return slices.ContainsFunc(r.http.Header["Authorization"], basicScheme.MatchString)
-}
-
-var basicScheme = regexp.MustCompile(`(?i)(^|,)\s*basic|\sbasic\s`)
 
 // document returns the body, if the login reads it.
 func (r *Request) document(f Fields) (document, *Error) {

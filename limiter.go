@@ -96,7 +96,7 @@ type Limiter struct {
 
 // A limit is a limiter's settings at one time.
 type limit struct {
-	given      LimitConfig // as the caller wrote it, but with the store
+	given      LimitConfig // with the defaults filled in
 	capacity   int
 	maxDelayed int64
 	meter      store.Meter
@@ -133,22 +133,28 @@ func MustLimiter(rate string) *Limiter {
 	return l
 }
 
+// withDefaults returns the settings with nothing left unsaid.
+func (c LimitConfig) withDefaults() LimitConfig {
+	c.Algorithm, c.OnOutage = cmp.Or(c.Algorithm, SlidingLog), cmp.Or(c.OnOutage, OutageLocal)
+	c.MaxKeys, c.MaxDelayed = cmp.Or(c.MaxKeys, defaultMaxKeys), cmp.Or(c.MaxDelayed, defaultMaxDelayed)
+	if c.Algorithm == TokenBucket {
+		c.Burst = cmp.Or(c.Burst, c.Rate.Count)
+	}
+	if c.NoDelay {
+		c.Delay = c.Burst
+	}
+	return c
+}
+
 func (l *Limiter) apply(cfg LimitConfig) {
-	spec := meter.Spec{
-		Algorithm: meter.Algorithm(cmp.Or(cfg.Algorithm, SlidingLog)),
+	cfg = cfg.withDefaults()
+	rule := meter.New(meter.Spec{
+		Algorithm: meter.Algorithm(cfg.Algorithm),
 		Count:     int64(cfg.Rate.Count), Window: cfg.Rate.Per.Milliseconds(),
 		Burst: int64(cfg.Burst), Delay: int64(cfg.Delay),
-	}
-	if cfg.Algorithm == TokenBucket {
-		spec.Burst = cmp.Or(spec.Burst, spec.Count)
-	}
-	if cfg.NoDelay {
-		spec.Delay = spec.Burst
-	}
-	rule := meter.New(spec)
-	bounds := store.Bounds{MaxKeys: cmp.Or(cfg.MaxKeys, defaultMaxKeys), KeepLive: cfg.RefuseWhenFull}
-	lim := &limit{given: cfg, capacity: int(rule.Capacity()), maxDelayed: int64(cmp.Or(cfg.MaxDelayed, defaultMaxDelayed))}
-	lim.openMeters(rule, bounds)
+	})
+	lim := &limit{given: cfg, capacity: int(rule.Capacity()), maxDelayed: int64(cfg.MaxDelayed)}
+	lim.openMeters(rule, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: cfg.RefuseWhenFull})
 	l.live.Store(lim)
 }
 

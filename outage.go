@@ -1,11 +1,9 @@
 package slowdoor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"time"
 
@@ -41,8 +39,6 @@ func (o Outage) validate() *ConfigError {
 	return &ConfigError{"on_outage", fmt.Sprintf("%q is not a choice", o), "use local, refuse or allow"}
 }
 
-func digest(settings string) uint32 { return crc32.ChecksumIEEE([]byte(settings)) }
-
 func (g *engine) openSpaces() {
 	cfg, p := &g.cfg, g.cfg.Policy
 	bounds := store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}
@@ -55,8 +51,7 @@ func (g *engine) openSpaces() {
 		g.standby = shared.Standby().Space(cfg.Name, bounds)
 		g.space = store.Mirror(g.space, g.standby)
 	}
-	settings := fmt.Sprint(g.rules, g.ipMask, g.subnetMask, p.ExemptLoopback, p.ShareUnknownIP, p.OnOutage, cfg.ExactNames, cfg.IgnoreCase, cfg.Disabled)
-	shared.Announce("guard "+cfg.Name, store.Terms{Settings: digest(settings), Secrets: g.ring.Marks()})
+	shared.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(cfg), Secrets: g.ring.Marks()})
 }
 
 // updateOrStandBy is update, on the standby if the store is down.
@@ -81,10 +76,10 @@ func (lim *limit) openMeters(rule *meter.Rule, bounds store.Bounds) {
 	if !ok {
 		return
 	}
-	if cfg.OnOutage == "" || cfg.OnOutage == OutageLocal {
+	if cfg.OnOutage == OutageLocal {
 		lim.standby = shared.Standby().Meter(cfg.Name, rule, bounds)
 	}
-	shared.Announce("limit "+cfg.Name, store.Terms{Settings: digest(fmt.Sprint(rule.Spec, cfg.DryRun, cmp.Or(cfg.OnOutage, OutageLocal)))})
+	shared.Announce("limit "+cfg.Name, store.Terms{Settings: limitDigest(cfg)})
 }
 
 // standBy follows the store's answer to one charge, as takeAll does for several.

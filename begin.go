@@ -95,7 +95,7 @@ func (d *decision) tryAdmit(ctx context.Context) error {
 		d.reset()
 		d.addRules(d.possibleLanes() &^ inTrusted)
 		d.addAccount()
-		return d.update(ctx, (*decision).admit)
+		return d.updateOrStandBy(ctx, (*decision).admit)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/waitlist"
+	"github.com/slowdoor/slowdoor/internal/waitlist"
 )
 
 // inParallel makes n attempts at once, whose checks take 200 ms, and returns

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/slowdoor/slowdoor/internal/engine/trust"
+	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
 // Ceiling returns the most different guesses at one user name that clients in the

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -126,21 +126,21 @@ func (d *decision) presentPass(ctx context.Context, pass string) bool {
 // so without a bound one client could take all of a provider's calls.
 type verifications struct {
 	mu sync.Mutex
-	by map[address.Key]int
+	by map[ident.AddressKey]int
 }
 
-func (v *verifications) enter(key address.Key) bool {
+func (v *verifications) enter(key ident.AddressKey) bool {
 	const most = 2
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.by[key] >= most && key != address.Unknown {
+	if v.by[key] >= most && key != ident.UnknownAddress {
 		return false
 	}
 	v.by[key]++
 	return true
 }
 
-func (v *verifications) leave(key address.Key) {
+func (v *verifications) leave(key ident.AddressKey) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.by[key]--

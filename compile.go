@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/rule"
+	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // crowdSize is how many users it takes to call one address a crowd.
@@ -45,7 +45,7 @@ func (w *crowd) add(c *client) bool {
 	}
 	defer w.mu.Unlock()
 
-	local := !c.ip.IsValid() || address.IsLocal(c.ip)
+	local := !c.ip.IsValid() || ident.IsLocal(c.ip)
 	if c.ip != w.ip || !local {
 		if w.misses++; w.misses*9 <= w.hits {
 			return false

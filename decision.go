@@ -3,11 +3,12 @@ package slowdoor
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 
-	"github.com/slowdoor/slowdoor/internal/engine/rule"
-	"github.com/slowdoor/slowdoor/internal/engine/trust"
+	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
 // A decision is the working memory of one call: the cells that the call may
@@ -131,11 +132,22 @@ func (d *decision) addAccount() {
 // update runs a step atomically on the cells, and then sends its events.
 func (d *decision) update(ctx context.Context, step func(*decision)) error {
 	d.step = step
-	space := d.g.space
-	if d.local && d.g.standby != nil {
-		space = d.g.standby
-	}
-	if err := space.Update(ctx, d.cells, d.runStep); err != nil {
+	return d.finish(d.g.space.Update(ctx, d.cells, d.runStep))
+}
+
+// updateOrStandBy is update, on the standby if the store is down.
+func (d *decision) updateOrStandBy(ctx context.Context, step func(*decision)) error {
+	d.step = step
+	return d.finish(d.g.space.UpdateOrStandBy(ctx, d.cells, &d.local, d.runStep))
+}
+
+// allowsDespite reports whether err is an outage in which attempts pass uncounted.
+func (g *engine) allowsDespite(err error) bool {
+	return g.cfg.Policy.OnOutage == OutageAllow && errors.Is(err, ErrUnavailable)
+}
+
+func (d *decision) finish(err error) error {
+	if err != nil {
 		return err
 	}
 	if d.err != nil {

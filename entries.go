@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/rule"
+	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

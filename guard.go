@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
-	"github.com/slowdoor/slowdoor/internal/engine/waitlist"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/memory"
+	"github.com/slowdoor/slowdoor/internal/waitlist"
 )
 
 // Config configures a guard. The zero value guards password logins in memory.
@@ -98,12 +98,11 @@ type engine struct {
 	rules        []guardRule
 	lanes        laneSet // those that have rules
 	countsByUser bool    // some rule for strangers does
-	ipMask       address.Mask
-	subnetMask   address.Mask
+	ipMask       ident.Mask
+	subnetMask   ident.Mask
 	lapseAfter   time.Duration
 	shape        int64 // differs between policies that give an attempt different keys
-	space        store.Space
-	standby      store.Space // where to decide during an outage, if anywhere
+	space        *store.Failover
 	decisions    sync.Pool
 }
 
@@ -139,7 +138,7 @@ func New(cfg Config) (*Guard, error) {
 	state := &lasting{
 		ring:           keyring.New(cfg.Secrets, cfg.Name),
 		ownsStore:      cfg.Store == nil,
-		verifying:      verifications{by: map[address.Key]int{}},
+		verifying:      verifications{by: map[ident.AddressKey]int{}},
 		trustedWaiters: waitlist.New[store.Key](),
 		otherWaiters:   waitlist.New[store.Key](),
 	}
@@ -162,11 +161,13 @@ func newEngine(cfg Config, state *lasting) *engine {
 		lasting:    state,
 		cfg:        cfg,
 		rules:      compile(p, cfg.DryRun),
-		ipMask:     address.Mask{V4: 32, V6: p.IPPrefixV6},
-		subnetMask: address.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
+		ipMask:     ident.Mask{V4: 32, V6: p.IPPrefixV6},
+		subnetMask: ident.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
 		lapseAfter: reservationTime(p),
 	}
-	g.openSpaces()
+	st := store.Of(cfg.Store)
+	g.space = st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal)
+	st.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(&cfg), Secrets: g.ring.Marks()})
 	g.shape = int64(p.IPPrefixV6<<16 | p.SubnetPrefixV4<<8 | p.SubnetPrefixV6)
 	for _, r := range p.Rules {
 		g.lanes |= r.laneSet()

@@ -3,7 +3,7 @@ package slowdoor
 import (
 	"math"
 
-	"github.com/slowdoor/slowdoor/internal/engine/rule"
+	"github.com/slowdoor/slowdoor/internal/rule"
 )
 
 // A verdict is what a lane's rules make of a new attempt.

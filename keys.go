@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -76,7 +76,7 @@ func (r *guardRule) key(p *keyParts) (key store.Key) {
 
 // address returns the address in one of the rule's keys, if there is one.
 func (r *guardRule) address(key store.Key) netip.Addr {
-	if !r.byAddress() || key.Addr == address.Unknown {
+	if !r.byAddress() || key.Addr == ident.UnknownAddress {
 		return netip.Addr{}
 	}
 	return netip.AddrFrom16(key.Addr).Unmap()

@@ -6,11 +6,10 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
-	"github.com/slowdoor/slowdoor/internal/engine/trust"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/trust"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // A Login is what a client presents. Every field is optional, and rules that
@@ -50,9 +49,8 @@ type Login struct {
 }
 
 const (
-	maxNameInEvent = 256
-	maxLabel       = 64
-	maxRealmLabel  = 24
+	maxLabel      = 64
+	maxRealmLabel = 24
 )
 
 // A client is a Login reduced to what decisions need. It holds no secret.
@@ -79,23 +77,19 @@ func (c *client) hasUser() bool { return c.name != "" }
 
 // identify fills in an empty client.
 func (g *engine) identify(c *client, login *Login) {
-	c.realm, c.name = fold.Clip(login.Realm, maxNameInEvent), fold.Clip(login.User, maxNameInEvent)
-	c.email, c.ip = fold.Clip(login.Email, maxNameInEvent), address.Plain(login.IP)
+	c.realm, c.name = ident.ClipName(login.Realm), ident.ClipName(login.User)
+	c.email, c.ip = ident.ClipName(login.Email), ident.PlainIP(login.IP)
 	c.allowed = isListed(g.cfg.Allow, c.ip)
 	if g.watch != nil {
 		g.mark(c, login)
 	}
 	if c.hasUser() {
-		exact := login.User
-		if g.cfg.IgnoreCase {
-			exact = fold.ASCIICase(exact)
-		}
+		names := ident.Names{Exact: g.cfg.ExactNames, IgnoreCase: g.cfg.IgnoreCase}
+		exact := names.Account(login.User)
 		c.exact, c.exactLabel = hashName(login.Realm, exact), label(login.Realm, exact)
 		c.folded, c.foldedLabel = c.exact, c.exactLabel
-		if !g.cfg.ExactNames {
-			if folded := fold.Name(exact); folded != exact {
-				c.folded, c.foldedLabel = hashName(login.Realm, folded), label(login.Realm, folded)
-			}
+		if folded := names.Counted(exact); folded != exact {
+			c.folded, c.foldedLabel = hashName(login.Realm, folded), label(login.Realm, folded)
 		}
 		if g.lanes&inDevice != 0 {
 			c.token, c.otherTokens = trust.ReadCookie(g.ring, login.Device, c.exact)
@@ -113,10 +107,10 @@ func hashName(realm, name string) [16]byte {
 }
 
 func label(realm, name string) string {
-	if name = fold.Clip(name, maxLabel); realm == "" {
+	if name = ident.Clip(name, maxLabel); realm == "" {
 		return name
 	}
-	return fold.Clip(fold.Clip(realm, maxRealmLabel)+"/"+name, maxLabel)
+	return ident.Clip(ident.Clip(realm, maxRealmLabel)+"/"+name, maxLabel)
 }
 
 // exempt reports whether an attempt passes uncounted.
@@ -132,7 +126,7 @@ func (g *engine) exempt(login *Login) bool {
 }
 
 func isListed(list func(netip.Addr) bool, ip netip.Addr) bool {
-	return list != nil && ip.IsValid() && list(address.Plain(ip))
+	return list != nil && ip.IsValid() && list(ident.PlainIP(ip))
 }
 
 // blocked returns the refusal for a login that is shut out, or nil.
@@ -141,7 +135,7 @@ func (g *engine) blocked(login *Login) *RefusedError {
 		return nil
 	}
 	plain := *login
-	plain.IP = address.Plain(login.IP)
+	plain.IP = ident.PlainIP(login.IP)
 	wait := g.cfg.Block(plain)
 	if wait <= 0 {
 		return nil

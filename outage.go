@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
+	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -37,36 +37,6 @@ func (o Outage) validate() *ConfigError {
 		return nil
 	}
 	return &ConfigError{"on_outage", fmt.Sprintf("%q is not a choice", o), "use local, refuse or allow"}
-}
-
-func (g *engine) openSpaces() {
-	cfg, p := &g.cfg, g.cfg.Policy
-	bounds := store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}
-	g.space = cfg.Store.backend().Space(cfg.Name, bounds)
-	shared, ok := cfg.Store.backend().(store.Shared)
-	if !ok {
-		return
-	}
-	if p.OnOutage == OutageLocal {
-		g.standby = shared.Standby().Space(cfg.Name, bounds)
-		g.space = store.Mirror(g.space, g.standby)
-	}
-	shared.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(cfg), Secrets: g.ring.Marks()})
-}
-
-// updateOrStandBy is update, on the standby if the store is down.
-func (d *decision) updateOrStandBy(ctx context.Context, step func(*decision)) error {
-	err := d.update(ctx, step)
-	if d.g.standby == nil || !errors.Is(err, ErrUnavailable) {
-		return err
-	}
-	d.local = true
-	return d.update(ctx, step)
-}
-
-// allowsDespite reports whether err is an outage in which attempts pass uncounted.
-func (g *engine) allowsDespite(err error) bool {
-	return g.cfg.Policy.OnOutage == OutageAllow && errors.Is(err, ErrUnavailable)
 }
 
 func (lim *limit) openMeters(rule *meter.Rule, bounds store.Bounds) {

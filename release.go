@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/slowdoor/slowdoor/internal/engine/rule"
+	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

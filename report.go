@@ -4,9 +4,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/engine/rule"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/rule"
 )
 
 func (g *engine) emit(e Event) {
@@ -81,8 +80,8 @@ func (d *decision) reportRefusal(refusal *RefusedError, dryRun bool) {
 
 func (g *engine) reportBlocked(login *Login, wait time.Duration) {
 	g.emit(Event{
-		Kind: EventLoginRefused, Realm: fold.Clip(login.Realm, maxNameInEvent), User: fold.Clip(login.User, maxNameInEvent),
-		IP: address.Plain(login.IP), Reason: ReasonBlocked, Wait: wait, DryRun: g.cfg.DryRun,
+		Kind: EventLoginRefused, Realm: ident.ClipName(login.Realm), User: ident.ClipName(login.User),
+		IP: ident.PlainIP(login.IP), Reason: ReasonBlocked, Wait: wait, DryRun: g.cfg.DryRun,
 	})
 }
 

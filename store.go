@@ -13,7 +13,10 @@ import (
 // same name share everything.
 //
 // [NewMemoryStore] and the packages diskstore and valkeystore make them.
-type Store store.Handle
+type Store struct{ handle }
+
+// The alias keeps the embedded field unexported.
+type handle = store.Handle
 
 // MemoryConfig configures [NewMemoryStore]. The zero value is the default.
 type MemoryConfig struct {
@@ -33,10 +36,10 @@ func NewMemoryStore(cfg MemoryConfig) *Store {
 	if cfg.PruneInterval <= 0 {
 		cfg.PruneInterval = time.Minute
 	}
-	return (*Store)(store.NewHandle(memory.New(cfg.Now, cfg.PruneInterval)))
+	return store.Attach(new(Store), memory.New(cfg.Now, cfg.PruneInterval))
 }
 
-func (s *Store) backend() store.Backend { return (*store.Handle)(s).Backend() }
+func (s *Store) backend() store.Backend { return store.Of(s).Backend }
 
 // Len returns the number of stored keys, including any that have expired since
 // the last pruning. On Valkey it has to walk them all.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -211,7 +211,7 @@ func (l *Limiter) report(lim *limit, key string, o store.Outcome) {
 	if o.Cause == store.NoRoom && l.lastFull.allow(e.Time.UnixMilli()) {
 		lim.given.OnEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage})
 	}
-	e.Key, e.DryRun = limitkey.ForLog(key), lim.given.DryRun
+	e.Key, e.DryRun = ident.KeyForLog(key), lim.given.DryRun
 	if e.Reason, e.Wait = refusalOf(o); o.Wait == 0 {
 		e.Kind, e.Wait = EventRequestDelayed, duration(o.Delay)
 	}

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // A ticket is all that is needed to settle an attempt, in any process.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
-	"github.com/slowdoor/slowdoor/internal/engine/trust"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
 // Trust treats a client as if it had logged in as login.User: its address
@@ -57,10 +57,10 @@ func (guard *Guard) Forget(ctx context.Context, login Login) error {
 
 	for i := range g.rules {
 		r := &g.rules[i]
-		var addrs []address.Key
+		var addrs []ident.AddressKey
 		switch {
 		case r.trusted && r.by == ByUser:
-			addrs = []address.Key{{}}
+			addrs = []ident.AddressKey{{}}
 		case r.trusted && r.by == ByUserIP:
 			for _, k := range known {
 				addrs = append(addrs, k.Key)

@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
-	"github.com/slowdoor/slowdoor/internal/engine/trust"
+	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
 // UnlockLife is how long a token from [Guard.UnlockToken] lasts.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/keyring"
 )
 
 // These bounds keep the rules' arithmetic far from overflow.

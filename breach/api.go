@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/web/outside"
+	"github.com/slowdoor/slowdoor/internal/outside"
 )
 
 // APIConfig configures [NewAPI]. The zero value is the public service.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/captcha"
-	"github.com/slowdoor/slowdoor/internal/web/outside"
+	"github.com/slowdoor/slowdoor/internal/outside"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // CAPTCHAConfig configures [NewCAPTCHA]. The first three are required.
@@ -36,7 +36,7 @@ type CAPTCHAConfig struct {
 // NewCAPTCHA returns a challenger that asks a provider about each answer, or a
 // *[slowdoor.ConfigError].
 func NewCAPTCHA(cfg CAPTCHAConfig) (slowdoor.Challenger, error) {
-	provider, known := captcha.Providers[cfg.Provider]
+	provider, known := web.CAPTCHAs[cfg.Provider]
 	switch {
 	case !known:
 		return nil, &slowdoor.ConfigError{Setting: "provider", Problem: fmt.Sprintf("%q is not a provider", cfg.Provider), Hint: "use turnstile, hcaptcha or recaptcha"}

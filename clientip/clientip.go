@@ -16,7 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // Config configures a resolver. The zero value believes no header.
@@ -132,7 +132,7 @@ func hasAny(h http.Header, names []string) bool {
 // ResolveLines is Resolve for a request that someone else received, given its
 // TCP peer and the value of each line of the configured header.
 func (r *Resolver) ResolveLines(peer netip.Addr, lines []string) Client {
-	return cmp.Or(r, noProxies).resolve(address.Plain(peer), lines, len(lines) > 0)
+	return cmp.Or(r, noProxies).resolve(ident.PlainIP(peer), lines, len(lines) > 0)
 }
 
 func (r *Resolver) resolve(peer netip.Addr, lines []string, forwarded bool) Client {
@@ -170,7 +170,7 @@ func (r *Resolver) trusts(ip netip.Addr, distance int) bool {
 const strayRequests = 2
 
 func (r *Resolver) mayWarnOf(peer netip.Addr) bool {
-	return r.onWarning != nil && address.IsLocal(peer) && r.ignored.Load() <= strayRequests
+	return r.onWarning != nil && ident.IsLocal(peer) && r.ignored.Load() <= strayRequests
 }
 
 func (r *Resolver) noteIgnored(peer netip.Addr) {
@@ -192,7 +192,7 @@ func Parse(s string) (netip.Addr, error) {
 		host = host[:i]
 	}
 	ip, err := netip.ParseAddr(host)
-	return address.Plain(ip), err
+	return ident.PlainIP(ip), err
 }
 
 // isPort accepts a colon and then digits, or a name that hides the port as

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/storeevent"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/disk"
+	"github.com/slowdoor/slowdoor/internal/storeevent"
 )
 
 // Config configures [Open]. Only Dir is required.
@@ -55,7 +55,7 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 	if err != nil {
 		return nil, explain(path, err)
 	}
-	return (*slowdoor.Store)(store.NewHandle(s)), nil
+	return store.Attach(new(slowdoor.Store), s), nil
 }
 
 func explain(path string, err error) error {

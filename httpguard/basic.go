@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Basic returns middleware that requires HTTP Basic authentication. The prompt
@@ -21,7 +21,7 @@ func (l Login) Basic(prompt string, check func(r *http.Request, user, password s
 	challenge := "Basic realm=" + strconv.Quote(prompt) + `, charset="UTF-8"`
 	deny := func(w http.ResponseWriter) {
 		w.Header().Set("WWW-Authenticate", challenge)
-		reply.Detail(w, http.StatusUnauthorized, "A valid user name and password are required.")
+		web.WriteDetail(w, http.StatusUnauthorized, "A valid user name and password are required.")
 	}
 
 	// authenticate returns the writer for the next handler, or nil if it has answered.
@@ -40,7 +40,7 @@ func (l Login) Basic(prompt string, check func(r *http.Request, user, password s
 		case err != nil:
 			a.Cancel()
 			l.report(r, err)
-			reply.Detail(w, http.StatusServiceUnavailable, unavailable)
+			web.WriteDetail(w, http.StatusServiceUnavailable, unavailable)
 			return nil
 		case !right:
 			a.Fail()

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // A Key says whose budget a request uses. Any function will do. Requests for
@@ -20,7 +20,7 @@ func ByIP(resolver *clientip.Resolver) Key {
 	if resolver == nil {
 		return byPeer
 	}
-	return func(r *http.Request) string { return limitkey.IP(resolver.IP(r)) }
+	return func(r *http.Request) string { return ident.IPKey(resolver.IP(r)) }
 }
 
 func byPeer(r *http.Request) string {
@@ -31,21 +31,21 @@ func byPeer(r *http.Request) string {
 		}
 	}
 	peer, _ := clientip.Parse(r.RemoteAddr)
-	return limitkey.IP(peer)
+	return ident.IPKey(peer)
 }
 
 // BySubnet keys by the client's /24 or /48.
 func BySubnet(resolver *clientip.Resolver) Key {
-	return func(r *http.Request) string { return limitkey.Subnet(resolver.IP(r)) }
+	return func(r *http.Request) string { return ident.SubnetKey(resolver.IP(r)) }
 }
 
 // ByHeader keys by a header's value, which stays out of events. A client can invent
 // values, and gets a new budget for each, unless something in front has checked them.
 func ByHeader(name string) Key {
 	if strings.EqualFold(name, "Host") { // net/http keeps it apart
-		return func(r *http.Request) string { return limitkey.Digest(r.Host) }
+		return func(r *http.Request) string { return ident.SecretKey(r.Host) }
 	}
-	return func(r *http.Request) string { return limitkey.Digest(r.Header.Get(name)) }
+	return func(r *http.Request) string { return ident.SecretKey(r.Header.Get(name)) }
 }
 
 // Global gives all requests one budget.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Limit returns middleware that counts each request against a limiter:
@@ -73,7 +73,7 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 	d, err := slowdoor.TakeAll(r.Context(), charges...)
 	switch {
 	case errors.Is(err, slowdoor.ErrCost):
-		reply.Detail(w, http.StatusBadRequest, "This request costs more than the limit can ever allow.")
+		web.WriteDetail(w, http.StatusBadRequest, "This request costs more than the limit can ever allow.")
 		return nil
 	case err != nil:
 		refuse(w, r, http.StatusTooManyRequests, time.Second) // the limiter has reported it
@@ -83,7 +83,7 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 	}
 
 	if !d.Allowed || !outerIsTighter(w, d.Remaining) {
-		reply.Budget(w, d.Limit, d.Remaining)
+		web.SetBudget(w, d.Limit, d.Remaining)
 	}
 	if d.Allowed && d.Delay == 0 {
 		return r
@@ -103,7 +103,7 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 // outerIsTighter reports whether earlier middleware has told the client of a
 // limit that it will meet sooner.
 func outerIsTighter(w http.ResponseWriter, remaining int) bool {
-	outer := w.Header()[reply.RemainingHeader]
+	outer := w.Header()[web.RemainingHeader]
 	if len(outer) == 0 {
 		return false
 	}

@@ -24,12 +24,11 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/web/pause"
-	"github.com/slowdoor/slowdoor/internal/web/visitor"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // DeviceCookie is the name of the cookie that holds a browser's device tokens.
-const DeviceCookie = visitor.DeviceCookie
+const DeviceCookie = web.DeviceCookie
 
 // A Login guards the handlers that check passwords or codes.
 type Login struct {
@@ -63,7 +62,7 @@ func (l Login) Begin(w http.ResponseWriter, r *http.Request, user, secret string
 		if asRefusal(err) == nil && r.Context().Err() == nil {
 			l.report(r, err)
 		}
-		pause.Until(r.Context(), earliest)
+		web.PauseUntil(r.Context(), earliest)
 		Error(w, r, err)
 		return nil, false
 	}
@@ -72,7 +71,7 @@ func (l Login) Begin(w http.ResponseWriter, r *http.Request, user, secret string
 
 // describe returns all of a login that the request tells by itself.
 func (l Login) describe(r *http.Request) (login slowdoor.Login, https bool) {
-	login, https = visitor.Describe(r, l.ClientIP)
+	login, https = web.LoginOf(r, l.ClientIP)
 	if l.Realm != nil {
 		login.Realm = l.Realm(r)
 	}
@@ -102,7 +101,7 @@ type Attempt struct {
 // with Cache-Control: no-store. Call it before writing the response.
 func (a *Attempt) Succeed() slowdoor.Result {
 	result := a.settle(a.attempt.Succeed)
-	visitor.SetDevice(a.w, result.Device, a.https)
+	web.SetDevice(a.w, result.Device, a.https)
 	return result
 }
 
@@ -118,7 +117,7 @@ func (a *Attempt) Cancel() slowdoor.Result { return a.settle(a.attempt.Cancel) }
 
 func (a *Attempt) fail(with func(context.Context) (slowdoor.Result, error)) slowdoor.Result {
 	if !a.settled.Load() {
-		defer pause.Until(a.r.Context(), a.earliest)
+		defer web.PauseUntil(a.r.Context(), a.earliest)
 	}
 	return a.settle(with)
 }

@@ -12,8 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/pages"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const (
@@ -36,9 +35,9 @@ func Error(w http.ResponseWriter, r *http.Request, err error) {
 	case refusal != nil:
 		refuse(w, r, http.StatusTooManyRequests, refusal.RetryAfter)
 	case errors.Is(err, slowdoor.ErrIncomplete):
-		reply.Detail(w, http.StatusBadRequest, "A user name is required.")
+		web.WriteDetail(w, http.StatusBadRequest, "A user name is required.")
 	default:
-		reply.Detail(w, http.StatusServiceUnavailable, unavailable)
+		web.WriteDetail(w, http.StatusServiceUnavailable, unavailable)
 	}
 }
 
@@ -50,12 +49,12 @@ func asRefusal(err error) *slowdoor.RefusedError {
 func isGit(r *http.Request) bool { return strings.HasPrefix(r.UserAgent(), "git/") }
 
 func challenge(w http.ResponseWriter, r *http.Request, refusal *slowdoor.RefusedError) {
-	if pages.IsBrowser(r) {
-		pages.Challenge(w, r, refusal, "")
+	if web.IsBrowser(r) {
+		web.ChallengePage(w, r, refusal, "")
 		return
 	}
-	reply.RetryAfter(w, refusal.RetryAfter)
-	reply.JSON(w, http.StatusTooManyRequests, struct {
+	web.SetRetryAfter(w, refusal.RetryAfter)
+	web.WriteJSON(w, http.StatusTooManyRequests, struct {
 		Detail    string              `json:"detail"`
 		Reason    slowdoor.Reason     `json:"reason"`
 		Challenge *slowdoor.Challenge `json:"challenge"`
@@ -63,19 +62,19 @@ func challenge(w http.ResponseWriter, r *http.Request, refusal *slowdoor.Refused
 }
 
 func refuse(w http.ResponseWriter, r *http.Request, status int, wait time.Duration) {
-	reply.RetryAfter(w, wait)
+	web.SetRetryAfter(w, wait)
 	var body string
 	switch {
 	case isGit(r):
 		// git shows an error's body only if it is plain text.
-		reply.Header(w, status, "text/plain; charset=utf-8")
-		body = "Too many requests. Please try again in " + reply.InWords(wait) + ".\n"
-	case pages.IsBrowser(r):
+		web.WriteHeader(w, status, "text/plain; charset=utf-8")
+		body = "Too many requests. Please try again in " + web.InWords(wait) + ".\n"
+	case web.IsBrowser(r):
 		w.Header().Set("Content-Security-Policy", pagePolicy)
-		reply.Header(w, status, "text/html; charset=utf-8")
-		body = strings.NewReplacer("{seconds}", strconv.FormatInt(reply.Seconds(wait), 10), "{wait}", reply.InWords(wait)).Replace(page)
+		web.WriteHeader(w, status, "text/html; charset=utf-8")
+		body = strings.NewReplacer("{seconds}", strconv.FormatInt(web.Seconds(wait), 10), "{wait}", web.InWords(wait)).Replace(page)
 	default:
-		reply.Detail(w, status, tooMany)
+		web.WriteDetail(w, status, tooMany)
 		return
 	}
 	_, _ = io.WriteString(w, body) // fails only if the client has left

@@ -3,7 +3,7 @@ package httpguard
 import (
 	"net/http"
 
-	"github.com/slowdoor/slowdoor/internal/web/visitor"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Trust makes the request's browser and address known for a user who has proved
@@ -13,7 +13,7 @@ func (l Login) Trust(w http.ResponseWriter, r *http.Request, user string) error 
 	login, https := l.describe(r)
 	login.User = user
 	result, err := l.Guard.Trust(r.Context(), login)
-	visitor.SetDevice(w, result.Device, https)
+	web.SetDevice(w, result.Device, https)
 	return err
 }
 

@@ -5,8 +5,7 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/pages"
-	"github.com/slowdoor/slowdoor/internal/web/visitor"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 var sameOrigin http.CrossOriginProtection
@@ -20,11 +19,11 @@ var sameOrigin http.CrossOriginProtection
 // Pressing it sets the device cookie.
 func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
-		pages.ConfirmUnlock(w, r.URL.Query().Get("token"))
+		web.ConfirmUnlockPage(w, r.URL.Query().Get("token"))
 		return
 	}
 	if sameOrigin.Check(r) != nil {
-		pages.Message(w, http.StatusForbidden, "This came from another site", "Open the link itself. If you did, a proxy in front is changing the Host header.")
+		web.MessagePage(w, http.StatusForbidden, "This came from another site", "Open the link itself. If you did, a proxy in front is changing the Host header.")
 		return
 	}
 	const maxForm = 4 << 10
@@ -32,12 +31,12 @@ func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	login, https := l.describe(r)
 	switch result, err := l.Guard.Unlock(r.Context(), r.FormValue("token"), login); {
 	case err == nil:
-		visitor.SetDevice(w, result.Device, https)
-		pages.Message(w, http.StatusOK, "This browser is known", "You can now log in from here.")
+		web.SetDevice(w, result.Device, https)
+		web.MessagePage(w, http.StatusOK, "This browser is known", "You can now log in from here.")
 	case errors.Is(err, slowdoor.ErrNotFound):
-		pages.Message(w, http.StatusGone, "This link does not work", "It has been used, has expired, or is incomplete. Ask for a new one.")
+		web.MessagePage(w, http.StatusGone, "This link does not work", "It has been used, has expired, or is incomplete. Ask for a new one.")
 	default:
 		l.report(r, err)
-		pages.Message(w, http.StatusServiceUnavailable, "Please try again later", "The link cannot be checked right now.")
+		web.MessagePage(w, http.StatusServiceUnavailable, "Please try again later", "The link cannot be checked right now.")
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"crypto/tls"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/storeevent"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/valkey"
+	"github.com/slowdoor/slowdoor/internal/storeevent"
 )
 
 // Config configures [Open]. Only URL is required.
@@ -58,5 +58,5 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*slowdoor.Store)(store.NewHandle(s)), nil
+	return store.Attach(new(slowdoor.Store), s), nil
 }

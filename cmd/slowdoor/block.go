@@ -8,7 +8,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/command/admin"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/config/netlist"
+	"github.com/slowdoor/slowdoor/internal/netlist"
 	"github.com/slowdoor/slowdoor/internal/server/api"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slowdoor/slowdoor/internal/command/demo"
-	"github.com/slowdoor/slowdoor/internal/server/logs"
+	"github.com/slowdoor/slowdoor/internal/logs"
 )
 
 const demoGreeting = `slowdoor is guarding a sample login page. Open

@@ -14,7 +14,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/command/drill"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/web/pause"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 func drillCommand() *cobra.Command {
@@ -65,7 +65,7 @@ func runDrill(cmd *cobra.Command, opts drill.Options) error {
 	}
 	opts.Wait = func(ctx context.Context, d time.Duration) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting %v for the minute to end.\n", d.Round(time.Second))
-		pause.Until(ctx, time.Now().Add(d))
+		web.PauseUntil(ctx, time.Now().Add(d))
 	}
 	if err := drill.Run(cmd.Context(), opts); err != nil || !failed {
 		return err

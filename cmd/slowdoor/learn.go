@@ -13,7 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/command/learn"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server"
-	"github.com/slowdoor/slowdoor/internal/web/pause"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 func learnCommand() *cobra.Command {
@@ -59,7 +59,7 @@ func watch(cmd *cobra.Command) error {
 			return err
 		}
 		cmd.PrintErrln("Done. Read the comments in the settings, and try them: slowdoor serve --config slowdoor.yaml --dry-run")
-		pause.Until(cmd.Context(), time.Now().Add(3*time.Second)) // the browser has yet to follow the login's redirect
+		web.PauseUntil(cmd.Context(), time.Now().Add(3*time.Second)) // the browser has yet to follow the login's redirect
 		return nil
 	case <-cmd.Context().Done():
 		return errors.New("stopped before a wrong and a right login were seen; a login is a form or JSON with a field such as password, or Basic")

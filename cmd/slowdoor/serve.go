@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/server"
-	"github.com/slowdoor/slowdoor/internal/server/logs"
 )
 
 func serveCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/slowdoor/slowdoor/internal/config/smallfile"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // tests reads a test of the app's answer, or a list of which any will do.
@@ -97,7 +97,7 @@ func (r *reader) body(n *node) string {
 }
 
 func (r *reader) file(n *node) string {
-	data, err := smallfile.Read(r.text(n))
+	data, err := textfile.ReadSmall(r.text(n))
 	if err != nil {
 		r.fail(n, "give the path of a file that this user can read", "%s: %v", n.text, err)
 	}

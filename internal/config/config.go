@@ -16,12 +16,12 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/config/netlist"
-	"github.com/slowdoor/slowdoor/internal/config/smallfile"
+	"github.com/slowdoor/slowdoor/internal/netlist"
 	"github.com/slowdoor/slowdoor/internal/server/limits"
 	"github.com/slowdoor/slowdoor/internal/server/notice"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
-	"github.com/slowdoor/slowdoor/internal/web/cors"
+	"github.com/slowdoor/slowdoor/internal/textfile"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // DefaultGuard is the guard that always exists, and is meant where none is named.
@@ -38,7 +38,7 @@ type Config struct {
 	TLS, APITLS *tls.Certificate
 	// ProxyProtocol are the peers that start each connection to Listen with a PROXY header.
 	ProxyProtocol []netip.Prefix
-	CORSOrigins   cors.Origins
+	CORSOrigins   web.CORSOrigins
 
 	Store         Store
 	MaxKeys       int
@@ -109,7 +109,7 @@ const defaultMaxKeys = 1_000_000
 func readFile(name string, data []byte) (*node, *Error) {
 	if name != "" && data == nil {
 		var err error
-		if data, err = smallfile.Read(name); err != nil {
+		if data, err = textfile.ReadSmall(name); err != nil {
 			return nil, &Error{Where: name, Problem: err.Error(), Hint: "check the path given to --config"}
 		}
 	}

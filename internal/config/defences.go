@@ -10,9 +10,9 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/breach"
 	"github.com/slowdoor/slowdoor/challenge"
-	"github.com/slowdoor/slowdoor/internal/config/netlist"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/netlist"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
 )
 
 // netList reads addresses, networks and ranges, and files of them.

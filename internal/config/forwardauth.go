@@ -2,7 +2,7 @@ package config
 
 import (
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/web/route"
+	"github.com/slowdoor/slowdoor/internal/route"
 )
 
 // ForwardAuth says how the forward-auth endpoint finds the client, and where

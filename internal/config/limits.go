@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
 )
 
 const maxLimits = 1000

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/route"
 )
 
 // logins reads lists of logins as one.

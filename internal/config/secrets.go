@@ -1,20 +1,19 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/slowdoor/slowdoor/internal/config/smallfile"
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // Secrets are the settings that never go in the file.
@@ -125,9 +124,9 @@ func fromEnvironment(name string, getenv func(string) string) (value, where stri
 }
 
 func readSecret(file string) (string, error) {
-	data, err := smallfile.Read(file)
+	data, err := textfile.ReadSmall(file)
 	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		data, err = io.ReadAll(textfile.Decode(bytes.NewReader(data)))
 	}
 	secret := strings.TrimSpace(string(data))
 	switch {

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/config/smallfile"
+	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // An Error is a setting that cannot be used.
@@ -120,7 +120,7 @@ func (n *node) fillFrom(defaults *node) {
 // These stop aliases that refer to themselves or multiply.
 const (
 	maxNodes = 50_000
-	maxText  = 2 * smallfile.MaxSize
+	maxText  = 2 * textfile.MaxSmall
 )
 
 type parser struct {

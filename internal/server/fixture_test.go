@@ -15,8 +15,8 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/server"
-	"github.com/slowdoor/slowdoor/internal/server/logs"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 

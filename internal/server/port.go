@@ -14,7 +14,7 @@ import (
 	"github.com/pires/go-proxyproto"
 
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/server/logs"
+	"github.com/slowdoor/slowdoor/internal/logs"
 )
 
 // The limits on both listeners. Neither has a limit on a whole exchange, since

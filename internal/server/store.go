@@ -6,7 +6,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/diskstore"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/server/logs"
+	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/valkeystore"
 )
 

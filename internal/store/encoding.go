@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // These forms are a part of the disk's format and of Valkey's, and are covered

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
 )
@@ -33,29 +31,4 @@ type Shared interface {
 type Terms struct {
 	Settings uint32   `json:"settings"`          // a digest
 	Secrets  []uint32 `json:"secrets,omitempty"` // a mark of each; the first signs
-}
-
-// Mirror returns a shared space that copies whatever its updates read or write
-// to a standby, so that an outage starts from what this process last saw.
-func Mirror(shared, standby Space) Space { return mirror{shared, standby} }
-
-type mirror struct {
-	Space
-	standby Space
-}
-
-func (m mirror) Update(ctx context.Context, cells []Cell, decide func(now int64)) error {
-	if err := m.Space.Update(ctx, cells, decide); err != nil {
-		return err
-	}
-	copies := make([]Cell, len(cells))
-	for i := range cells {
-		copies[i].Key = cells[i].Key
-	}
-	return m.standby.Update(ctx, copies, func(int64) {
-		for i, c := range cells {
-			c.Changed, c.Optional = !bytes.Equal(c.Value, copies[i].Value), true
-			copies[i] = c
-		}
-	})
 }

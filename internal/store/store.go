@@ -6,18 +6,8 @@ package store
 import (
 	"context"
 
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
+	"github.com/slowdoor/slowdoor/internal/meter"
 )
-
-// A Handle is what the public Store type is made of. Packages that open a
-// store convert to that type; programs cannot look inside.
-type Handle struct{ backend Backend }
-
-// NewHandle wraps a backend.
-func NewHandle(b Backend) *Handle { return &Handle{backend: b} }
-
-// Backend unwraps the handle.
-func (h *Handle) Backend() Backend { return h.backend }
 
 // A Backend is one store.
 type Backend interface {

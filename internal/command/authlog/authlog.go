@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // An Outcome is what a record says happened.
@@ -46,7 +46,7 @@ type Record struct {
 // each would otherwise keep its whole line in memory.
 const maxText = 1 << 10
 
-func detached(text string) string { return strings.Clone(fold.Clip(text, maxText)) }
+func detached(text string) string { return strings.Clone(ident.Clip(text, maxText)) }
 
 func (r *Record) detach() {
 	r.User, r.Realm, r.Guard = detached(r.User), detached(r.Realm), detached(r.Guard)
@@ -94,4 +94,4 @@ type fatal struct{ error }
 var errFormat = errors.New("it is not in the format of the file's other lines")
 
 // bad describes a value, which is someone else's text.
-func bad(what, value string) error { return fmt.Errorf("%q is not %s", fold.Clip(value, 60), what) }
+func bad(what, value string) error { return fmt.Errorf("%q is not %s", ident.Clip(value, 60), what) }

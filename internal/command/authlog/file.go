@@ -13,8 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 const (
@@ -48,7 +47,7 @@ func openFile(name string, r io.Reader, opts Options, stats *Stats) (*file, erro
 			return nil, err
 		}
 	}
-	f := &file{name: name, stats: stats, lines: bufio.NewReaderSize(transform.NewReader(r, encoding.BOMOverride(transform.Nop)), maxLine)}
+	f := &file{name: name, stats: stats, lines: bufio.NewReaderSize(textfile.Decode(r), maxLine)}
 	start, err := f.lines.Peek(maxLine)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

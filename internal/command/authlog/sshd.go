@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // syslog reads sshd's lines in a system log, with classic or ISO stamps.
@@ -115,7 +115,7 @@ func (s *sshd) read(program, process, line string, r Record, emit func(Record)) 
 	if err != nil {
 		return bad("an address", m.address)
 	}
-	r.User, r.IP = m.user, address.Plain(ip)
+	r.User, r.IP = m.user, ident.PlainIP(ip)
 	if m.unknown {
 		r.Outcome = UnknownUser
 	}

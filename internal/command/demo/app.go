@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 var (
@@ -58,7 +58,7 @@ func (a *app) handler() http.Handler {
 func (a *app) render(w http.ResponseWriter, status int, name string, v view) {
 	v.User, v.Password, v.Dashboard, v.Decisions = User, Password, a.dashboard, a.feed.newestFirst()
 	w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:")
-	reply.Header(w, status, "text/html; charset=utf-8")
+	web.WriteHeader(w, status, "text/html; charset=utf-8")
 	_ = pages.ExecuteTemplate(w, name, v) // fails only if the client has left
 }
 
@@ -87,7 +87,7 @@ func (a *app) reset(w http.ResponseWriter, r *http.Request) {
 	a.attack.stop()
 	_, err := a.guard.ReleaseAll(r.Context())
 	if err = errors.Join(err, a.guard.Forget(r.Context(), slowdoor.Login{User: User})); err != nil {
-		reply.Detail(w, http.StatusServiceUnavailable, err.Error())
+		web.WriteDetail(w, http.StatusServiceUnavailable, err.Error())
 		return
 	}
 	a.feed.clear()

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const feedLength = 60
@@ -90,9 +90,9 @@ func describe(e slowdoor.Event) (tone, verdict, why string) {
 	case e.Kind == slowdoor.EventDemoted:
 		return "warn", "No longer trusted", "Too many wrong passwords, even for the owner."
 	case e.Kind == slowdoor.EventLocked:
-		return "bad", "Locked", fmt.Sprintf("%s The next may come in %s.", cause, reply.InWords(e.Wait))
+		return "bad", "Locked", fmt.Sprintf("%s The next may come in %s.", cause, web.InWords(e.Wait))
 	case e.Kind == slowdoor.EventLoginRefused && e.Reason == slowdoor.ReasonLocked:
-		return "bad", "Refused", fmt.Sprintf("%s The app never saw this one. The wait is %s.", cause, reply.InWords(e.Wait))
+		return "bad", "Refused", fmt.Sprintf("%s The app never saw this one. The wait is %s.", cause, web.InWords(e.Wait))
 	case e.Kind == slowdoor.EventLoginRefused:
 		return "bad", "Refused", "The guard is " + string(e.Reason) + ". The app never saw this one."
 	}

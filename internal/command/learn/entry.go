@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
 )
 
 var (

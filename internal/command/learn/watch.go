@@ -14,9 +14,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/percent"
 )
 
 // A try is a login that has been seen.
@@ -44,7 +44,7 @@ var (
 
 // readTry returns nil for a request that does not look like a login.
 func readTry(r *http.Request) *try {
-	t := &try{route: r.Method + " " + percent.Path(r.URL), sent: r.Cookies()}
+	t := &try{route: r.Method + " " + route.RawPath(r.URL), sent: r.Cookies()}
 	values := credential.NewRequest(r).List()
 	find := func(name *regexp.Regexp) (v credential.Value) {
 		if i := slices.IndexFunc(values, func(v credential.Value) bool { return v.Text != "" && name.MatchString(v.Source.Name) }); i >= 0 {

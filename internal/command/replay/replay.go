@@ -12,8 +12,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/command/authlog"
 	"github.com/slowdoor/slowdoor/internal/command/trial"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // A Report is what a replay has found. Its own counts are the first policy's.
@@ -81,7 +81,7 @@ type run struct {
 	*Result
 	*trial.Trial
 	settings *config.Config
-	web      *web
+	web      *webLog
 }
 
 // Run replays logs under each policy. One with no routes takes those of the
@@ -116,7 +116,7 @@ func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, po
 			report.timeline.add(rec.Time, outcome, stopped)
 			if outcome == authlog.Failure || outcome == authlog.UnknownUser || outcome == authlog.Request && stopped {
 				from.add(addressText(rec.IP), stopped)
-				at.add(fold.Clip(rec.User, maxName), stopped)
+				at.add(ident.Clip(rec.User, maxName), stopped)
 			}
 		}
 		return ctx.Err()
@@ -208,8 +208,8 @@ func (r *run) count(rec *authlog.Record, outcome authlog.Outcome, guard string, 
 	r.SuccessesRefused++
 	if len(r.Refused) < maxListed {
 		r.Refused = append(r.Refused, Refusal{
-			Time: rec.Time, File: rec.File, Line: rec.Line, User: fold.Clip(rec.User, maxName), IP: rec.IP,
-			Reason: refusal.Reason, Rule: refusal.Rule, WaitSeconds: reply.Seconds(refusal.RetryAfter), Why: why(refusal, r.settings.Guards[guard].Policy),
+			Time: rec.Time, File: rec.File, Line: rec.Line, User: ident.Clip(rec.User, maxName), IP: rec.IP,
+			Reason: refusal.Reason, Rule: refusal.Rule, WaitSeconds: web.Seconds(refusal.RetryAfter), Why: why(refusal, r.settings.Guards[guard].Policy),
 		})
 	}
 }
@@ -220,7 +220,7 @@ var culprits = map[slowdoor.By]string{
 }
 
 func why(refusal *slowdoor.RefusedError, policy *slowdoor.Policy) string {
-	wait := ", with " + reply.InWords(refusal.RetryAfter) + " to wait"
+	wait := ", with " + web.InWords(refusal.RetryAfter) + " to wait"
 	switch rule := policy.Rule(refusal.Rule); {
 	case refusal.Reason == slowdoor.ReasonLimited:
 		return "over the limit " + refusal.Rule + wait

@@ -10,10 +10,10 @@ import (
 	"github.com/slowdoor/slowdoor/internal/command/authlog"
 	"github.com/slowdoor/slowdoor/internal/command/trial"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/server/limits"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/route"
 )
 
 // A Limit is what one limit would have done.
@@ -26,14 +26,14 @@ type Limit struct {
 	limiter *slowdoor.Limiter
 }
 
-// web makes logins of requests. A web server's log has no body and no header,
+// A webLog makes logins of requests. A web server's log has no body and no header,
 // so it goes by routes and statuses alone.
-type web struct {
+type webLog struct {
 	run    *run
 	logins []proxy.Login
 }
 
-func newWeb(r *run, policies []trial.Policy) (*web, error) {
+func newWeb(r *run, policies []trial.Policy) (*webLog, error) {
 	hasRoutes := func(cfg *config.Config) bool { return len(cfg.Logins)+len(cfg.Limits) > 0 }
 	routes := r.settings
 	if i := slices.IndexFunc(policies, func(p trial.Policy) bool { return hasRoutes(p.Settings) }); i < 0 {
@@ -41,7 +41,7 @@ func newWeb(r *run, policies []trial.Policy) (*web, error) {
 	} else if !hasRoutes(routes) {
 		routes = policies[i].Settings
 	}
-	w := &web{run: r}
+	w := &webLog{run: r}
 	for _, l := range routes.Logins {
 		switch {
 		case l.Verify != nil && l.Fields.User.Kind != credential.Basic: // the log does not show tokens
@@ -70,7 +70,7 @@ func newWeb(r *run, policies []trial.Policy) (*web, error) {
 }
 
 // take applies the limits to a request, and says whether it is a login, and whose.
-func (w *web) take(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome, guard string, _ *slowdoor.RefusedError, _ error) {
+func (w *webLog) take(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome, guard string, _ *slowdoor.RefusedError, _ error) {
 	path := route.ReadTarget(rec.Target)
 	refusal, err := w.limit(ctx, rec, path)
 	for _, l := range w.logins {
@@ -81,7 +81,7 @@ func (w *web) take(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome,
 	return authlog.Request, "", refusal, err
 }
 
-func (w *web) limit(ctx context.Context, rec *authlog.Record, path route.Path) (*slowdoor.RefusedError, error) {
+func (w *webLog) limit(ctx context.Context, rec *authlog.Record, path route.Path) (*slowdoor.RefusedError, error) {
 	var charges []slowdoor.Charge
 	for _, l := range w.run.Limits {
 		if route.Any(l.spec.Match, rec.Method, path) && !l.spec.Key.Exempts(w.run.settings.Allow, rec.IP) {

@@ -13,7 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/config/summary"
 	"github.com/slowdoor/slowdoor/internal/server/blocks"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const (
@@ -60,9 +60,9 @@ func newEntry(e slowdoor.Entry) Entry {
 		Locked: e.Locked, LockoutLevel: e.Level, DryRun: e.DryRun,
 	}
 	if e.Demoted {
-		out.DemotedForSeconds = reply.Seconds(e.Wait)
+		out.DemotedForSeconds = web.Seconds(e.Wait)
 	} else {
-		out.LockedForSeconds = reply.Seconds(e.Wait)
+		out.LockedForSeconds = web.Seconds(e.Wait)
 	}
 	return out
 }

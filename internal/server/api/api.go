@@ -17,13 +17,12 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/server/forwardauth"
 	"github.com/slowdoor/slowdoor/internal/server/limits"
 	"github.com/slowdoor/slowdoor/internal/server/notes"
-	"github.com/slowdoor/slowdoor/internal/web/deadline"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Config configures the APIs.
@@ -80,7 +79,7 @@ func New(cfg Config) *API {
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	deadline.ForBody(w, r, deadline.Small)
+	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
 	a.mux.ServeHTTP(w, r)
 }
 
@@ -131,34 +130,34 @@ func (a *API) logProblem(r *http.Request, p *problem) {
 func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if p, ok := errors.AsType[*problem](err); ok {
 		a.logProblem(r, p)
-		reply.Detail(w, p.status, p.detail)
+		web.WriteDetail(w, p.status, p.detail)
 		return
 	}
 	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
-		reply.RetryAfter(w, refusal.RetryAfter)
-		reply.JSON(w, http.StatusTooManyRequests,
-			Decision{Reason: refusal.Reason, Rule: refusal.Rule, RetryAfter: reply.Seconds(refusal.RetryAfter), Challenge: refusal.Challenge})
+		web.SetRetryAfter(w, refusal.RetryAfter)
+		web.WriteJSON(w, http.StatusTooManyRequests,
+			Decision{Reason: refusal.Reason, Rule: refusal.Rule, RetryAfter: web.Seconds(refusal.RetryAfter), Challenge: refusal.Challenge})
 		return
 	}
 	if errors.Is(err, slowdoor.ErrIncomplete) || errors.Is(err, slowdoor.ErrCost) {
-		reply.Detail(w, http.StatusBadRequest, "The request is not valid: "+err.Error()+".")
+		web.WriteDetail(w, http.StatusBadRequest, "The request is not valid: "+err.Error()+".")
 		return
 	}
 	if errors.Is(err, slowdoor.ErrUnavailable) { // the store has logged that, once
-		reply.Detail(w, http.StatusServiceUnavailable, "The store is unavailable. Try again later.")
+		web.WriteDetail(w, http.StatusServiceUnavailable, "The store is unavailable. Try again later.")
 		return
 	}
 	if !errors.Is(err, context.Canceled) {
 		a.cfg.Log.Warn("guard_failed", "error", err)
 	}
-	reply.Detail(w, http.StatusServiceUnavailable, "The guard cannot decide right now.")
+	web.WriteDetail(w, http.StatusServiceUnavailable, "The guard cannot decide right now.")
 }
 
 func (a *API) guard(name string) (*slowdoor.Guard, error) {
 	if g := a.cfg.Guards[cmp.Or(name, config.DefaultGuard)]; g != nil {
 		return g, nil
 	}
-	return nil, notFound(fmt.Sprintf("There is no guard named %q. There are: %s.", fold.Clip(name, 64), fold.Clip(strings.Join(a.guardNames(), ", "), 200)))
+	return nil, notFound(fmt.Sprintf("There is no guard named %q. There are: %s.", ident.Clip(name, 64), ident.Clip(strings.Join(a.guardNames(), ", "), 200)))
 }
 
 func (a *API) guardNames() []string { return slices.Sorted(maps.Keys(a.cfg.Guards)) }
@@ -177,6 +176,6 @@ func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
 }
 
 func ok(w http.ResponseWriter, body any) error {
-	reply.JSON(w, http.StatusOK, body)
+	web.WriteJSON(w, http.StatusOK, body)
 	return nil
 }

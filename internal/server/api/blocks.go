@@ -13,7 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server/blocks"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // A Target is a user, or an address, a network or a range.
@@ -57,7 +57,7 @@ func (t Target) parse() (blocks.Target, error) {
 }
 
 func newBlock(b blocks.Block) Block {
-	return Block{Target{b.Realm, b.User, b.IP()}, reply.Seconds(b.Left)}
+	return Block{Target{b.Realm, b.User, b.IP()}, web.Seconds(b.Left)}
 }
 
 func (a *API) listBlocks(w http.ResponseWriter, r *http.Request) error {
@@ -95,7 +95,7 @@ func (a *API) block(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if longest := reply.Seconds(blocks.Longest); req.ExpiresIn < 1 || req.ExpiresIn > longest {
+	if longest := web.Seconds(blocks.Longest); req.ExpiresIn < 1 || req.ExpiresIn > longest {
 		return badRequest(fmt.Sprintf("The field expires_in must be from 1 to %d, which is 366 days.", longest))
 	}
 	block := blocks.Block{Target: target, Left: time.Duration(req.ExpiresIn) * time.Second}

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // A Decision is the answer to an attempt or a check.
@@ -29,7 +29,7 @@ type settlement struct {
 }
 
 func newSettlement(r slowdoor.Result) settlement {
-	return settlement{Settled: r.Settled, Locked: r.Locked, RetryAfter: reply.Seconds(r.RetryAfter), Device: r.Device}
+	return settlement{Settled: r.Settled, Locked: r.Locked, RetryAfter: web.Seconds(r.RetryAfter), Device: r.Device}
 }
 
 func (a *API) begin(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
@@ -91,7 +91,7 @@ func check(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slow
 	if err != nil {
 		return err
 	}
-	d := Decision{Allowed: s.Allowed, Lane: s.Lane, Reason: s.Reason, Rule: s.Rule, RetryAfter: reply.Seconds(s.RetryAfter)}
+	d := Decision{Allowed: s.Allowed, Lane: s.Lane, Reason: s.Reason, Rule: s.Rule, RetryAfter: web.Seconds(s.RetryAfter)}
 	if s.Remaining >= 0 {
 		d.Remaining = &s.Remaining
 	}

@@ -8,10 +8,9 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 type takeRequest struct {
@@ -33,7 +32,7 @@ func (a *API) limit(r *http.Request) (*limits.Limit, error) {
 	if l := a.cfg.Limits.Named(r.PathValue("name")); l != nil {
 		return l, nil
 	}
-	return nil, notFound(fmt.Sprintf("There is no limit named %q.", fold.Clip(r.PathValue("name"), 64)))
+	return nil, notFound(fmt.Sprintf("There is no limit named %q.", ident.Clip(r.PathValue("name"), 64)))
 }
 
 func (a *API) take(w http.ResponseWriter, r *http.Request) error {
@@ -66,13 +65,13 @@ func (a *API) take(w http.ResponseWriter, r *http.Request) error {
 		d.Limit, d.Remaining = count, count
 	}
 	status := http.StatusOK
-	if reply.Budget(w, d.Limit, d.Remaining); !d.Allowed && !req.Peek {
+	if web.SetBudget(w, d.Limit, d.Remaining); !d.Allowed && !req.Peek {
 		status = http.StatusTooManyRequests
-		reply.RetryAfter(w, d.RetryAfter)
+		web.SetRetryAfter(w, d.RetryAfter)
 	}
-	reply.JSON(w, status, takeAnswer{
+	web.WriteJSON(w, status, takeAnswer{
 		Allowed: d.Allowed, Limit: d.Limit, Remaining: d.Remaining,
-		RetryAfter: reply.Seconds(d.RetryAfter), DelayMS: d.Delay.Milliseconds(), Reason: d.Reason,
+		RetryAfter: web.Seconds(d.RetryAfter), DelayMS: d.Delay.Milliseconds(), Reason: d.Reason,
 	})
 	return nil
 }
@@ -92,7 +91,7 @@ func (a *API) reset(w http.ResponseWriter, r *http.Request) error {
 	if err := l.Limiter.Reset(r.Context(), key); err != nil {
 		return err
 	}
-	a.cfg.Log.Info("limit_reset", "limit", l.Config.Name, "key", limitkey.ForLog(key))
+	a.cfg.Log.Info("limit_reset", "limit", l.Config.Name, "key", ident.KeyForLog(key))
 	return ok(w, struct {
 		Reset bool `json:"reset"`
 	}{true})

@@ -16,7 +16,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 const maxBody = 64 << 10
@@ -58,7 +58,7 @@ func readJSON[T any](w http.ResponseWriter, r *http.Request) (T, error) {
 		return v, badRequest(fmt.Sprintf("The field %s must be %s.", wrong.Field, jsonTypes[wrong.Type.Kind()]))
 	}
 	if field, ok := strings.CutPrefix(fmt.Sprint(err), "json: unknown field "); ok {
-		return v, badRequest("There is no field " + fold.Clip(field, 64) + ". This route takes " + strings.Join(fieldNames(reflect.TypeFor[T]()), ", ") + ".")
+		return v, badRequest("There is no field " + ident.Clip(field, 64) + ". This route takes " + strings.Join(fieldNames(reflect.TypeFor[T]()), ", ") + ".")
 	}
 	return v, badRequest("The body is not valid JSON.")
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/server/forwardauth"
 )
 
@@ -124,7 +124,7 @@ func (act action) checkQuery(query string) error {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch {
 		case !slices.Contains(known, name):
-			return badRequest(fmt.Sprintf("There is no parameter %q. This route takes %s.", fold.Clip(name, 64), strings.Join(known, ", ")))
+			return badRequest(fmt.Sprintf("There is no parameter %q. This route takes %s.", ident.Clip(name, 64), strings.Join(known, ", ")))
 		case len(given[name]) > 1:
 			return badRequest("The parameter " + name + " is repeated.")
 		}

@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // An UnlockLink has a URL only if public_url is set.
@@ -28,8 +28,8 @@ func (a *API) unlockLink(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	a.cfg.Log.Info("unlock_link_made", "guard", name, "user", fold.Clip(login.User, 256))
-	return ok(w, UnlockLink{token, a.cfg.Settings.UnlockURL(name, token), reply.Seconds(slowdoor.UnlockLife)})
+	a.cfg.Log.Info("unlock_link_made", "guard", name, "user", ident.Clip(login.User, 256))
+	return ok(w, UnlockLink{token, a.cfg.Settings.UnlockURL(name, token), web.Seconds(slowdoor.UnlockLife)})
 }
 
 func (a *API) unlock(w http.ResponseWriter, r *http.Request) error {

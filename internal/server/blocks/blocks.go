@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // The bounds on how many blocks there are, and on how long one lasts.
@@ -70,7 +70,7 @@ func Open(s *slowdoor.Store, now func() time.Time) *Set {
 		now = time.Now
 	}
 	const name = "blocks." // no guard's name has a dot
-	set := &Set{space: (*store.Handle)(s).Backend().Space(name, store.Bounds{MaxKeys: 1}), now: now}
+	set := &Set{space: store.Of(s).Space(name, store.Bounds{MaxKeys: 1}), now: now}
 	set.index.Store(&index{})
 
 	ctx, cancel := context.WithCancel(context.Background())

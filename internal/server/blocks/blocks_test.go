@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // withReplicas runs a test on two sets that share a store. The second's clock is wrong.

@@ -6,9 +6,8 @@ import (
 	"go4.org/netipx"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/config/netlist"
-	"github.com/slowdoor/slowdoor/internal/engine/address"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/netlist"
 )
 
 // MaxName bounds the bytes of a blocked user's name, and of the realm.
@@ -54,21 +53,21 @@ func (t Target) LogAttrs() []any {
 
 // folded is the same for all spellings of a name.
 func (t Target) folded() Target {
-	t.User = fold.Name(t.User)
+	t.User = ident.Fold(t.User)
 	return t
 }
 
 // A Login is a client that blocks may be about.
 type Login struct {
 	Realm, User string
-	IP          netip.Addr // plain, as [address.Plain] makes it
+	IP          netip.Addr // plain, as [ident.PlainIP] makes it
 
 	Exact, IgnoreCase bool // how its guard compares names
 }
 
 // LoginAt returns a login as the guard with a config sees it.
 func LoginAt(cfg *slowdoor.Config, l slowdoor.Login) Login {
-	return Login{l.Realm, l.User, address.Plain(l.IP), cfg.ExactNames, cfg.IgnoreCase}
+	return Login{l.Realm, l.User, ident.PlainIP(l.IP), cfg.ExactNames, cfg.IgnoreCase}
 }
 
 // Covers reports whether a block on the target refuses a login.
@@ -79,9 +78,9 @@ func (t Target) Covers(l Login) bool {
 	case l.User == "" || t.Realm != l.Realm:
 		return false
 	case !l.Exact:
-		return fold.Name(t.User) == fold.Name(l.User)
+		return ident.Fold(t.User) == ident.Fold(l.User)
 	case l.IgnoreCase:
-		return fold.ASCIICase(t.User) == fold.ASCIICase(l.User)
+		return ident.LowerASCII(t.User) == ident.LowerASCII(l.User)
 	}
 	return t.User == l.User
 }

@@ -6,8 +6,7 @@ import (
 	"sync"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/address"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // An outcome is what became of an attempt. Its String is a class in the style sheet.
@@ -46,7 +45,7 @@ func outcomeOf(e *slowdoor.Event) (_ outcome, isAttempt bool) {
 type activity struct {
 	mu      sync.Mutex
 	series  [len(spans)]series
-	sources top[address.Key]
+	sources top[ident.AddressKey]
 	targets top[target]
 	history history
 }
@@ -62,7 +61,7 @@ type label struct {
 }
 
 func (l *label) set(s string) {
-	l.length, l.clipped = uint8(copy(l.bytes[:], fold.Clip(s, len(l.bytes)))), len(s) > len(l.bytes)
+	l.length, l.clipped = uint8(copy(l.bytes[:], ident.Clip(s, len(l.bytes)))), len(s) > len(l.bytes)
 }
 
 func (l *label) String() string { return string(l.bytes[:l.length]) }
@@ -77,7 +76,7 @@ func userHash(cfg *slowdoor.Config, realm, user string) uint64 {
 	case !cfg.ExactNames:
 		hash = foldedHash(user)
 	case cfg.IgnoreCase:
-		hash = maphash.String(seed, fold.ASCIICase(user))
+		hash = maphash.String(seed, ident.LowerASCII(user))
 	default:
 		hash = maphash.String(seed, user)
 	}
@@ -87,12 +86,12 @@ func userHash(cfg *slowdoor.Config, realm, user string) uint64 {
 	return hash
 }
 
-// foldedHash is the hash of [fold.Name], which for most names only lowers the case.
+// foldedHash is the hash of [ident.Fold], which for most names only lowers the case.
 func foldedHash(user string) uint64 {
 	var lower [64]byte
 	for i, c := range []byte(user) {
 		if c <= ' ' || c > '~' || i >= len(lower) {
-			return maphash.String(seed, fold.Name(user))
+			return maphash.String(seed, ident.Fold(user))
 		}
 		if 'A' <= c && c <= 'Z' {
 			c += 'a' - 'A'
@@ -102,8 +101,8 @@ func foldedHash(user string) uint64 {
 	return maphash.Bytes(seed, lower[:len(user)])
 }
 
-func sourceMask(cfg *slowdoor.Config) address.Mask {
-	return address.Mask{V4: 32, V6: cmp.Or(cfg.Policy.IPPrefixV6, 64)}
+func sourceMask(cfg *slowdoor.Config) ident.Mask {
+	return ident.Mask{V4: 32, V6: cmp.Or(cfg.Policy.IPPrefixV6, 64)}
 }
 
 func (a *activity) observe(cfg *slowdoor.Config, e *slowdoor.Event) {

@@ -15,8 +15,7 @@ import (
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server/blocks"
-	"github.com/slowdoor/slowdoor/internal/web/deadline"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // root is where the pages are, and where / leads. Cookies ignore ports, so with
@@ -127,7 +126,7 @@ func (d *Dashboard) Handler(cfg Config, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		deadline.ForBody(w, r, deadline.Small)
+		web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
 		// Under no-referrer, browsers would hide the Origin that the protection reads.
@@ -139,7 +138,7 @@ func (d *Dashboard) Handler(cfg Config, next http.Handler) http.Handler {
 // redirect keeps its target relative, which [http.Redirect] does not.
 func redirect(w http.ResponseWriter, to string) {
 	w.Header().Set("Location", to)
-	reply.Header(w, http.StatusSeeOther, "text/plain")
+	web.WriteHeader(w, http.StatusSeeOther, "text/plain")
 }
 
 func serveStatic(w http.ResponseWriter, r *http.Request) {

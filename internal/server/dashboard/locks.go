@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 const (
@@ -42,7 +42,7 @@ type locksPage struct {
 }
 
 func (v *visit) locks() any {
-	p := locksPage{visit: v, Search: fold.Clip(strings.TrimSpace(v.params.Get("q")), maxSearch), All: v.params.Get("all") != ""}
+	p := locksPage{visit: v, Search: ident.Clip(strings.TrimSpace(v.params.Get("q")), maxSearch), All: v.params.Get("all") != ""}
 	var l *listing
 	if !p.All {
 		l = v.walker.list(v.guard, allLocks, v.isRefresh())

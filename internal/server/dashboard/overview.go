@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/address"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 type overview struct {
@@ -41,7 +41,7 @@ func (v *visit) overview() any {
 		visit: v, Chart: series.chart(spans[chosen], now), Spans: spans[:],
 		Store: v.Settings.Store.Name, StoreFailures: int(v.Health().Failures),
 	}
-	o.Sources = leaders(read(a, func() []ranked[address.Key] { return a.sources.leaders(now) }), func(key address.Key) name {
+	o.Sources = leaders(read(a, func() []ranked[ident.AddressKey] { return a.sources.leaders(now) }), func(key ident.AddressKey) name {
 		return v.addressName(sourceMask(&v.cfg).Format(key))
 	})
 	o.Targets = leaders(read(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)

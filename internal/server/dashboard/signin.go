@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const (
@@ -67,9 +67,9 @@ func (v *visit) signIn() {
 	refusal, isRefused := errors.AsType[*slowdoor.RefusedError](err)
 	switch {
 	case isRefused:
-		v.opts.Log.Warn("dashboard_sign_in_refused", "ip", v.client.IP, "wait_seconds", reply.Seconds(refusal.RetryAfter))
-		reply.RetryAfter(v.w, refusal.RetryAfter)
-		v.write(http.StatusTooManyRequests, "sign-in", "Too many wrong tokens. Try again in "+reply.InWords(refusal.RetryAfter)+".")
+		v.opts.Log.Warn("dashboard_sign_in_refused", "ip", v.client.IP, "wait_seconds", web.Seconds(refusal.RetryAfter))
+		web.SetRetryAfter(v.w, refusal.RetryAfter)
+		v.write(http.StatusTooManyRequests, "sign-in", "Too many wrong tokens. Try again in "+web.InWords(refusal.RetryAfter)+".")
 	case err != nil:
 		v.opts.Log.Warn("dashboard_sign_in_failed", "ip", v.client.IP)
 		v.write(http.StatusForbidden, "sign-in", "That is not the admin token.")

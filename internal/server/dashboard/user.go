@@ -8,9 +8,9 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/server/blocks"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const maxNameInEvent = 256
@@ -54,7 +54,7 @@ func (v *visit) user() any {
 	if who.User == "" {
 		return p
 	}
-	a, hash := v.activity(v.GuardName), userHash(&v.cfg, fold.Clip(who.Realm, maxNameInEvent), fold.Clip(who.User, maxNameInEvent))
+	a, hash := v.activity(v.GuardName), userHash(&v.cfg, ident.Clip(who.Realm, maxNameInEvent), ident.Clip(who.User, maxNameInEvent))
 	attempts := read(a, func() []attempt { return a.history.of(hash) })
 	for _, at := range attempts {
 		p.Attempts = append(p.Attempts, v.attemptRow(at))
@@ -160,8 +160,8 @@ func (v *visit) unlockLink() (string, error) {
 	case err != nil:
 		return "", err
 	}
-	v.opts.Log.Info("unlock_link_made", "guard", v.GuardName, "user", fold.Clip(who.User, maxNameInEvent))
-	terms := "It works once, within " + reply.InWords(slowdoor.UnlockLife) + "."
+	v.opts.Log.Info("unlock_link_made", "guard", v.GuardName, "user", ident.Clip(who.User, maxNameInEvent))
+	terms := "It works once, within " + web.InWords(slowdoor.UnlockLife) + "."
 	if v.Secret = v.Settings.UnlockURL(v.GuardName, token); v.Secret == "" {
 		v.Secret = token
 		return "There is no public_url to make a link with, so here is its token. " + terms, nil

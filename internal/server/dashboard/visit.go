@@ -13,7 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 var templates = template.Must(template.New("").Funcs(wording).ParseFS(files, "templates/*.html"))
@@ -153,7 +153,7 @@ func (v *visit) render(status int, name string, data any) {
 
 func (v *visit) write(status int, name string, data any) {
 	html := execute(name, data)
-	reply.Header(v.w, status, "text/html; charset=utf-8")
+	web.WriteHeader(v.w, status, "text/html; charset=utf-8")
 	_, _ = v.w.Write([]byte(html)) // fails only if the client has left
 }
 

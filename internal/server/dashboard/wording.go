@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 var wording = template.FuncMap{"name": visible, "number": number, "count": count}
@@ -69,7 +69,7 @@ func (v *visit) after(d time.Duration) moment { return v.moment(v.opts.Now().Add
 
 // Left is a countdown, which the script carries on in the same form.
 func (m moment) Left() string {
-	s := max(0, reply.Seconds(m.At.Sub(m.now)))
+	s := max(0, web.Seconds(m.At.Sub(m.now)))
 	switch {
 	case s >= 48*3600:
 		return fmt.Sprintf("%d days", s/(24*3600))

@@ -15,9 +15,9 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
 	"github.com/slowdoor/slowdoor/internal/server/notes"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // maxWait is under the 2 s after which Dovecot stops waiting and, by default,
@@ -112,7 +112,7 @@ func (p Policy) Allow(ctx context.Context, r *Request) (Answer, error) {
 
 	attempt, err := p.Guard.Begin(ctx, r.login())
 	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
-		return Answer{Status: -1, Msg: "Too many attempts. Please try again in " + reply.InWords(refusal.RetryAfter) + "."}, nil
+		return Answer{Status: -1, Msg: "Too many attempts. Please try again in " + web.InWords(refusal.RetryAfter) + "."}, nil
 	}
 	if err != nil {
 		return Answer{}, err

@@ -13,11 +13,10 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/httpguard"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/logs"
-	"github.com/slowdoor/slowdoor/internal/web/cors"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
-	"github.com/slowdoor/slowdoor/internal/web/route"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // TokenHeader carries the API token, since Authorization is the client's own.
@@ -28,7 +27,7 @@ type Gate struct {
 	Limits   *limits.Set
 	ClientIP *clientip.Resolver // reads X-Forwarded-For
 	Log      *slog.Logger
-	CORS     cors.Origins
+	CORS     web.CORSOrigins
 
 	// The guards, by name, whose address locks apply on these routes.
 	Guards map[string]*slowdoor.Guard
@@ -40,7 +39,7 @@ func (g *Gate) Serve(w http.ResponseWriter, r *http.Request) {
 	method, target := r.Header.Get("X-Forwarded-Method"), r.Header.Get("X-Forwarded-Uri")
 	if method == "" || target == "" || r.Header.Get("X-Forwarded-For") == "" {
 		g.Log.Error("forward_auth_failed", "error", missingHeaders)
-		reply.Detail(w, http.StatusBadRequest, missingHeaders)
+		web.WriteDetail(w, http.StatusBadRequest, missingHeaders)
 		return
 	}
 	g.CORS.Allow(w, r)
@@ -55,7 +54,7 @@ func (g *Gate) Serve(w http.ResponseWriter, r *http.Request) {
 	original := r.WithContext(r.Context())
 	original.Method, original.Host = method, r.Header.Get("X-Forwarded-Host")
 	g.Limits.Around(method, path, g.ClientIP, func(w http.ResponseWriter, _ *http.Request) {
-		reply.Header(w, http.StatusOK, "text/plain")
+		web.WriteHeader(w, http.StatusOK, "text/plain")
 	}).ServeHTTP(w, original)
 }
 

@@ -13,11 +13,11 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/httpguard"
-	"github.com/slowdoor/slowdoor/internal/config/netlist"
-	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
-	"github.com/slowdoor/slowdoor/internal/server/logs"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/netlist"
+	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/server/metrics"
-	"github.com/slowdoor/slowdoor/internal/web/route"
 )
 
 // A Spec is one limit's settings, with the routes of all entries that share its name.
@@ -68,11 +68,11 @@ func (k Key) OfText(text string) string {
 	case k == ByUser:
 		return text
 	case k == ByIP && isAddress:
-		return limitkey.IP(ip)
+		return ident.IPKey(ip)
 	case k == BySubnet && isAddress:
-		return limitkey.Subnet(ip)
+		return ident.SubnetKey(ip)
 	default:
-		return limitkey.Digest(text)
+		return ident.SecretKey(text)
 	}
 }
 

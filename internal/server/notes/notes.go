@@ -1,34 +1,25 @@
-// Package notes keeps what one request has to tell a later one, in the guards'
-// own store, so that it reaches any replica and outlives a restart.
+// Package notes keeps side state under keyed hashes of its subjects.
 package notes
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-// A Book is the notes of one kind. Their subjects may be secrets, so only keyed
-// hashes of those are stored. When it is full, the oldest note goes.
+// A Book is the notes of one kind.
 type Book struct {
-	ring           *keyring.Ring
-	space, standby store.Space
+	ring *keyring.Ring
+	side *store.Side
 }
 
 // Open returns the book with a name, which holds up to maxKeys notes.
 func Open(s *slowdoor.Store, name string, secrets []string, maxKeys int) *Book {
-	name = "notes." + name // no guard's name has a dot
-	backend, bounds := (*store.Handle)(s).Backend(), store.Bounds{MaxKeys: maxKeys}
-	b := &Book{ring: keyring.New(secrets, name), space: backend.Space(name, bounds)}
-	if shared, ok := backend.(store.Shared); ok {
-		b.standby = shared.Standby().Space(name, bounds)
-		b.space = store.Mirror(b.space, b.standby)
-	}
-	return b
+	name = "notes." + name
+	return &Book{keyring.New(secrets, name), store.OpenSide(s, store.SideOptions{Name: name, MaxKeys: maxKeys, LocalInOutage: true})}
 }
 
 // Hash returns the keyed hash of a subject.
@@ -42,23 +33,12 @@ type Note struct {
 }
 
 // Update replaces a subject's note with what change returns, unless that is nil.
-// Change gets nil if there is none. It may run more than once, and must not keep
-// its argument. During an outage, notes are this process's own.
 func (b *Book) Update(ctx context.Context, subject string, change func(old []byte) *Note) error {
-	cells := []store.Cell{{Key: store.Key{User: b.Hash(subject)}}}
-	decide := func(now int64) {
-		note := change(cells[0].Value)
+	return b.side.Update(ctx, b.Hash(subject), func(now int64, old []byte) *store.Record {
+		note := change(old)
 		if note == nil {
-			return
+			return nil
 		}
-		cells[0] = store.Cell{Key: cells[0].Key, Value: note.Value, Changed: true, Expires: now + note.Life.Milliseconds()}
-		if note.Dear {
-			cells[0].Weight = 1
-		}
-	}
-	err := b.space.Update(ctx, cells, decide)
-	if b.standby != nil && errors.Is(err, store.ErrUnavailable) {
-		return b.standby.Update(ctx, cells, decide)
-	}
-	return err
+		return &store.Record{Value: note.Value, Expires: now + note.Life.Milliseconds(), EvictLast: note.Dear}
+	})
 }

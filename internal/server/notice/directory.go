@@ -14,12 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/web/outside"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/outside"
+	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // An Owner is an account's own name, and where its mail goes.
@@ -37,7 +35,7 @@ type Directory interface {
 type roster map[string][]Owner
 
 func (r roster) Find(_ context.Context, e *slowdoor.Event) ([]Owner, error) {
-	owners := r[fold.Name(e.User)]
+	owners := r[ident.Fold(e.User)]
 	if e.Realm != "" {
 		return nil, nil
 	}
@@ -51,7 +49,7 @@ func (r roster) Find(_ context.Context, e *slowdoor.Event) ([]Owner, error) {
 // or a database saves them. The first line may be a heading.
 func ReadRoster(r io.Reader) (Directory, error) {
 	owners, rows := roster{}, 0
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(textfile.Decode(r))
 	for number := 1; lines.Scan(); number++ {
 		line := strings.Trim(lines.Text(), " \t,;")
 		if line == "" || line[0] == '#' {
@@ -61,7 +59,7 @@ func ReadRoster(r io.Reader) (Directory, error) {
 		cut := strings.LastIndexAny(line, ",;\t| ")
 		user, email := strings.Trim(line[:max(0, cut)], ",;\t| \""), strings.Trim(line[cut+1:], `"`)
 		if _, err := mail.ParseAddress(email); err == nil && user != "" && !strings.ContainsAny(user, ",;\t|") {
-			owners[fold.Name(user)] = append(owners[fold.Name(user)], Owner{user, email})
+			owners[ident.Fold(user)] = append(owners[ident.Fold(user)], Owner{user, email})
 		} else if rows > 1 {
 			return nil, fmt.Errorf("line %d is not a name and then an e-mail address", number)
 		}

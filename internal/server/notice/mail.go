@@ -14,7 +14,7 @@ import (
 	"github.com/wneessen/go-mail"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Mail says how to send mail, and to whom.
@@ -53,7 +53,7 @@ func (n *Notifier) prepareOperatorMail(ctx context.Context, s *Settings, e *slow
 	line("Realm", strconv.Quote(e.Realm), e.Realm != "")
 	line("User", strconv.Quote(e.User), e.User != "")
 	line("From", cmp.Or(e.Source, e.IP.String()), e.Source != "" || e.IP.IsValid())
-	line("Rule", e.Rule+", for "+reply.InWords(e.Wait), e.Rule != "")
+	line("Rule", e.Rule+", for "+web.InWords(e.Wait), e.Rule != "")
 	line("Failures", strconv.Itoa(e.Count), e.Signal == "")
 	body.WriteString("\nAt most 10 mails on this topic are sent in an hour. The log has every event.\n")
 	subject := strings.TrimSpace(fmt.Sprint("slowdoor: ", typeOf(e), " ", e.Signal))

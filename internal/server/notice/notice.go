@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // Settings say where notices go. The zero value sends none.
@@ -146,7 +146,7 @@ func (n *Notifier) Close(ctx context.Context) {
 func (n *Notifier) passes(ctx context.Context, e *slowdoor.Event, recipient string, throttles ...*slowdoor.Limiter) (bool, error) {
 	var charges []slowdoor.Charge
 	for _, l := range throttles {
-		charges = append(charges, slowdoor.Charge{Limiter: l, Key: limitkey.Digest(string(topicOf(e)) + " " + recipient), Cost: 1})
+		charges = append(charges, slowdoor.Charge{Limiter: l, Key: ident.SecretKey(string(topicOf(e)) + " " + recipient), Cost: 1})
 	}
 	d, err := slowdoor.TakeAll(ctx, charges...)
 	if err == nil && !d.Allowed {

@@ -17,8 +17,8 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/outside"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/outside"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const sendTimeout = 15 * time.Second
@@ -84,7 +84,7 @@ func (n *Notifier) prepareWebhook(ctx context.Context, s *Settings, e *slowdoor.
 		return nil, err
 	}
 	p := payload{typeOf(e), e.Time.UTC(), data{
-		Guard: e.Guard, Realm: e.Realm, User: e.User, IP: e.IP, Rule: e.Rule, WaitSeconds: reply.Seconds(e.Wait),
+		Guard: e.Guard, Realm: e.Realm, User: e.User, IP: e.IP, Rule: e.Rule, WaitSeconds: web.Seconds(e.Wait),
 		Count: e.Count, Signal: e.Signal, Source: e.Source, Evidence: e.Evidence,
 	}}
 	if topicOf(e) == lock && concernsUser(e) {

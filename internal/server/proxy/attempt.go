@@ -8,10 +8,8 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/httpguard"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/pages"
-	"github.com/slowdoor/slowdoor/internal/web/pause"
-	"github.com/slowdoor/slowdoor/internal/web/visitor"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // An attempt is a claim that has been put to its guard.
@@ -30,7 +28,7 @@ type attempt struct {
 // begin asks the guard. After an error, the attempt can only refuse.
 func (p *Proxy) begin(r *http.Request, c *claim) (*attempt, error) {
 	a := &attempt{claim: c, proxy: p, ctx: context.WithoutCancel(r.Context()), earliest: time.Now().Add(p.cfg.MinFailure)}
-	a.login, a.https = visitor.Describe(r, p.cfg.ClientIP)
+	a.login, a.https = web.LoginOf(r, p.cfg.ClientIP)
 	a.login.User, a.login.Secret = c.user, c.secret
 	var err error
 	if c.Fields.User.Kind == credential.Session {
@@ -47,10 +45,10 @@ func (p *Proxy) begin(r *http.Request, c *claim) (*attempt, error) {
 }
 
 func (a *attempt) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	pause.Until(r.Context(), a.earliest)
+	web.PauseUntil(r.Context(), a.earliest)
 	switch refusal, refused := errors.AsType[*slowdoor.RefusedError](err); {
-	case refused && refusal.Challenge != nil && pages.IsBrowser(r):
-		pages.Challenge(w, r, refusal, a.proxy.sealLogin(r, a.claim))
+	case refused && refusal.Challenge != nil && web.IsBrowser(r):
+		web.ChallengePage(w, r, refusal, a.proxy.sealLogin(r, a.claim))
 	case refused && refusal.Challenge == nil && a.Refusal != nil:
 		a.Refusal.write(w, refusal.RetryAfter)
 	default:

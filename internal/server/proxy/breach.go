@@ -6,10 +6,9 @@ import (
 	"slices"
 
 	"github.com/slowdoor/slowdoor/breach"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/pages"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
-	"github.com/slowdoor/slowdoor/internal/web/route"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Breach says which passwords to look up, and what to do about a leaked one.
@@ -77,9 +76,9 @@ func (p *Proxy) refusesNewPassword(r *http.Request, request *credential.Request,
 
 func refuseBreached(w http.ResponseWriter, r *http.Request, advice string) {
 	text := "This password is in a public list of leaked passwords. " + advice
-	if pages.IsBrowser(r) {
-		pages.Message(w, http.StatusForbidden, "This password has leaked", text)
+	if web.IsBrowser(r) {
+		web.MessagePage(w, http.StatusForbidden, "This password has leaked", text)
 		return
 	}
-	reply.Detail(w, http.StatusForbidden, text)
+	web.WriteDetail(w, http.StatusForbidden, text)
 }

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/route"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/route"
 )
 
 // A Login describes one place where the app checks a secret.

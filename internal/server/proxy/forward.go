@@ -12,12 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/server/logs"
-	"github.com/slowdoor/slowdoor/internal/web/cors"
-	"github.com/slowdoor/slowdoor/internal/web/deadline"
-	"github.com/slowdoor/slowdoor/internal/web/pages"
-	"github.com/slowdoor/slowdoor/internal/web/percent"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const connectTimeout = 10 * time.Second
@@ -51,7 +48,7 @@ func (p *Proxy) newReverseProxy() httputil.ReverseProxy {
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.Scheme, r.Out.URL.Host = p.cfg.Upstream.Scheme, p.cfg.Upstream.Host
 	r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what Go cannot parse
-	r.Out.URL.RawPath = percent.Path(r.In.URL)
+	r.Out.URL.RawPath = route.RawPath(r.In.URL)
 	h := r.Out.Header
 
 	p.describeClient(h, r.In)
@@ -107,9 +104,9 @@ func namesClient(name string, trustedPeer bool) bool {
 
 // forward passes a request to the app, through a copy of rp.
 func forward(rp httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
-	var upload *deadline.Upload
+	var upload *web.Upload
 	if r.ContentLength != 0 {
-		upload = deadline.NewUpload(w, r)
+		upload = web.NewUpload(w, r)
 		defer upload.Detach()
 		r = r.WithContext(r.Context())
 		r.Body = upload
@@ -122,7 +119,7 @@ func forward(rp httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	// These yield to the app's own, and a 1xx answer would clear them.
-	limit, remaining := w.Header()[reply.LimitHeader], w.Header()[reply.RemainingHeader]
+	limit, remaining := w.Header()[web.LimitHeader], w.Header()[web.RemainingHeader]
 	inspect := rp.ModifyResponse
 	rp.ModifyResponse = func(resp *http.Response) error {
 		h := w.Header()
@@ -132,12 +129,12 @@ func forward(rp httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
 			// the connection, net/http would throw the rest of the upload away.
 			h.Set("Connection", "close")
 		}
-		if limit != nil && resp.Header[reply.LimitHeader] == nil {
-			resp.Header[reply.LimitHeader], resp.Header[reply.RemainingHeader] = limit, remaining
+		if limit != nil && resp.Header[web.LimitHeader] == nil {
+			resp.Header[web.LimitHeader], resp.Header[web.RemainingHeader] = limit, remaining
 		}
-		delete(h, reply.LimitHeader)
-		delete(h, reply.RemainingHeader)
-		cors.Withdraw(h)
+		delete(h, web.LimitHeader)
+		delete(h, web.RemainingHeader)
+		web.WithdrawCORS(h)
 		return inspect(resp)
 	}
 	rp.ServeHTTP(w, r)
@@ -147,7 +144,7 @@ var errStalled = errors.New("the client has stopped sending its body")
 
 func (p *Proxy) upstreamFailed(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.Is(err, errStalled) {
-		reply.Detail(w, http.StatusRequestTimeout, "The body stopped arriving.")
+		web.WriteDetail(w, http.StatusRequestTimeout, "The body stopped arriving.")
 		return
 	}
 	if !errors.Is(context.Cause(r.Context()), context.Canceled) {
@@ -157,11 +154,11 @@ func (p *Proxy) upstreamFailed(w http.ResponseWriter, r *http.Request, err error
 	if errors.Is(context.Cause(r.Context()), errNoAnswer) {
 		status, text = http.StatusGatewayTimeout, "The app did not answer in time."
 	}
-	if pages.IsBrowser(r) {
-		pages.Message(w, status, "Please try again later", text)
+	if web.IsBrowser(r) {
+		web.MessagePage(w, status, "Please try again later", text)
 		return
 	}
-	reply.Detail(w, status, text)
+	web.WriteDetail(w, status, text)
 }
 
 const bufferSize = 32 << 10

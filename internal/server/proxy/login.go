@@ -9,10 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/pause"
-	"github.com/slowdoor/slowdoor/internal/web/visitor"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // lapseMargin leaves time to settle an attempt before its reservation lapses,
@@ -68,7 +67,7 @@ func (p *Proxy) serveLogin(w http.ResponseWriter, r *http.Request, c *claim) {
 		timeout.Stop()
 		followClient()
 		if a.failed {
-			pause.Until(ctx, a.earliest)
+			web.PauseUntil(ctx, a.earliest)
 		}
 		return err
 	}
@@ -105,7 +104,7 @@ func (a *attempt) conclude(w http.ResponseWriter, resp *http.Response) (err erro
 				"if the app's own page uses that spelling, add it to match")
 		})
 	}
-	if (v == success || v == pending) && a.proxy.refusesPassword(a.ctx, a.password, a.DryRun, "guard", a.Guard, "user", fold.Clip(a.user, maxSessionName), "ip", a.login.IP) {
+	if (v == success || v == pending) && a.proxy.refusesPassword(a.ctx, a.password, a.DryRun, "guard", a.Guard, "user", ident.Clip(a.user, maxSessionName), "ip", a.login.IP) {
 		a.settle(neutral)
 		return errBreached // so the client never gets the session
 	}
@@ -122,7 +121,7 @@ func (a *attempt) conclude(w http.ResponseWriter, resp *http.Response) (err erro
 		a.rememberSession(resp, v)
 	}
 	if device != "" {
-		visitor.SetDevice(w, device, a.https)
+		web.SetDevice(w, device, a.https)
 		resp.Header.Del("Cache-Control") // no-store has been set with the cookie
 	}
 	return nil
@@ -139,6 +138,6 @@ func (l *Login) prepare(h http.Header) {
 	if l.needsBody() {
 		h.Del("Accept-Encoding")
 	}
-	h.Del(visitor.PassHeader)
+	h.Del(web.PassHeader)
 	credential.DropCookies(h, l.DropCookies)
 }

@@ -3,8 +3,8 @@ package proxy
 import (
 	"net/http"
 
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/route"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/route"
 )
 
 // matches are the logins that have a request's path.

@@ -18,15 +18,12 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/httpguard"
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/server/limits"
 	"github.com/slowdoor/slowdoor/internal/server/notes"
-	"github.com/slowdoor/slowdoor/internal/web/cors"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/deadline"
-	"github.com/slowdoor/slowdoor/internal/web/pages"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
-	"github.com/slowdoor/slowdoor/internal/web/route"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Config configures a proxy.
@@ -37,7 +34,7 @@ type Config struct {
 	Guards   map[string]*slowdoor.Guard
 	ClientIP *clientip.Resolver
 	Sessions *notes.Book
-	CORS     cors.Origins
+	CORS     web.CORSOrigins
 	Keys     *keyring.Ring // for what the challenge page carries
 	Breach   Breach
 	DryRun   bool // the whole server's
@@ -109,9 +106,9 @@ func (p *Proxy) Close() {
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	deadline.ForBody(w, r, deadline.Stall)
+	web.SetBodyTimeout(w, r, web.StallTimeout)
 	if r.URL.Opaque != "" || r.Method == http.MethodConnect {
-		reply.Detail(w, http.StatusBadRequest, "The request must be for a path.")
+		web.WriteDetail(w, http.StatusBadRequest, "The request must be for a path.")
 		return
 	}
 	p.cfg.CORS.Allow(w, r) // until the app answers
@@ -125,7 +122,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 const UnlockPath = "/.slowdoor/unlock"
 
 func (p *Proxy) serveUnlock(w http.ResponseWriter, r *http.Request) {
-	deadline.ForBody(w, r, deadline.Small)
+	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
 	guard := cmp.Or(p.cfg.Guards[r.URL.Query().Get("guard")], p.cfg.Guards["login"])
 	onError := func(_ *http.Request, err error) { p.logGuardError(err) }
 	httpguard.Login{Guard: guard, ClientIP: p.cfg.ClientIP, OnError: onError}.Unlock(w, r)
@@ -140,7 +137,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, m matches) {
 		rd := reading{proxy: p, http: r}
 		if err := credential.NewRequest(r).CheckAuthorization(); err != nil {
 			if rd.reject(p.basicDoor, err); !p.basicDoor.DryRun {
-				reply.Detail(w, err.Status, err.Detail)
+				web.WriteDetail(w, err.Status, err.Detail)
 				return
 			}
 		}
@@ -153,16 +150,16 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, m matches) {
 	// Reading the credentials replaces the body, and a handler must leave the
 	// request that it was given as it is.
 	r = r.Clone(r.Context())
-	deadline.ForBody(w, r, deadline.Small)
+	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
 	request := credential.NewRequest(r)
 	if slices.ContainsFunc(m.candidates, func(c claim) bool { return c.Fields.Uses(credential.Form) && !c.DryRun }) && !p.restoreLogin(r, request) {
-		pages.Message(w, http.StatusBadRequest, "This page has expired", "Go back to the login, and try again.")
+		web.MessagePage(w, http.StatusBadRequest, "This page has expired", "Go back to the login, and try again.")
 		return
 	}
 	rd := reading{proxy: p, http: r, request: request}
 	ahead, login := rd.logins(m)
 	if rd.rejected != nil && !rd.rejected.by.DryRun {
-		reply.Detail(w, rd.rejected.Status, rd.rejected.Detail)
+		web.WriteDetail(w, rd.rejected.Status, rd.rejected.Detail)
 		return
 	}
 	if ahead != nil && !p.verify(w, r, ahead) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // A Refusal is an operator's own answer to a login that the guard refuses.
@@ -23,10 +23,10 @@ func (f *Refusal) write(w http.ResponseWriter, wait time.Duration) {
 	h.Set("Cache-Control", "no-store")
 	// Under any other status, the refusal is meant to pass for the app's answer.
 	if f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable {
-		reply.RetryAfter(w, wait)
+		web.SetRetryAfter(w, wait)
 	}
 	maps.Copy(h, f.Header.Clone())
 	w.WriteHeader(f.Status)
-	body := strings.NewReplacer("{seconds}", strconv.FormatInt(reply.Seconds(wait), 10), "{wait}", reply.InWords(wait)).Replace(f.Body)
+	body := strings.NewReplacer("{seconds}", strconv.FormatInt(web.Seconds(wait), 10), "{wait}", web.InWords(wait)).Replace(f.Body)
 	_, _ = io.WriteString(w, body) // fails only if the client has left
 }

@@ -9,11 +9,11 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
-	"github.com/slowdoor/slowdoor/internal/engine/limitkey"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/visitor"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/web"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // The challenge page posts to the login's own URL: the login that was refused,
@@ -31,7 +31,7 @@ const (
 
 // replayScope keeps a page that has leaked from being a password anywhere else.
 func (p *Proxy) replayScope(r *http.Request) string {
-	return limitkey.IP(p.cfg.ClientIP.Resolve(r).IP) + " " + r.URL.Path
+	return ident.IPKey(p.cfg.ClientIP.Resolve(r).IP) + " " + r.URL.Path
 }
 
 // sealLogin returns a form's request for the challenge page, or "" for any other.
@@ -64,7 +64,7 @@ func (p *Proxy) restoreLogin(r *http.Request, request *credential.Request) (ok b
 		return false
 	}
 	r.Header.Set("Content-Type", string(contentType))
-	r.Header.Set(visitor.PassHeader, form.Get(passField))
+	r.Header.Set(web.PassHeader, form.Get(passField))
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(login)), int64(len(login))
 	*request = *credential.NewRequest(r)
 	return true

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/engine/keyring"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/server/notes"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/percent"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // A session that has been forgotten has a budget of its own. So one that awaits
@@ -43,7 +43,7 @@ type session struct {
 // sessionSubject is the same for all values that some app takes for one session.
 // Otherwise each spelling of a cookie would be a new session, with a new budget.
 func sessionSubject(cookie, value string) string {
-	return cookie + "=" + fold.Name(strings.ReplaceAll(percent.Decode(value), "+", " "))
+	return cookie + "=" + ident.Fold(strings.ReplaceAll(route.Unescape(value), "+", " "))
 }
 
 func (s *session) encode(exactValue keyring.MAC) []byte {
@@ -88,7 +88,7 @@ func (a *attempt) rememberSession(resp *http.Response, v verdict) {
 	s := session{realm: a.login.Realm, user: a.login.User, proven: a.provesUser()}
 	if len(s.user) > maxSessionName {
 		// It can only be padding, which must not buy a new budget.
-		s.user, s.proven = fold.Clip(fold.Name(s.user), maxSessionName), false
+		s.user, s.proven = ident.Clip(ident.Fold(s.user), maxSessionName), false
 	}
 	if v == pending {
 		s.awaiting = cmp.Or(a.session.awaiting, a.Guard)

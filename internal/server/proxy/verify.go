@@ -12,10 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/engine/fold"
-	"github.com/slowdoor/slowdoor/internal/web/credential"
-	"github.com/slowdoor/slowdoor/internal/web/pause"
-	"github.com/slowdoor/slowdoor/internal/web/reply"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Verify says how to ask the app about a request's credentials before it is
@@ -70,9 +69,9 @@ func (p *Proxy) verify(w http.ResponseWriter, r *http.Request, c *claim) (goesOn
 	}
 	goesOn = c.DryRun || v != failure && !MeansDown(resp.status)
 	if !goesOn {
-		pause.Until(r.Context(), a.earliest)
+		web.PauseUntil(r.Context(), a.earliest)
 		w.Header()["Www-Authenticate"] = resp.header["Www-Authenticate"]
-		reply.Header(w, resp.status, resp.header.Get("Content-Type"))
+		web.WriteHeader(w, resp.status, resp.header.Get("Content-Type"))
 		_, _ = w.Write(resp.body) // fails only if the client has left
 	}
 	return goesOn
@@ -107,7 +106,7 @@ func (p *Proxy) ask(r *http.Request, c *claim) (answer, error) {
 func (c *claim) verdictOn(status int, body []byte) verdict {
 	isUser := func(path string) bool {
 		named := credential.JSONField(body, path)
-		return named == c.user || c.IgnoreCase && fold.ASCIICase(named) == fold.ASCIICase(c.user)
+		return named == c.user || c.IgnoreCase && ident.LowerASCII(named) == ident.LowerASCII(c.user)
 	}
 	switch {
 	case status == http.StatusUnauthorized:

@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
-	"github.com/slowdoor/slowdoor/internal/engine/rule"
-	"github.com/slowdoor/slowdoor/internal/engine/trust"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/meter"
+	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/memory"
+	"github.com/slowdoor/slowdoor/internal/trust"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 const fuzzNow = 1_900_000_000_000
@@ -84,7 +84,7 @@ func checkAccount(t *testing.T, record []byte) {
 // checkDecision puts a record in place of a client's own, and has it try again.
 func checkDecision(t *testing.T, record []byte, replace func(store.Key) bool) {
 	backend, ctx := newMemory(t), t.Context()
-	guard, err := slowdoor.New(slowdoor.Config{Store: (*slowdoor.Store)(store.NewHandle(backend))})
+	guard, err := slowdoor.New(slowdoor.Config{Store: store.Attach(new(slowdoor.Store), backend)})
 	noError(t, err)
 	fail := func() error {
 		attempt, err := guard.Begin(ctx, fuzzLogin)
@@ -129,7 +129,7 @@ func checkValkeyCell(t *testing.T, record []byte) {
 func checkBlocks(t *testing.T, record []byte) {
 	backend := newMemory(t)
 	put(t, backend.Space("blocks.", store.Bounds{MaxKeys: 1}), store.Key{}, record)
-	set := blocks.Open((*slowdoor.Store)(store.NewHandle(backend)), fuzzClock)
+	set := blocks.Open(store.Attach(new(slowdoor.Store), backend), fuzzClock)
 	defer set.Close()
 	list, err := set.List(t.Context())
 	if err != nil && !errors.Is(err, wire.ErrDamaged) {

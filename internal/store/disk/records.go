@@ -3,10 +3,10 @@ package disk
 import (
 	"encoding/binary"
 
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
+	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/memory"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // A chunk is a series of records, each a kind and its fields. A heading says

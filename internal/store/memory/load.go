@@ -1,7 +1,7 @@
 package memory
 
 import (
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
+	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

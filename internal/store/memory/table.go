@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
+	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 

@@ -8,8 +8,8 @@ import (
 	"hash/crc32"
 	"net/netip"
 
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // Every key starts with the prefix and this version. Then comes one of:

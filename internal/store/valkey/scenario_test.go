@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/engine/storeevent"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/valkey"
+	"github.com/slowdoor/slowdoor/internal/storeevent"
 	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
@@ -28,7 +28,7 @@ func onFakeClock(url string) scenario.Store {
 		}
 		target.Prefix, target.Timeout = place, time.Minute
 		s, err := valkey.Open(valkey.Options{Target: target, Now: now, Report: storeevent.Reporter(nil)})
-		return (*slowdoor.Store)(store.NewHandle(s)), err
+		return store.Attach(new(slowdoor.Store), s), err
 	}}
 }
 

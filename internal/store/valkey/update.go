@@ -13,8 +13,8 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
-	"github.com/slowdoor/slowdoor/internal/engine/wire"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 var (

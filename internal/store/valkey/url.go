@@ -16,7 +16,7 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
-	"github.com/slowdoor/slowdoor/internal/config/smallfile"
+	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // A Target is a Valkey and how to use it.
@@ -72,7 +72,7 @@ func (t *Target) loadCertificates(caFile, certFile, keyFile string) error {
 		return errors.New("names certificates, but only valkeys:// and rediss:// use TLS")
 	}
 	if caFile != "" {
-		pem, err := smallfile.Read(caFile)
+		pem, err := textfile.ReadSmall(caFile)
 		if err != nil {
 			return fmt.Errorf("has a ca_file that cannot be read: %w", err)
 		}
@@ -81,8 +81,8 @@ func (t *Target) loadCertificates(caFile, certFile, keyFile string) error {
 		}
 	}
 	if certFile+keyFile != "" {
-		cert, certErr := smallfile.Read(certFile)
-		key, keyErr := smallfile.Read(keyFile)
+		cert, certErr := textfile.ReadSmall(certFile)
+		key, keyErr := textfile.ReadSmall(keyFile)
 		pair, err := tls.X509KeyPair(cert, key)
 		if err = cmp.Or(certErr, keyErr, err); err != nil {
 			return fmt.Errorf("has a cert_file and key_file that cannot be used: %w", err)

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/slowdoor/slowdoor/internal/engine/meter"
+	"github.com/slowdoor/slowdoor/internal/meter"
 )
 
 // deviceID is in the admin list, and is random.

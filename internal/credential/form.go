@@ -1,0 +1,76 @@
+package credential
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/slowdoor/slowdoor/internal/route"
+)
+
+// A form is the fields of a urlencoded or multipart body.
+type form []field
+
+type field struct {
+	name, key, value string
+	isFile           bool
+}
+
+func newField(name, value string) field { return field{name: name, key: fieldKey(name), value: value} }
+
+func (f form) has(name string) bool {
+	key := fieldKey(name)
+	return slices.ContainsFunc(f, func(fl field) bool { return fl.key == key })
+}
+
+func (f form) get(name string) (string, *Error) {
+	key := fieldKey(name)
+	found := slices.DeleteFunc(slices.Clone(f), func(fl field) bool { return fl.key != key })
+	switch {
+	case len(found) > 1:
+		return "", repeated("field " + name)
+	case len(found) == 0 || found[0].name != name || found[0].isFile:
+		return "", missing("field " + name)
+	}
+	return found[0].value, nil
+}
+
+// checkCharset rejects the field by which a form can name its own charset.
+func (f form) checkCharset() *Error {
+	if slices.ContainsFunc(f, func(fl field) bool { return fl.name == "_charset_" && !isUTF8(fl.value) }) {
+		return errCharset
+	}
+	return nil
+}
+
+// maxFields is as many as [url.ParseQuery] takes.
+const maxFields = 10_000
+
+func parseForm(body string) (form, *Error) {
+	if strings.Count(body, "&") >= maxFields {
+		return nil, badRequest("The login's form has more than 10,000 fields.")
+	}
+	// This rejects raw semicolons, which some apps take for separators.
+	values, err := url.ParseQuery(body)
+	if err != nil {
+		return nil, badRequest("The login's form is not properly URL-encoded.")
+	}
+	var f form
+	for name, list := range values {
+		for _, value := range list {
+			f = append(f, newField(name, value))
+		}
+	}
+	return f, f.checkCharset()
+}
+
+// looseForm finds every field that any parser might find in a query or a form.
+func looseForm(s string) form {
+	decode := func(s string) string { return route.Unescape(strings.ReplaceAll(s, "+", " ")) }
+	var f form
+	for pair := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '&' || r == ';' }) {
+		name, value, _ := strings.Cut(pair, "=")
+		f = append(f, newField(decode(name), decode(value)))
+	}
+	return f
+}

@@ -1,0 +1,132 @@
+package detect
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/slowdoor/slowdoor/internal/wire"
+)
+
+const (
+	minute = 60_000
+
+	// Window is how many minutes a tally looks back.
+	Window = 15
+
+	// maxMembers is enough for every threshold, and bounds a tally.
+	maxMembers = 64
+)
+
+// A set holds hashes, each with the minute in which it was last seen. The same
+// sighting can be added twice, so replicas merge theirs without keeping track.
+type set []member
+
+type member struct{ hash, minute uint32 }
+
+func (s set) has(hash uint32) bool {
+	return slices.ContainsFunc(s, func(m member) bool { return m.hash == hash })
+}
+
+// add reports whether the set has changed. A full one loses its oldest member,
+// unless that is as recent as the new one.
+func (s *set) add(m member) bool {
+	oldest := 0
+	for i, have := range *s {
+		if have.hash == m.hash {
+			(*s)[i].minute = max(have.minute, m.minute)
+			return m.minute > have.minute
+		}
+		if have.minute < (*s)[oldest].minute {
+			oldest = i
+		}
+	}
+	if len(*s) < maxMembers {
+		*s = append(*s, m)
+		return true
+	}
+	if (*s)[oldest].minute >= m.minute {
+		return false
+	}
+	(*s)[oldest] = m
+	return true
+}
+
+// A tally is what has been seen of one subject.
+type tally struct {
+	// For a source of attempts, the names on which it has failed or been refused,
+	// and those on which it has succeeded. For a name, the addresses from which
+	// it has failed or been refused, and its failures one by one.
+	against, beside set
+}
+
+func (t *tally) sets() [2]*set { return [2]*set{&t.against, &t.beside} }
+
+func (t *tally) age(now int64) {
+	for _, s := range t.sets() {
+		*s = slices.DeleteFunc(*s, func(m member) bool { return int64(m.minute)+Window <= now/minute })
+	}
+}
+
+// sprayed returns how many names a source has failed on and not then logged in
+// as, or zero if it has too many successes for a guesser.
+func (t *tally) sprayed() int {
+	n := 0
+	for _, m := range t.against {
+		if !t.beside.has(m.hash) {
+			n++
+		}
+	}
+	overflowing := len(t.against) == maxMembers && len(t.beside) < maxMembers/2
+	if len(t.beside)*4 > n && !overflowing {
+		return 0
+	}
+	return n
+}
+
+func (t *tally) isNotable(scope Scope) bool {
+	if scope == Name {
+		return max(len(t.against), len(t.beside)) >= notable
+	}
+	return t.sprayed() >= notable
+}
+
+// become makes t a copy of another, in the memory that it has.
+func (t *tally) become(other *tally) {
+	t.against, t.beside = append(t.against[:0], other.against...), append(t.beside[:0], other.beside...)
+}
+
+// merge adds another's sightings, and reports whether any was new.
+func (t *tally) merge(other *tally) (changed bool) {
+	for i, s := range other.sets() {
+		for _, m := range *s {
+			changed = t.sets()[i].add(m) || changed
+		}
+	}
+	return changed
+}
+
+// version starts each of this package's records. One that cannot be read is
+// taken for empty: signals are advice, and build up again.
+const version = 1
+
+func (t *tally) encode() []byte {
+	b := append(make([]byte, 0, 3+8*(len(t.against)+len(t.beside))), version)
+	for _, s := range t.sets() {
+		b = binary.AppendUvarint(b, uint64(len(*s)))
+		for _, m := range *s {
+			b = binary.BigEndian.AppendUint64(b, uint64(m.hash)<<32|uint64(m.minute))
+		}
+	}
+	return b
+}
+
+func (t *tally) decode(record []byte) {
+	r := wire.Open(record, version)
+	for _, s := range t.sets() {
+		*s = (*s)[:0]
+		for range r.Count() {
+			n := r.Uint64()
+			*s = append(*s, member{uint32(n >> 32), uint32(n)})
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package ident
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Fold removes compatibility forms, marks, invisible characters, white space,
+// bytes that are not UTF-8, and case. Merging too much only makes two names
+// share a budget, while merging too little would give one name several.
+func Fold(s string) string {
+	if isFolded(s) {
+		return s
+	}
+	if !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.Map(asciiRune, s)
+	}
+	// Folding case can bring back composed letters, hence the second pass.
+	s = norm.NFKD.String(strings.ToValidUTF8(s, ""))
+	s = norm.NFKD.String(cases.Fold().String(s))
+	return strings.Map(anyRune, s)
+}
+
+// isFolded is quick to pass the usual name, which is ASCII and in lower case.
+func isFolded(s string) bool {
+	for i := range len(s) {
+		if r := rune(s[i]); r >= utf8.RuneSelf || asciiRune(r) != r {
+			return false
+		}
+	}
+	return true
+}
+
+func asciiRune(r rune) rune {
+	if r <= ' ' || r == unicode.MaxASCII {
+		return -1
+	}
+	return lowerRune(r)
+}
+
+var invisible = []*unicode.RangeTable{
+	unicode.M, unicode.Cc, unicode.Cf, unicode.White_Space, unicode.Other_Default_Ignorable_Code_Point,
+}
+
+const brailleBlank = '\u2800'
+
+func anyRune(r rune) rune {
+	if r == utf8.RuneError || r == brailleBlank || unicode.In(r, invisible...) {
+		return -1
+	}
+	// Case folding keeps a few letters apart that an app's upper-casing joins,
+	// such as i and the dotless ı.
+	return unicode.ToLower(unicode.ToUpper(r))
+}
+
+func lowerRune(r rune) rune {
+	if 'A' <= r && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
+}
+
+// LowerASCII lowers A to Z and leaves every other byte as it is.
+func LowerASCII(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return lowerRune(r) != r }) {
+		return s
+	}
+	b := []byte(s)
+	for i, c := range b {
+		b[i] = byte(lowerRune(rune(c)))
+	}
+	return string(b)
+}
+
+// Clip returns at most limit bytes of s, without cutting a character in two.
+func Clip(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	end := limit
+	for end > 0 && limit-end < utf8.UTFMax-1 && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end]
+}

@@ -1,0 +1,44 @@
+// Package ident is the one definition of "the same user" and "the same address".
+// Guards, blocks, limits, the dashboard, verify and notices all ask here, so that
+// they cannot disagree about whom a login concerns.
+package ident
+
+// MaxName is how many bytes of a name or a realm are kept in events, the log,
+// blocks and sessions. Counting always uses the whole name.
+const MaxName = 256
+
+// ClipName returns at most [MaxName] bytes of a name.
+func ClipName(name string) string { return Clip(name, MaxName) }
+
+// Names says how one guard compares names. The zero value is the default.
+//
+// There are two questions, and they err in opposite directions. Spellings that
+// might be one user share their failures, or each would have its own budget.
+// Spellings share trust only if they are sure to be one account, or a look-alike
+// could earn it for someone else.
+type Names struct {
+	Exact      bool // the app passes a canonical id, so nothing is folded
+	IgnoreCase bool // the app ignores ASCII case
+}
+
+// Account returns the spelling that a name's trust belongs to.
+func (n Names) Account(name string) string {
+	if n.IgnoreCase {
+		return LowerASCII(name)
+	}
+	return name
+}
+
+// Counted returns the spelling that a name's failures count under.
+func (n Names) Counted(name string) string {
+	if n.Exact {
+		return n.Account(name)
+	}
+	return Fold(name)
+}
+
+// SameAccount reports whether two names are sure to be one account.
+func (n Names) SameAccount(a, b string) bool { return n.Account(a) == n.Account(b) }
+
+// SameBudget reports whether two names share their failures and locks.
+func (n Names) SameBudget(a, b string) bool { return n.Counted(a) == n.Counted(b) }

@@ -1,0 +1,43 @@
+package ident
+
+import (
+	"crypto/sha256"
+	"net/netip"
+	"strings"
+)
+
+// The middleware, the proxy and the API all spell the keys of limits with these
+// functions, so that one client has one budget whichever way it arrives.
+
+var (
+	host   = Mask{V4: 32, V6: 64}
+	subnet = Mask{V4: 24, V6: 48}
+)
+
+// IPKey returns the key of a plain address. All invalid ones share a key.
+func IPKey(ip netip.Addr) string {
+	if ip.Is4() {
+		return ip.String()
+	}
+	return host.Format(host.Counted(ip))
+}
+
+// SubnetKey returns the key of a plain address's network.
+func SubnetKey(ip netip.Addr) string { return subnet.Format(subnet.Counted(ip)) }
+
+const digestMark = "\x00digest:"
+
+// SecretKey returns the key of a value that may be a secret.
+func SecretKey(value string) string {
+	sum := sha256.Sum256([]byte(value))
+	return digestMark + string(sum[:16])
+}
+
+// KeyForLog returns at most 256 bytes of a key, and nothing of a digest: one of
+// Basic credentials would let the log's readers test passwords.
+func KeyForLog(key string) string {
+	if strings.HasPrefix(key, digestMark) {
+		return "(hidden)"
+	}
+	return Clip(key, 256)
+}

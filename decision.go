@@ -226,7 +226,7 @@ func (d *decision) save() {
 		c.Value, c.Changed, c.Optional, c.Tentative = s.buf, true, s.rule.optional(), d.reserved
 		// Even an empty entry has to outlive its floor, or the floor would
 		// bring back a debt that was cleared or released.
-		c.Expires, c.Hold, c.Weight = max(keep.Expires, c.Floor), keep.Hold, keep.Weight
+		c.Expires, c.PinnedUntil, c.Weight = max(keep.Expires, c.Floor), keep.Hold, keep.Weight
 	}
 }
 
@@ -236,7 +236,7 @@ func (d *decision) saveAccount() *store.Cell {
 	cell := &d.cells[len(d.slots)]
 	*cell = store.Cell{
 		Key: cell.Key, Value: d.accountBuf, Changed: true,
-		Expires: d.account.Expires(), Hold: d.account.Hold(),
+		Expires: d.account.Expires(), PinnedUntil: d.account.Hold(),
 	}
 	// One account can log in under endless spellings of its name, if the app
 	// allows them. Those records go before the plain ones.

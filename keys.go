@@ -52,7 +52,7 @@ func (g *engine) fillParts(p *keyParts, c *client) {
 
 // emptyKey returns a key of the rule's with no user or address in it yet.
 func (r *Rule) emptyKey() store.Key {
-	key := store.Key{Rule: r.id(), Lingers: r.By == ByUser && !r.isWindow()}
+	key := store.Key{Rule: r.id(), LeavesFloor: r.By == ByUser && !r.isWindow()}
 	if r.onlyTrusted() {
 		key.Quota = store.Trusted
 	}

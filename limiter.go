@@ -105,10 +105,7 @@ type limit struct {
 
 // NewLimiter returns a limiter, or a *[ConfigError].
 func NewLimiter(cfg LimitConfig) (*Limiter, error) {
-	if cfg.Store != nil && cfg.Name == "" {
-		return nil, &ConfigError{"name", "is missing", "a limiter on a shared store needs a name of its own"}
-	}
-	if err := cfg.validate(); err != nil {
+	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
 	l := &Limiter{ownsStore: cfg.Store == nil}
@@ -189,6 +186,18 @@ func (l *Limiter) Close() error {
 		return nil
 	}
 	return l.live.Load().given.Store.Close()
+}
+
+// Validate returns the *[ConfigError] that [NewLimiter] would return for these
+// settings, or nil. It builds nothing and does not touch the store.
+func (c LimitConfig) Validate() error {
+	if c.Store != nil && c.Name == "" {
+		return &ConfigError{"name", "is missing", "a limiter on a shared store needs a name of its own"}
+	}
+	if err := c.validate(); err != nil {
+		return err
+	}
+	return nil
 }
 
 func (c *LimitConfig) validate() *ConfigError {

@@ -27,7 +27,7 @@ func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
 	// scan does not see.
 	var lingering []store.Key
 	for i := range g.rules {
-		if key := g.rules[i].key(&c.parts); c.hasUser() && key.Lingers {
+		if key := g.rules[i].key(&c.parts); c.hasUser() && key.LeavesFloor {
 			lingering = append(lingering, key)
 		}
 	}

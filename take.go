@@ -138,7 +138,7 @@ func (l *Limiter) mode(lim *limit) (mode store.Mode) {
 		mode |= store.Dry
 	}
 	if l.delayed.Load() >= lim.maxDelayed {
-		mode |= store.Impatient
+		mode |= store.RefuseDelay
 	}
 	return mode
 }

@@ -70,6 +70,6 @@ func (d *decision) canSpend() bool {
 // spend marks the voucher as used, and returns its cell.
 func (d *decision) spend() *store.Cell {
 	cell := &d.cells[len(d.cells)-1]
-	*cell = store.Cell{Key: cell.Key, Value: d.spender(), Changed: true, Expires: d.voucher.expires, Hold: d.voucher.expires}
+	*cell = store.Cell{Key: cell.Key, Value: d.spender(), Changed: true, Expires: d.voucher.expires, PinnedUntil: d.voucher.expires}
 	return cell
 }

@@ -157,7 +157,7 @@ func (d *Detector) publish(ctx context.Context, found []Signal, o outcomes) (rep
 	)
 	cells := append(d.cells[:0], store.Cell{Key: sharesKey}, store.Cell{Key: signalsKey})
 	keep := func(c *store.Cell, value []byte, expires int64) {
-		*c = store.Cell{Key: c.Key, Value: value, Changed: !bytes.Equal(c.Value, value), Expires: expires, Hold: expires}
+		*c = store.Cell{Key: c.Key, Value: value, Changed: !bytes.Equal(c.Value, value), Expires: expires, PinnedUntil: expires}
 	}
 	err = d.space.Update(ctx, cells, func(now int64) {
 		stored := *d.active.Load()

@@ -16,7 +16,7 @@ const (
 	hasUser = 1 << iota
 	hasIPv4
 	hasAddr
-	lingers
+	leavesFloor
 	quotaShift = iota
 )
 
@@ -28,8 +28,8 @@ func (k *Key) Append(b []byte) []byte {
 		b = append(b, part...)
 		b[start] |= bit
 	}
-	if k.Lingers {
-		add(lingers, nil)
+	if k.LeavesFloor {
+		add(leavesFloor, nil)
 	}
 	if k.User != [16]byte{} {
 		add(hasUser, k.User[:])
@@ -47,7 +47,7 @@ func ReadKey(r *wire.Reader) (k Key) {
 	var head [5]byte
 	r.Fill(head[:])
 	bits := head[0]
-	k.Quota, k.Lingers, k.Rule = Quota(bits>>quotaShift), bits&lingers != 0, binary.BigEndian.Uint32(head[1:])
+	k.Quota, k.LeavesFloor, k.Rule = Quota(bits>>quotaShift), bits&leavesFloor != 0, binary.BigEndian.Uint32(head[1:])
 	if k.Quota >= QuotaCount {
 		r.Fail()
 		return Key{}
@@ -68,8 +68,8 @@ func ReadKey(r *wire.Reader) (k Key) {
 // ends (plus one, or zero for none), its weight and its value.
 func (c *Cell) AppendContents(b []byte) []byte {
 	var unheld int64
-	if c.Hold > 0 {
-		unheld = max(0, c.Expires-c.Hold) + 1
+	if c.PinnedUntil > 0 {
+		unheld = max(0, c.Expires-c.PinnedUntil) + 1
 	}
 	for _, n := range [...]int64{c.Expires, unheld, int64(min(c.Weight, MaxWeight))} {
 		b = binary.AppendUvarint(b, uint64(n))
@@ -80,9 +80,9 @@ func (c *Cell) AppendContents(b []byte) []byte {
 // ReadContents reads what [Cell.AppendContents] wrote. The value shares the
 // record's memory.
 func (c *Cell) ReadContents(r *wire.Reader) {
-	c.Expires, c.Hold = int64(r.Uint()), 0
+	c.Expires, c.PinnedUntil = int64(r.Uint()), 0
 	if unheld := int64(r.Uint()); unheld > 0 {
-		c.Hold = c.Expires - (unheld - 1)
+		c.PinnedUntil = c.Expires - (unheld - 1)
 	}
 	c.Weight, c.Value = int(min(r.Uint(), MaxWeight)), r.Bytes()
 }

@@ -81,10 +81,10 @@ type Mode uint8
 
 // The modes. Valkey's script knows the first three by these values.
 const (
-	Peek      Mode = 1 << iota // record nothing
-	Dry                        // a refusal stops only the other dry charges
-	Impatient                  // refuse the request if it would be delayed
-	Replace                    // for a standby: this is all of the key's history
+	Peek        Mode = 1 << iota // record nothing
+	Dry                          // a refusal stops only the other dry charges
+	RefuseDelay                  // refuse the request if it would be delayed
+	Replace                      // for a standby: this is all of the key's history
 )
 
 // Has reports whether a mode is in the set.

@@ -47,7 +47,7 @@ func (s *Side) Update(ctx context.Context, key [16]byte, change func(now int64, 
 			cells[0].Weight = 1
 		}
 		if record.Permanent {
-			cells[0].Hold, cells[0].Durable = record.Expires, true
+			cells[0].PinnedUntil, cells[0].Durable = record.Expires, true
 		}
 	})
 }

@@ -82,9 +82,9 @@ type Key struct {
 
 	Quota Quota
 
-	// Lingers asks that the cell, if dropped to make room, leave its expiry
+	// LeavesFloor asks that the cell, if dropped to make room, leave its expiry
 	// behind as a floor. See [Cell.Floor].
-	Lingers bool
+	LeavesFloor bool
 }
 
 // A Quota is a class of keys with room of its own, so that filling one class
@@ -110,20 +110,20 @@ type Cell struct {
 	// that may have been this one. Several keys can share a floor.
 	Floor int64
 
-	// Decide sets the rest. A [Shared] store fills in Expires, Hold and Weight too.
-	Changed   bool
-	Optional  bool  // if there is no room for this cell, store the others without it
-	Tentative bool  // a later run will recognise this change, and can take it back
-	Durable   bool  // Update returns only once this change would outlive the process
-	Expires   int64 // a time that is not in the future deletes the cell
-	Hold      int64 // before this time the cell may not be dropped to make room
-	Weight    int   // lighter cells are dropped first
+	// Decide sets the rest. A [Shared] store fills in Expires, PinnedUntil and Weight too.
+	Changed     bool
+	Optional    bool  // if there is no room for this cell, store the others without it
+	Tentative   bool  // a later run will recognise this change, and can take it back
+	Durable     bool  // Update returns only once this change would outlive the process
+	Expires     int64 // a time that is not in the future deletes the cell
+	PinnedUntil int64 // before this time the cell may not be dropped to make room
+	Weight      int   // lighter cells are dropped first
 }
 
 // Reset clears all but the key. It does so in place, where assigning a new Cell
 // would build one and copy it.
 func (c *Cell) Reset() {
-	c.Value, c.Floor, c.Expires, c.Hold, c.Weight = nil, 0, 0, 0, 0
+	c.Value, c.Floor, c.Expires, c.PinnedUntil, c.Weight = nil, 0, 0, 0, 0
 	c.Changed, c.Optional, c.Tentative, c.Durable = false, false, false, false
 }
 

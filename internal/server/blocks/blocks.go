@@ -211,6 +211,6 @@ func cellOf(records []record) store.Cell {
 	for _, r := range records {
 		cell.Expires = max(cell.Expires, r.Until)
 	}
-	cell.Hold = cell.Expires
+	cell.PinnedUntil = cell.Expires
 	return cell
 }

@@ -32,7 +32,7 @@ func FuzzRecords(f *testing.F) {
 		Reservations: []rule.Reservation{{ID: 1, Deadline: fuzzNow, Lead: true}}, Prints: []rule.Print{{Sum: 4, Expires: fuzzNow + 1}}, Label: []byte("mara"),
 	}
 	account := trust.Account{Revoked: 1, Issued: 2, Addresses: []trust.Known{{Key: fuzzLogin.IP.As16(), Expires: fuzzNow + 1}}}
-	cell := store.Cell{Key: store.Key{User: [16]byte{1}, Addr: fuzzLogin.IP.As16(), Rule: 7, Lingers: true}, Value: []byte("a"), Expires: fuzzNow + 9, Hold: fuzzNow + 1, Weight: 2}
+	cell := store.Cell{Key: store.Key{User: [16]byte{1}, Addr: fuzzLogin.IP.As16(), Rule: 7, LeavesFloor: true}, Value: []byte("a"), Expires: fuzzNow + 9, PinnedUntil: fuzzNow + 1, Weight: 2}
 	f.Add(uint8(0), entry.Append(nil))
 	f.Add(uint8(0), (&rule.Entry{Now: fuzzNow, Failures: []int64{fuzzNow - 2, fuzzNow - 1}}).Append(nil))
 	f.Add(uint8(0), (&rule.Entry{Now: fuzzNow, Until: fuzzNow - 1, Level: -1, Failures: slices.Repeat([]int64{fuzzNow}, 4)}).Append(nil))
@@ -115,7 +115,7 @@ func checkValkeyCell(t *testing.T, record []byte) {
 		r := wire.Read(record)
 		c := store.Cell{Key: store.ReadKey(&r)}
 		c.ReadContents(&r)
-		c.Hold = max(0, c.Hold) // any time before 1970 is none
+		c.PinnedUntil = max(0, c.PinnedUntil) // any time before 1970 is none
 		return c, r.Close()
 	}
 	if c, err := read(record); err == nil {

@@ -50,7 +50,7 @@ func TestAgainstAModel(t *testing.T) {
 				if c, ok := model[key]; ok != (cells[0].Value != nil) || !bytes.Equal(cells[0].Value, c.value) {
 					t.Fatalf("seed %d: read %v, want %+v", seed, cells[0].Value, c)
 				}
-				cells[0] = store.Cell{Key: key, Changed: true, Value: next.value, Expires: next.expires, Hold: next.hold, Weight: next.weight}
+				cells[0] = store.Cell{Key: key, Changed: true, Value: next.value, Expires: next.expires, PinnedUntil: next.hold, Weight: next.weight}
 			})
 
 			lightest := -1

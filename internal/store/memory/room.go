@@ -158,7 +158,7 @@ func (s *space) dropRanked(q *quota, shard int, rank uint64) bool {
 	if r == 0 || sh.at(r).rank > rank {
 		return false
 	}
-	if it := sh.at(r); it.key.Lingers {
+	if it := sh.at(r); it.key.LeavesFloor {
 		s.floors.raise(s.floors.slot(&it.key), it.expires)
 	}
 	s.noteUnsaved(sh, r)

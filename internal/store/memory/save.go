@@ -110,7 +110,7 @@ func (sh *shard) cell(r ref, now int64) store.Cell {
 	}
 	c := store.Cell{Key: it.key, Value: sh.value(r), Expires: it.expires, Weight: it.weight()}
 	if it.held {
-		c.Hold = sh.orders[it.key.Quota].holds[it.heapIndex].at
+		c.PinnedUntil = sh.orders[it.key.Quota].holds[it.heapIndex].at
 	}
 	return c
 }

@@ -152,7 +152,7 @@ func (s *space) read(cells []store.Cell, places []place, now int64) {
 		if p.item = sh.find(places[p.first].head, &c.Key); p.item != 0 && sh.at(p.item).expires > now {
 			c.Value = sh.value(p.item)
 		}
-		if c.Key.Lingers {
+		if c.Key.LeavesFloor {
 			c.Floor = s.floors.get(&c.Key)
 		}
 	}
@@ -181,7 +181,7 @@ func (s *space) write(c *store.Cell, p *place, claim *claim, sequence uint64, no
 	it := sh.at(r)
 	it.expires, it.rank = c.Expires, rankOf(c.Weight, sequence)
 	sh.setValue(r, c.Value)
-	o.insert(&sh.slab, r, min(c.Hold, c.Expires), now)
+	o.insert(&sh.slab, r, min(c.PinnedUntil, c.Expires), now)
 	s.noteUnsaved(sh, r)
 }
 

@@ -145,7 +145,7 @@ func (d *debit) judge() {
 		d.state = meter.State{}
 	}
 	v := d.shard.rule.Judge(d.state, d.now, d.Cost)
-	if d.Mode.Has(store.Impatient) && v.Delay > 0 {
+	if d.Mode.Has(store.RefuseDelay) && v.Delay > 0 {
 		v = meter.Verdict{Wait: v.Delay}
 	}
 	d.outcome = store.Outcome{Remaining: v.Remaining, Wait: v.Wait, Delay: v.Delay}

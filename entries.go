@@ -13,6 +13,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // An Entry is what one rule currently holds against one user, address or device.
@@ -151,11 +152,11 @@ func (g *engine) identifier(r *guardRule, key store.Key, e *rule.Entry) string {
 }
 
 func entryID(key store.Key) string {
-	return idEncoding.EncodeToString(slices.Concat(binary.BigEndian.AppendUint32(nil, key.Rule), key.User[:], key.Addr[:]))
+	return wire.EncodeText(slices.Concat(binary.BigEndian.AppendUint32(nil, key.Rule), key.User[:], key.Addr[:]))
 }
 
 func (g *engine) parseEntryID(id string) (*guardRule, store.Key, error) {
-	if b := decodeID(id); len(b) == 4+16+16 {
+	if b := wire.DecodeText(id); len(b) == 4+16+16 {
 		if r := g.ruleByID(binary.BigEndian.Uint32(b)); r != nil {
 			key := r.emptyKey
 			key.User, key.Addr = [16]byte(b[4:]), [16]byte(b[20:])

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,16 +85,50 @@ const (
 	longestWait    = time.Minute
 )
 
+// Validate returns the *[ConfigError] that [New] would return for these
+// settings, or nil. It builds nothing and does not touch the store.
+func (c Config) Validate() error {
+	if err := new(c.withDefaults()).validate(); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (c Config) withDefaults() Config {
+	c.Name = cmp.Or(c.Name, "login")
+	c.MaxKeys = cmp.Or(c.MaxKeys, defaultMaxKeys)
+	c.MaxWait = cmp.Or(c.MaxWait, defaultMaxWait)
+	c.Policy = withDefaults(c.Policy)
+	if c.Signals != nil { // a copy, like the policy
+		c.Signals = &Signals{Challenge: slices.Clone(c.Signals.Challenge), Manual: c.Signals.Manual}
+	}
+	return c
+}
+
 // A Guard counts failed attempts and refuses further ones. It is safe for
 // concurrent use.
 type Guard struct {
 	live     atomic.Pointer[engine]
-	changing sync.Mutex
+	changing sync.Mutex // held while live is replaced
+
+	// The rest does not depend on the settings, and so outlives an Update.
+	ring      *keyring.Ring
+	ownsStore bool
+
+	// Two lists, so that strangers cannot fill the one that trusted clients wait in.
+	trustedWaiters, otherWaiters *waitlist.List[store.Key]
+
+	crowd     crowd
+	detection detection
+	verifying verifications
+
+	lastFull, lastChallengeError oncePerMinute
 }
 
-// An engine is a guard under one policy.
+// An engine is a guard under one Config. It never changes: Update makes a new
+// one, and calls that are under way finish on the one that they started with.
 type engine struct {
-	*lasting
+	*Guard
 	cfg          Config // with the defaults filled in, and no secrets
 	rules        []guardRule
 	lanes        laneSet // those that have rules
@@ -103,71 +138,51 @@ type engine struct {
 	lapseAfter   time.Duration
 	shape        int64 // differs between policies that give an attempt different keys
 	space        *store.Failover
+	signals      signalSettings
 	decisions    sync.Pool
-}
-
-// lasting is what outlives a change of policy.
-type lasting struct {
-	ring      *keyring.Ring
-	ownsStore bool
-
-	// Apart, so that strangers cannot take the trusted clients' places.
-	trustedWaiters, otherWaiters *waitlist.List[store.Key]
-
-	crowd     crowd
-	watch     *watch // nil without signals
-	verifying verifications
-
-	lastFull, lastChallengeError oncePerMinute
 }
 
 // New returns a guard, or a *[ConfigError].
 func New(cfg Config) (*Guard, error) {
-	cfg.Name = cmp.Or(cfg.Name, "login")
-	cfg.MaxKeys = cmp.Or(cfg.MaxKeys, defaultMaxKeys)
-	cfg.MaxWait = cmp.Or(cfg.MaxWait, defaultMaxWait)
-	cfg.Policy = withDefaults(cfg.Policy)
-	inventsSecret := len(cfg.Secrets) == 0
-	if inventsSecret {
-		cfg.Secrets = []string{rand.Text() + rand.Text()}
-	}
-	if err := cfg.validate(); err != nil {
+	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-
-	state := &lasting{
-		ring:           keyring.New(cfg.Secrets, cfg.Name),
+	secrets := cfg.Secrets
+	if len(secrets) == 0 {
+		secrets = []string{rand.Text() + rand.Text()}
+	}
+	guard := &Guard{
+		ring:           keyring.New(secrets, cfg.withDefaults().Name),
 		ownsStore:      cfg.Store == nil,
-		verifying:      verifications{by: map[ident.AddressKey]int{}},
 		trustedWaiters: waitlist.New[store.Key](),
 		otherWaiters:   waitlist.New[store.Key](),
+		verifying:      verifications{by: map[ident.AddressKey]int{}},
 	}
-	if cfg.Secrets = nil; state.ownsStore {
+	if guard.ownsStore {
 		cfg.Store = NewMemoryStore(MemoryConfig{})
 	}
-	guard := &Guard{}
-	state.watch = newWatch(guard, &cfg)
-	guard.live.Store(newEngine(cfg, state))
-	state.watch.schedule() // the store may have signals from before
-	if _, inMemory := cfg.Store.backend().(*memory.Store); inventsSecret && !inMemory {
-		guard.live.Load().emit(Event{Kind: EventWarning, Message: "the store outlives the process, but device tokens will not; set Secrets"})
+	guard.apply(cfg)
+	if _, inMemory := store.Of(cfg.Store).Backend.(*memory.Store); !inMemory && len(cfg.Secrets) == 0 {
+		guard.emit(Event{Kind: EventWarning, Message: "the store outlives the process, but device tokens will not; set Secrets"})
 	}
 	return guard, nil
 }
 
-func newEngine(cfg Config, state *lasting) *engine {
-	p := cfg.Policy
+// apply puts a valid config into force.
+func (guard *Guard) apply(cfg Config) {
+	cfg = cfg.withDefaults()
+	cfg.Secrets = nil // only the key ring keeps them
+	p, st := cfg.Policy, store.Of(cfg.Store)
 	g := &engine{
-		lasting:    state,
+		Guard:      guard,
 		cfg:        cfg,
 		rules:      compile(p, cfg.DryRun),
 		ipMask:     ident.Mask{V4: 32, V6: p.IPPrefixV6},
 		subnetMask: ident.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
 		lapseAfter: reservationTime(p),
+		space:      st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal),
+		signals:    guard.detection.configure(&cfg),
 	}
-	st := store.Of(cfg.Store)
-	g.space = st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal)
-	st.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(&cfg), Secrets: g.ring.Marks()})
 	g.shape = int64(p.IPPrefixV6<<16 | p.SubnetPrefixV4<<8 | p.SubnetPrefixV6)
 	for _, r := range p.Rules {
 		g.lanes |= r.laneSet()
@@ -175,26 +190,45 @@ func newEngine(cfg Config, state *lasting) *engine {
 		g.shape += int64(r.id()) * (int64(r.laneSet())<<1 | flag(r.DryRun))
 	}
 	g.decisions.New = func() any { return newDecision(g) }
-	return g
+	guard.live.Store(g)
+
+	st.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(&cfg), Secrets: guard.ring.Marks()})
+	guard.scheduleDetection() // the store may have signals from before
 }
 
-// SetPolicy replaces the policy while the guard is in use. A rule keeps its
-// counts and locks if it keeps its name, its kind, what it counts by (with the
-// prefix lengths) and whether all its lanes are trusted. After an error,
-// which is a *[ConfigError], nothing has changed.
+// Update replaces all settings but Name, Store and Secrets while the guard is in
+// use. As in [New], one that is left out gets its default, and so does Policy.
+// After an error, which is a *[ConfigError], nothing has changed.
+//
+// A rule keeps its counts and locks if it keeps its name, its kind, what it
+// counts by (with the prefix lengths) and whether all its lanes are trusted.
+// Signals stay active, and keep what they have counted. Attempts that are
+// waiting or in flight finish under the rules that they began with, and their
+// events go to the new OnEvent.
+func (guard *Guard) Update(cfg Config) error {
+	return guard.change(func(c *Config) {
+		cfg.Name, cfg.Store, cfg.Secrets = c.Name, c.Store, nil
+		*c = cfg
+	})
+}
+
+// SetPolicy is [Guard.Update] for the policy alone.
 func (guard *Guard) SetPolicy(policy *Policy) error {
 	if policy == nil { // or a guard for codes would quietly get the rules for passwords
 		return &ConfigError{"rules", "there is no policy", "pass one, such as DefaultPolicy()"}
 	}
+	return guard.change(func(c *Config) { c.Policy = policy })
+}
+
+func (guard *Guard) change(edit func(*Config)) error {
 	guard.changing.Lock()
 	defer guard.changing.Unlock()
-	old := guard.live.Load()
-	cfg := old.cfg
-	cfg.Policy = withDefaults(policy)
-	if err := cfg.validate(); err != nil {
+	cfg := guard.live.Load().cfg
+	edit(&cfg)
+	if err := cfg.Validate(); err != nil {
 		return err
 	}
-	guard.live.Store(newEngine(cfg, old.lasting))
+	guard.apply(cfg)
 	return nil
 }
 
@@ -205,14 +239,15 @@ func (guard *Guard) Policy() *Policy { return withDefaults(guard.live.Load().cfg
 // lapses: the policy's shortest window, but between 5 and 60 seconds.
 func (guard *Guard) LapseAfter() time.Duration { return guard.live.Load().lapseAfter }
 
-// Close ends detection, and closes the guard's own store. One given in [Config.Store] stays open.
+// Close ends detection, and closes the guard's own store. One given in [Config.Store]
+// stays open. Close may be called from OnEvent, so it does not wait for events that
+// are being sent.
 func (guard *Guard) Close() error {
-	g := guard.live.Load()
-	g.watch.close()
-	if !g.ownsStore {
+	guard.stopDetection()
+	if !guard.ownsStore {
 		return nil
 	}
-	return g.cfg.Store.Close()
+	return guard.live.Load().cfg.Store.Close()
 }
 
 func (g *engine) waiters(lane laneSet) *waitlist.List[store.Key] {

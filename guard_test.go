@@ -57,6 +57,9 @@ func TestBadConfig(t *testing.T) {
 		if bad, ok := errors.AsType[*slowdoor.ConfigError](err); !ok || bad.Setting != setting || bad.Hint == "" {
 			t.Errorf("got %v, want an error about %s with a hint", err, setting)
 		}
+		if said := cfg.Validate(); fmt.Sprint(said) != fmt.Sprint(err) {
+			t.Errorf("Validate says %v, and New %v", said, err)
+		}
 	}
 }
 

@@ -80,7 +80,7 @@ func (g *engine) identify(c *client, login *Login) {
 	c.realm, c.name = ident.ClipName(login.Realm), ident.ClipName(login.User)
 	c.email, c.ip = ident.ClipName(login.Email), ident.PlainIP(login.IP)
 	c.allowed = isListed(g.cfg.Allow, c.ip)
-	if g.watch != nil {
+	if g.signals.detector != nil {
 		g.mark(c, login)
 	}
 	if c.hasUser() {

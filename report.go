@@ -8,27 +8,29 @@ import (
 	"github.com/slowdoor/slowdoor/internal/rule"
 )
 
-func (g *engine) emit(e Event) {
-	if g.cfg.OnEvent == nil {
+// emit sends an event to the OnEvent that is in force now. The caller holds no lock.
+func (guard *Guard) emit(e Event) {
+	cfg := &guard.live.Load().cfg
+	if cfg.OnEvent == nil {
 		return
 	}
-	e.Guard = g.cfg.Name
+	e.Guard = cfg.Name
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	g.cfg.OnEvent(e)
+	cfg.OnEvent(e)
 }
 
 // emit sends an event about the decision's client.
 func (d *decision) emit(e *Event) {
-	if d.g.watch != nil {
+	if d.g.signals.detector != nil {
 		d.observe(e)
 	}
 	d.g.emit(*e)
 }
 
 // isHeard reports whether anything takes the guard's events.
-func (g *engine) isHeard() bool { return g.cfg.OnEvent != nil || g.watch != nil }
+func (g *engine) isHeard() bool { return g.live.Load().cfg.OnEvent != nil || g.signals.detector != nil }
 
 // event returns an event about the decision's client.
 func (d *decision) event(kind EventKind) Event {

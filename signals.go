@@ -46,71 +46,78 @@ func (c *Config) validateSignals() *ConfigError {
 	return nil
 }
 
-// A watch runs a guard's detector.
-type watch struct {
-	*detect.Detector
-	guard      *Guard
+// detection is the part of detecting signals that outlives an Update.
+type detection struct {
+	detector *detect.Detector // nil until signals are first turned on; only configure uses it
+
+	scheduled atomic.Bool // a timer is going to call Detect
+	stopped   atomic.Bool
+	merging   sync.Mutex // the detector's merges must not overlap
+}
+
+// signalSettings is [Signals] in the form that decisions use.
+type signalSettings struct {
+	detector   *detect.Detector // nil while signals are off
+	automatic  bool
 	challenges [detect.KindCount]bool
-	manual     bool
-
-	due     atomic.Bool // a merge is on its way, or none ever will be again
-	merging sync.Mutex
-	closed  bool
 }
 
-func newWatch(guard *Guard, cfg *Config) *watch {
+// configure returns the settings for a config, always with the same detector.
+func (det *detection) configure(cfg *Config) signalSettings {
 	if cfg.Signals == nil || cfg.Disabled {
-		return nil
+		return signalSettings{}
 	}
-	space := cfg.Store.backend().Space("signals."+cfg.Name, store.Bounds{MaxKeys: maxTallies})
-	w := &watch{Detector: detect.New(space), guard: guard, manual: cfg.Signals.Manual}
+	if det.detector == nil {
+		det.detector = detect.New(store.Of(cfg.Store).Space("signals."+cfg.Name, store.Bounds{MaxKeys: maxTallies}))
+	}
+	s := signalSettings{detector: det.detector, automatic: !cfg.Signals.Manual}
 	for _, kind := range cfg.Signals.Challenge {
-		w.challenges[slices.Index(signalKinds, kind)] = true
+		s.challenges[slices.Index(signalKinds, kind)] = true
 	}
-	return w
+	return s
 }
 
-// schedule arranges a merge in a second. An idle guard has no timer.
-func (w *watch) schedule() {
-	if w == nil || w.manual || w.due.Load() || w.due.Swap(true) {
+// scheduleDetection has Detect called in a second. An idle guard has no timer.
+func (guard *Guard) scheduleDetection() {
+	det := &guard.detection
+	if det.scheduled.Load() || det.stopped.Load() || !guard.live.Load().signals.automatic || det.scheduled.Swap(true) {
 		return
 	}
 	time.AfterFunc(time.Second, func() {
-		w.merging.Lock()
-		defer w.merging.Unlock()
-		if w.closed {
-			return
-		}
-		w.due.Store(false)
-		// The store reports its own outage, and signals stay as they are in one.
-		if busy, _ := w.merge(context.Background()); busy {
-			w.schedule()
+		if det.scheduled.Swap(false) && !det.stopped.Load() && guard.live.Load().signals.automatic {
+			// The store reports its own outage, and signals stay as they are in one.
+			_ = guard.Detect(context.Background())
 		}
 	})
 }
 
-func (w *watch) close() {
-	if w == nil {
-		return
+// stopDetection shares what the timer was about to, and sets no further timer.
+func (guard *Guard) stopDetection() {
+	if det := &guard.detection; !det.stopped.Swap(true) && det.scheduled.Swap(false) {
+		_ = guard.Detect(context.Background()) // as above
 	}
-	w.merging.Lock()
-	defer w.merging.Unlock()
-	if !w.closed && w.due.Swap(true) {
-		_, _ = w.merge(context.Background()) // as above
-	}
-	w.closed = true
 }
 
 // Detect shares what the guard has seen through the store, and sends the events
 // of signals that have started or ended. Only [Signals.Manual] needs it.
 func (guard *Guard) Detect(ctx context.Context) error {
-	w := guard.live.Load().watch
-	if w == nil {
+	g := guard.live.Load()
+	if g.signals.detector == nil {
 		return nil
 	}
-	w.merging.Lock()
-	defer w.merging.Unlock()
-	_, err := w.merge(ctx)
+	guard.detection.merging.Lock()
+	report, err := g.signals.detector.Merge(ctx)
+	guard.detection.merging.Unlock()
+
+	for _, s := range report.Started {
+		guard.emit(g.signalEvent(signalKinds[s.Kind], s, report.Now))
+	}
+	for _, s := range report.Ended {
+		guard.emit(g.signalEvent(EventSignalEnded, s, report.Now))
+	}
+	if report.Busy {
+		guard.scheduleDetection()
+	}
 	return err
 }
 
@@ -119,10 +126,10 @@ func (guard *Guard) Detect(ctx context.Context) error {
 // how long it lasts if no more comes. In an outage it returns [ErrUnavailable].
 func (guard *Guard) ActiveSignals(ctx context.Context) ([]Event, error) {
 	g := guard.live.Load()
-	if g.watch == nil {
+	if g.signals.detector == nil {
 		return nil, nil
 	}
-	active, now, err := g.watch.Active(ctx)
+	active, now, err := g.signals.detector.Active(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -132,18 +139,6 @@ func (guard *Guard) ActiveSignals(ctx context.Context) ([]Event, error) {
 		events[i].Guard, events[i].Wait = g.cfg.Name, wholeSeconds(s.Until-now)
 	}
 	return events, nil
-}
-
-func (w *watch) merge(ctx context.Context) (busy bool, err error) {
-	report, err := w.Merge(ctx)
-	g := w.guard.live.Load()
-	for _, s := range report.Started {
-		g.emit(g.signalEvent(signalKinds[s.Kind], s, report.Now))
-	}
-	for _, s := range report.Ended {
-		g.emit(g.signalEvent(EventSignalEnded, s, report.Now))
-	}
-	return report.Busy, err
 }
 
 func (g *engine) signalEvent(kind EventKind, s detect.Signal, now int64) Event {
@@ -198,12 +193,12 @@ func (d *decision) observe(e *Event) {
 	default:
 		outcome = detect.Failed
 	}
-	d.g.watch.Observe(new(d.watched()), outcome, d.now)
-	d.g.watch.schedule()
+	d.g.signals.detector.Observe(new(d.watched()), outcome, d.now)
+	d.g.scheduleDetection()
 }
 
 // isSuspected reports whether a signal calls for a challenge to the client.
 func (d *decision) isSuspected() bool {
-	w := d.g.watch
-	return w != nil && !d.allowed && w.Concerns(new(d.watched()), &w.challenges)
+	s := &d.g.signals
+	return s.detector != nil && !d.allowed && s.detector.Concerns(new(d.watched()), &s.challenges)
 }

@@ -1,7 +1,6 @@
 package slowdoor
 
 import (
-	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 
@@ -25,31 +24,19 @@ type ticket struct {
 
 const ticketVersion = 1
 
-var idEncoding = base64.RawURLEncoding.Strict()
-
-// decodeID returns nil for all but an id's one spelling. Even strict base64
-// skips line breaks.
-func decodeID(id string) []byte {
-	b, err := idEncoding.DecodeString(id)
-	if err != nil || idEncoding.EncodedLen(len(b)) != len(id) {
-		return nil
-	}
-	return b
-}
-
 // ID returns a string from which [Guard.Resume] restores the attempt, so that
 // another request or another process can settle it. It is encrypted, cannot be
 // forged, and is safe in a URL. Whoever holds it can decide the outcome, so
 // keep it from the client.
 func (a *Attempt) ID() string {
-	return idEncoding.EncodeToString(a.g.ring.Seal(keyring.AttemptID, a.encode()))
+	return a.g.ring.SealText(keyring.AttemptID, a.encode())
 }
 
 // Resume returns the attempt that has the given [Attempt.ID], or [ErrNotFound]
 // if no guard with this name and one of these secrets made it.
 func (guard *Guard) Resume(id string) (*Attempt, error) {
 	g := guard.live.Load()
-	record, ok := g.ring.Open(keyring.AttemptID, decodeID(id))
+	record, ok := g.ring.OpenText(keyring.AttemptID, id)
 	a := &Attempt{g: g}
 	if !ok || a.decode(record) != nil {
 		return nil, errNoAttempt

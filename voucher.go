@@ -35,11 +35,11 @@ func newVoucher(user [16]byte, now int64, life time.Duration) voucher {
 func (g *engine) sealVoucher(purpose keyring.Purpose, v voucher) string {
 	b := append(append([]byte{voucherVersion}, v.id[:]...), v.user[:]...)
 	b = binary.AppendVarint(binary.AppendVarint(b, v.expires), v.revoked)
-	return idEncoding.EncodeToString(g.ring.Seal(purpose, wire.AppendBytes(wire.AppendBytes(b, v.realm), v.name)))
+	return g.ring.SealText(purpose, wire.AppendBytes(wire.AppendBytes(b, v.realm), v.name))
 }
 
 func (g *engine) openVoucher(purpose keyring.Purpose, text string) (v voucher, ok bool) {
-	record, ok := g.ring.Open(purpose, decodeID(text))
+	record, ok := g.ring.OpenText(purpose, text)
 	r := wire.Open(record, voucherVersion)
 	r.Fill(v.id[:])
 	r.Fill(v.user[:])

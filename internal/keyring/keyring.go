@@ -11,6 +11,8 @@ import (
 	"encoding/binary"
 	"hash"
 	"sync"
+
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // MinSecretLength is the least length of a secret, in bytes.
@@ -116,6 +118,18 @@ func (r *Ring) Open(p Purpose, sealed []byte) ([]byte, bool) {
 		}
 	}
 	return nil, false
+}
+
+// SealText is Seal for a token that a client keeps: the result is safe in a URL
+// and in a cookie.
+func (r *Ring) SealText(p Purpose, message []byte) string {
+	return wire.EncodeText(r.Seal(p, message))
+}
+
+// OpenText returns the message in a token from [Ring.SealText]. It takes only
+// the token's one spelling, so the text can serve as the token's identity.
+func (r *Ring) OpenText(p Purpose, text string) ([]byte, bool) {
+	return r.Open(p, wire.DecodeText(text))
 }
 
 // Each message has a key of its own, so the nonce can be fixed. Random nonces

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 )
@@ -14,6 +15,21 @@ var ErrDamaged = errors.New("the record is damaged or of a newer format")
 // AppendBytes appends s after its length, for [Reader.Bytes].
 func AppendBytes[S string | []byte](b []byte, s S) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
+
+var textEncoding = base64.RawURLEncoding.Strict()
+
+// EncodeText writes a record as text that is safe in a URL and in a cookie.
+func EncodeText(record []byte) string { return textEncoding.EncodeToString(record) }
+
+// DecodeText returns nil for any text that [EncodeText] could not have written.
+func DecodeText(text string) []byte {
+	record, err := textEncoding.DecodeString(text)
+	// Even strict base64 skips line breaks, which only the length gives away.
+	if err != nil || textEncoding.EncodedLen(len(record)) != len(text) {
+		return nil
+	}
+	return record
 }
 
 // A Reader takes fields off the front of a record. After the first fault it

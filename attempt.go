@@ -2,20 +2,31 @@ package slowdoor
 
 import (
 	"context"
+	"encoding/binary"
+	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // An Attempt is an admitted login whose outcome the guard is waiting for.
 //
-// Settle it with Succeed, Fail or Cancel. Only the first of those has any
-// effect, so it is safe to defer Fail. They work after ctx has ended, since a
-// client that hangs up has still had its guess. An attempt left unsettled for
-// [Guard.LapseAfter] lapses, which counts against the user but not the address.
+// Settle it with Succeed, Fail or Cancel. The first of those to be called decides
+// the outcome and the others then do nothing, so it is safe to defer Fail. That
+// holds even if the first returns an error, after which it can be called again.
+// Should the store have taken the outcome in spite of the error, it counts once,
+// and the second call's result is not Settled.
+//
+// They work after ctx has ended, since a client that hangs up has still had its
+// guess. An attempt left unsettled for [Guard.LapseAfter] lapses, which counts
+// against the user but not the address.
 type Attempt struct {
 	g *engine
 	ticket
-	settled atomic.Bool
+	outcome atomic.Int32 // the first that was asked for, or zero
+	claimed atomic.Bool  // a call has stored the outcome, or is storing it
 }
 
 // A Result is what settling an attempt did.
@@ -56,36 +67,190 @@ func (a *Attempt) FailUnknownUser(ctx context.Context) (Result, error) {
 // secret was not checked, as when the database is down.
 func (a *Attempt) Cancel(ctx context.Context) (Result, error) { return a.settle(ctx, canceled) }
 
-func (a *Attempt) settle(ctx context.Context, o outcome) (Result, error) {
-	if a.settled.Swap(true) {
+type outcome int32
+
+const (
+	success outcome = iota + 1
+	failure
+	unknownUser
+	canceled
+)
+
+func (o outcome) isFailure() bool { return o == failure || o == unknownUser }
+
+func (a *Attempt) settle(ctx context.Context, asked outcome) (Result, error) {
+	// Only a call that asks for the first outcome may store it, and one at a time.
+	a.outcome.CompareAndSwap(0, int32(asked))
+	first := outcome(a.outcome.Load())
+	agrees := asked == first || asked.isFailure() && first.isFailure()
+	if !agrees || a.claimed.Swap(true) {
 		return Result{}, nil
 	}
 	if a.lane == 0 {
 		return Result{Settled: true}, nil
 	}
-	d := a.g.decide(&a.ticket)
-	defer d.free()
-	d.outcome = o
-	d.addRules(a.lane)
-	if o == success {
+
+	// Find the cells of the attempt's lane again.
+	g := a.g
+	d := g.newDecision()
+	defer d.close()
+	d.ticket, d.outcome = a.ticket, first
+	g.fillParts(&d.parts, &d.client)
+	d.addCounters(a.lane)
+	if first == success {
 		d.addAccount()
 	}
+
+	// Store the outcome.
 	if ctx.Done() != nil {
 		ctx = context.WithoutCancel(ctx)
 	}
-	if err := d.updateOrStandBy(ctx, (*decision).settle); a.g.allowsDespite(err) {
+	if err := d.updateOrStandBy(ctx, (*decision).settle); g.allowsDespite(err) {
 		return Result{}, nil
 	} else if err != nil {
+		a.claimed.Store(false)
 		return Result{}, err
 	}
-	for i := range d.slots {
-		if s := &d.slots[i]; s.dirty {
-			a.g.trustedWaiters.Wake(s.cell.Key)
-			a.g.otherWaiters.Wake(s.cell.Key)
+
+	// Report it before the waiters go on, so that events are in order.
+	d.sendEvents()
+	for i := range d.counters {
+		if c := &d.counters[i]; c.dirty {
+			g.trustedWaiters.Wake(c.cell.Key)
+			g.otherWaiters.Wake(c.cell.Key)
 		}
 	}
 	d.result.Device = d.deviceCookie()
 	return d.result, nil
+}
+
+// settle is the step that gives an attempt's places back and counts its outcome.
+func (d *decision) settle() {
+	inFlight := d.isInFlight()
+	for i := range d.counters {
+		c := &d.counters[i]
+		switch r := c.rule; {
+		case inFlight:
+			// These two kinds of rule count attempts that hold no place in them.
+			c.affected = d.unreserve(c) || (r.role == roleSuspect || r.role == roleRepeat) && !d.isIgnoredBy(r)
+		case r.byUser():
+			// An attempt that was released in one rule must not lapse against its user
+			// in another. Its places by address stay: on a Cluster, another settlement
+			// of it may have stored the user's cells and be about to count in those.
+			d.unreserve(c)
+		}
+	}
+	if inFlight {
+		d.countOutcome()
+	}
+	d.saveCounters()
+}
+
+// isInFlight reports whether the attempt has not been settled, lapsed or been released.
+func (d *decision) isInFlight() bool {
+	var found int64
+	for i := range d.counters {
+		c := &d.counters[i]
+		found += flag(!c.rule.optional() && d.entry(c).IsReserved(d.id))
+	}
+	switch {
+	case d.reservations == 0:
+		return d.now < d.deadline
+	case d.now < d.deadline && d.keyLayout == d.g.keyLayout:
+		return found == d.reservations // any that is missing has been settled or released
+	default:
+		// The policy has changed, or the clock had stepped back in some entries.
+		return found > 0
+	}
+}
+
+// unreserve removes the attempt's reservation, and reports whether it was there.
+func (d *decision) unreserve(c *counter) bool {
+	found := d.entry(c).Unreserve(d.id)
+	c.dirty = c.dirty || found
+	return found
+}
+
+// countOutcome applies the outcome to the affected counters.
+func (d *decision) countOutcome() {
+	d.result.Settled = true
+	switch d.outcome {
+	case success:
+		d.countSuccess()
+	case failure, unknownUser:
+		d.countFailure()
+	case canceled:
+		d.report(d.event(EventLoginCanceled))
+	}
+}
+
+func (d *decision) countSuccess() {
+	e := d.event(EventLoginSucceeded)
+	e.Count = int(d.priorFailures)
+	d.report(e)
+
+	for i := range d.counters {
+		switch c := &d.counters[i]; {
+		case c.rule.role == roleRepeat && c.entry.HasFingerprint(d.fingerprint):
+			c.entry.DeleteFingerprint(d.fingerprint)
+			c.dirty = true
+		case c.affected && c.rule.clearedBySuccess && !c.entry.Idle():
+			c.entry.Clear(c.rule.spelling(&d.client))
+			c.dirty = true
+		}
+	}
+	// A login that began before Forget may have used the old password.
+	if d.accountCell != nil && d.account.Revoked == d.revoked {
+		d.earnTrust()
+		d.saveAccount().Optional = true
+	}
+}
+
+// How many wrong secrets the repeat rule remembers for one user and address. Without
+// a user its entry stands for a whole address, such as a CI runner with many tokens.
+const fingerprintsPerUser, fingerprintsPerAddress = 3, 32
+
+// countFailure counts a repeated secret in the repeat rule alone, and a new one in
+// all the others.
+func (d *decision) countFailure() {
+	// This is decided now and not at Begin, so that of several attempts in
+	// flight with one secret, only the first counts.
+	repeated := false
+	for i := range d.counters {
+		c := &d.counters[i]
+		repeated = repeated || c.affected && c.rule.role == roleRepeat && d.entry(c).HasFingerprint(d.fingerprint)
+	}
+	e := d.event(EventLoginFailed)
+	e.Repeat, e.UnknownUser = repeated, d.outcome == unknownUser
+	d.report(e)
+
+	remembered := fingerprintsPerAddress
+	if d.hasUser() {
+		remembered = fingerprintsPerUser
+	}
+	for i := range d.counters {
+		switch c := &d.counters[i]; {
+		case !c.affected:
+		case c.rule.role == roleRepeat && !repeated:
+			d.entry(c).AddFingerprint(d.fingerprint, remembered)
+			c.dirty = true
+		case c.rule.role == roleRepeat || !repeated:
+			d.addFailure(c)
+		}
+	}
+}
+
+func (d *decision) addFailure(c *counter) {
+	c.dirty = true
+	if locked := c.rule.Fail(d.entry(c), c.rule.spelling(&d.client)); !locked {
+		return
+	}
+	e := c.lockEvent(d.event(EventLocked), d.now)
+	d.report(e)
+	if c.rule.role == roleRefuse && c.rule.mode == enforced {
+		d.result.Locked = true
+		d.result.RetryAfter = max(d.result.RetryAfter, e.Wait)
+	}
 }
 
 // Record counts a failure that was seen elsewhere, with no attempt begun. If
@@ -95,18 +260,117 @@ func (guard *Guard) Record(ctx context.Context, login Login) (Result, error) {
 	if g.exempt(&login) {
 		return Result{Settled: true}, nil
 	}
-	d, err := g.approach(&login)
-	if err != nil {
+	d := g.newDecision()
+	defer d.close()
+	if err := d.addLogin(&login); err != nil {
 		return Result{}, err
 	}
-	defer d.free()
-	d.outcome = failure
-	err = d.updateOrStandBy(ctx, (*decision).record)
+	err := d.updateOrStandBy(ctx, func(d *decision) {
+		d.lane, d.outcome = d.chooseLane(), failure
+		for i := range d.counters {
+			d.counters[i].affected = d.counters[i].rule.lanes&d.lane != 0
+		}
+		d.countOutcome()
+		d.saveCounters()
+	})
 	if g.allowsDespite(err) {
 		return Result{}, nil
-	}
-	if err != nil {
-		return Result{}, d.refuseIfFull(err)
+	} else if err != nil {
+		return Result{}, err
 	}
 	return d.result, nil
+}
+
+// A ticket is all that is needed to settle an attempt, in any process. An
+// attempt's ID is its ticket, sealed.
+type ticket struct {
+	client
+	id            uint64  // that of its reservations
+	lane          laneSet // empty if the attempt passes uncounted
+	deadline      int64   // when it lapses
+	revoked       int64   // the account's last revocation, as Begin saw it
+	reservations  int64   // how many it holds, leaving out those in optional entries
+	priorFailures int64   // the Count of its event, if it succeeds
+	keyLayout     int64   // that of the engine on which it began
+	wouldRefuse   bool    // only a dry run has let it in
+	onStandby     bool    // it is decided in this process's memory, because Valkey is down
+}
+
+// isIgnoredBy reports whether a rule counts nothing for the attempt. A rule in a dry
+// run ignores one that would have been refused, as it would if it were enforced.
+func (t *ticket) isIgnoredBy(r *compiledRule) bool { return t.wouldRefuse && r.mode != enforced }
+
+const ticketVersion = 1
+
+// ID returns a string from which [Guard.Resume] restores the attempt, so that
+// another request or another process can settle it. It is encrypted, cannot be
+// forged, and is safe in a URL. Whoever holds it can decide the outcome, so
+// keep it from the client.
+func (a *Attempt) ID() string {
+	return a.g.ring.SealText(keyring.AttemptID, a.encode())
+}
+
+// Resume returns the attempt that has the given [Attempt.ID], or [ErrNotFound]
+// if no guard with this name and one of these secrets made it.
+func (guard *Guard) Resume(id string) (*Attempt, error) {
+	g := guard.live.Load()
+	record, ok := g.ring.OpenText(keyring.AttemptID, id)
+	a := &Attempt{g: g}
+	if !ok || a.decode(record) != nil {
+		return nil, errNoAttempt
+	}
+	return a, nil
+}
+
+var errNoAttempt = fmt.Errorf("resuming an attempt: %w", ErrNotFound)
+
+func (t *ticket) encode() []byte {
+	b := binary.BigEndian.AppendUint64([]byte{ticketVersion}, t.id)
+	for _, n := range []int64{
+		int64(t.lane), t.deadline, t.revoked, t.reservations, t.keyLayout, flag(t.wouldRefuse), flag(t.onStandby),
+		flag(t.allowListed), t.priorFailures, int64(t.fingerprint), t.token.Issued,
+	} {
+		b = binary.AppendVarint(b, n)
+	}
+	for _, hash := range t.hashes() {
+		b = append(b, hash[:]...)
+	}
+	for _, text := range t.texts() {
+		b = wire.AppendBytes(b, *text)
+	}
+	return wire.AppendBytes(b, t.ip.AsSlice())
+}
+
+func (t *ticket) decode(record []byte) error {
+	r := wire.Open(record, ticketVersion)
+	t.id = r.Uint64()
+	t.lane, t.deadline, t.revoked = laneSet(r.Int()), r.Int(), r.Int()
+	t.reservations, t.keyLayout, t.wouldRefuse, t.onStandby = r.Int(), r.Int(), r.Int() != 0, r.Int() != 0
+	t.allowListed, t.priorFailures = r.Int() != 0, r.Int()
+	t.fingerprint, t.token.Issued = uint32(r.Int()), r.Int()
+	for _, hash := range t.hashes() {
+		r.Fill(hash[:])
+	}
+	for _, text := range t.texts() {
+		*text = string(r.Bytes())
+	}
+	if err := t.ip.UnmarshalBinary(r.Bytes()); err != nil {
+		return err
+	}
+	return r.Close()
+}
+
+func (t *ticket) hashes() []*[16]byte {
+	return []*[16]byte{&t.folded, &t.exact, &t.token.ID, &t.secretHash, &t.deviceHash}
+}
+
+func (t *ticket) texts() []*string {
+	return []*string{&t.realm, &t.name, &t.email, &t.foldedLabel, &t.exactLabel, &t.otherTokens}
+}
+
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
 }

@@ -68,40 +68,24 @@ func (c *Config) validateChallenger() *ConfigError {
 // offersChallenges reports whether a challenge can take the place of a refusal.
 func (g *engine) offersChallenges() bool { return g.cfg.Challenger != nil && !g.cfg.DryRun }
 
-// stepUp follows the judging of an untrusted lane. If the challenged lane has
-// room for a client that is locked out or suspected, it moves the client there
-// if that has a pass, and otherwise calls for a challenge.
-func (d *decision) stepUp() {
-	locked := d.verdict.enforced.slot != nil && !d.verdict.enforced.busy()
-	// In an outage nothing could keep a pass from being used on every replica.
-	if d.local || !d.hasLane(inChallenged) || !locked && !d.suspected {
-		return
+// challengeRefusal names a rule only if its lock is in the way. One that is merely
+// busy would let the client in but for the signal.
+func (d *decision) challengeRefusal() *RefusedError {
+	refusal := RefusedError{RetryAfter: signalWait}
+	if d.verdict.enforced.locked() {
+		refusal = d.verdict.enforced.refusal(d.now)
 	}
-	lane, first := d.lane, d.verdict
-	d.judgeLane(inChallenged)
-	spent := d.verdict.enforced.slot != nil && !d.verdict.enforced.busy()
-	switch {
-	case !spent && d.canSpend():
-	case spent && !locked: // only the signal stands in the way, and this is how long
-	default:
-		d.lane, d.verdict = lane, first
-		d.verdict.challenge = !spent
+	refusal.Reason = ReasonChallenge
+	if !d.checkOnly {
+		refusal.Challenge = new(d.g.cfg.Challenger.Describe())
+		refusal.Challenge.ID = d.g.sealVoucher(keyring.ChallengeID, newVoucher(d.folded, d.now, challengeLife))
 	}
+	return &refusal
 }
 
-func (d *decision) challenge() *RefusedError {
-	refusal := &RefusedError{RetryAfter: signalWait}
-	if o := &d.verdict.enforced; o.slot != nil {
-		refusal = o.refusal(d.now)
-	}
-	refusal.Reason, refusal.Challenge = ReasonChallenge, new(d.g.cfg.Challenger.Describe())
-	refusal.Challenge.ID = d.g.sealVoucher(keyring.ChallengeID, newVoucher(d.folded, d.now, challengeLife))
-	return refusal
-}
-
-// presentPass reports whether a pass is a solved challenge of this client's, and
+// acceptPass reports whether a pass is a solved challenge of this client's, and
 // if so has the next step spend it.
-func (d *decision) presentPass(ctx context.Context, pass string) bool {
+func (d *decision) acceptPass(ctx context.Context, pass string) bool {
 	id, answer, _ := strings.Cut(pass, ".")
 	v, ok := d.g.openVoucher(keyring.ChallengeID, id)
 	if !ok || v.user != d.folded || v.expires <= d.now {
@@ -113,7 +97,7 @@ func (d *decision) presentPass(ctx context.Context, pass string) bool {
 	defer d.g.verifying.leave(d.parts[countedAddress])
 	solved, err := d.g.cfg.Challenger.Verify(ctx, ChallengeAnswer{ID: id, Text: answer, IP: d.ip})
 	if err != nil && ctx.Err() == nil && d.g.lastChallengeError.allow(d.now) {
-		d.g.emit(Event{Kind: EventChallengeCheckFailed, Time: time.UnixMilli(d.now), Message: err.Error()})
+		d.report(Event{Kind: EventChallengeCheckFailed, Time: d.time(), Message: err.Error()})
 	}
 	if !solved || err != nil {
 		return false
@@ -122,8 +106,8 @@ func (d *decision) presentPass(ctx context.Context, pass string) bool {
 	return true
 }
 
-// verifications counts those under way for each address. A wrong answer is free,
-// so without a bound one client could take all of a provider's calls.
+// verifications bounds the calls of [Challenger.Verify] under way for each address.
+// A wrong answer costs nothing, so one client could otherwise use up a provider's calls.
 type verifications struct {
 	mu sync.Mutex
 	by map[ident.AddressKey]int

@@ -3,7 +3,10 @@ package slowdoor
 import (
 	"log/slog"
 	"net/netip"
+	"sync/atomic"
 	"time"
+
+	"github.com/slowdoor/slowdoor/internal/rule"
 )
 
 // An EventKind says what happened.
@@ -114,4 +117,96 @@ func (e Event) LogValue() slog.Value {
 	text("evidence", e.Evidence)
 	text("message", e.Message)
 	return slog.GroupValue(attrs...)
+}
+
+// emit sends an event to the OnEvent that is in force now. The caller holds no lock.
+func (guard *Guard) emit(e Event) {
+	cfg := &guard.live.Load().cfg
+	if cfg.OnEvent == nil {
+		return
+	}
+	e.Guard = cfg.Name
+	if e.Time.IsZero() {
+		e.Time = time.Now()
+	}
+	cfg.OnEvent(e)
+}
+
+// isHeard reports whether anything takes the guard's events.
+func (g *engine) isHeard() bool { return g.live.Load().cfg.OnEvent != nil || g.signals.detector != nil }
+
+// report keeps an event for sendEvents, since a step runs under the store's locks.
+func (d *decision) report(e Event) {
+	if d.g.isHeard() && !d.checkOnly {
+		d.events = append(d.events, e)
+	}
+}
+
+// sendEvents gives what has been reported to the detector and to OnEvent.
+func (d *decision) sendEvents() {
+	events := d.events
+	d.events = d.events[:0] // first, so that none is sent twice if OnEvent panics
+	for i := range events {
+		if d.g.signals.detector != nil {
+			d.observe(&events[i])
+		}
+		d.g.emit(events[i])
+	}
+}
+
+// time returns the store's time, or zero if the store has not told it.
+func (d *decision) time() time.Time {
+	if d.now == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(d.now)
+}
+
+// event returns an event about the decision's client.
+func (d *decision) event(kind EventKind) Event {
+	return Event{Kind: kind, Time: d.time(), Realm: d.realm, User: d.name, Email: d.email, IP: d.ip, Lane: d.lane.first()}
+}
+
+func (d *decision) reportRefusal(refusal *RefusedError, dryRun bool) {
+	if !d.g.isHeard() {
+		return
+	}
+	e := d.event(EventLoginRefused)
+	e.Reason, e.Rule, e.Wait, e.DryRun = refusal.Reason, refusal.Rule, refusal.RetryAfter, dryRun
+	d.report(e)
+}
+
+// reportLapses is about earlier attempts, which may have been other clients'. So
+// its events name only the user or the address that the counter's key has.
+func (d *decision) reportLapses(c *counter, lapses rule.Lapses) {
+	e := Event{Kind: EventLoginLapsed, Time: d.time(), Rule: c.rule.name, IP: c.rule.address(c.cell.Key)}
+	if c.rule.byUser() {
+		e.Realm, e.User, e.Email = d.realm, d.name, d.email
+	}
+	for range lapses.ToReport {
+		d.report(e)
+	}
+	if lapses.Locked && c.entry.Until > d.now {
+		d.report(c.lockEvent(e, d.now))
+	}
+}
+
+// lockEvent makes e the report of the counter's lock or demotion.
+func (c *counter) lockEvent(e Event, now int64) Event {
+	e.Kind, e.DryRun = EventLocked, c.rule.reportsOnly()
+	if c.rule.demotes() {
+		e.Kind = EventDemoted
+	}
+	e.Rule, e.By, e.Wait, e.Count = c.rule.name, c.rule.by, wholeSeconds(c.entry.Until-now), c.entry.Cause
+	return e
+}
+
+const fullMessage = "the store has nothing that it may drop, so newcomers are refused; raise max_keys"
+
+// oncePerMinute throttles one kind of event.
+type oncePerMinute struct{ last atomic.Int64 }
+
+func (o *oncePerMinute) allow(now int64) bool {
+	last := o.last.Load()
+	return now-last >= time.Minute.Milliseconds() && o.last.CompareAndSwap(last, now)
 }

@@ -3,6 +3,8 @@ package slowdoor
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"sync"
@@ -88,10 +90,29 @@ const (
 // Validate returns the *[ConfigError] that [New] would return for these
 // settings, or nil. It builds nothing and does not touch the store.
 func (c Config) Validate() error {
-	if err := new(c.withDefaults()).validate(); err != nil {
+	if err := c.withDefaults().validate(); err != nil {
 		return err
 	}
 	return nil
+}
+
+func (c Config) validate() *ConfigError {
+	for _, secret := range c.Secrets {
+		if len(secret) < keyring.MinSecretLength {
+			return &ConfigError{"secret", "is shorter than 32 characters", "make one with: openssl rand -hex 32"}
+		}
+	}
+	if c.MaxWait > longestWait {
+		return &ConfigError{"max_wait", "is longer than a minute", "clients give up sooner; 5s is the default"}
+	}
+	if err := cmp.Or(checkName("name", c.Name), c.validateSignals(), c.Policy.OnOutage.validate(), c.Policy.validate()); err != nil {
+		return err
+	}
+	if need := c.Policy.keysPerAttempt(); c.MaxKeys < need {
+		return &ConfigError{"max_keys", fmt.Sprintf("%d has no room for even one attempt", c.MaxKeys),
+			fmt.Sprintf("one attempt can need %d keys; the default is %d", need, defaultMaxKeys)}
+	}
+	return c.validateChallenger()
 }
 
 func (c Config) withDefaults() Config {
@@ -118,9 +139,9 @@ type Guard struct {
 	// Two lists, so that strangers cannot fill the one that trusted clients wait in.
 	trustedWaiters, otherWaiters *waitlist.List[store.Key]
 
-	crowd     crowd
-	detection detection
-	verifying verifications
+	proxyCheck proxyCheck
+	detection  detection
+	verifying  verifications
 
 	lastFull, lastChallengeError oncePerMinute
 }
@@ -130,13 +151,13 @@ type Guard struct {
 type engine struct {
 	*Guard
 	cfg          Config // with the defaults filled in, and no secrets
-	rules        []guardRule
-	lanes        laneSet // those that have rules
-	countsByUser bool    // some rule for strangers does
+	rules        []compiledRule
+	lanes        laneSet // the lanes that have rules
+	countsByUser bool    // some rule for strangers counts by more than the address
 	ipMask       ident.Mask
 	subnetMask   ident.Mask
 	lapseAfter   time.Duration
-	shape        int64 // differs between policies that give an attempt different keys
+	keyLayout    int64
 	space        *store.Failover
 	signals      signalSettings
 	decisions    sync.Pool
@@ -179,20 +200,18 @@ func (guard *Guard) apply(cfg Config) {
 		rules:      compile(p, cfg.DryRun),
 		ipMask:     ident.Mask{V4: 32, V6: p.IPPrefixV6},
 		subnetMask: ident.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
-		lapseAfter: reservationTime(p),
+		lapseAfter: p.lapseAfter(),
+		keyLayout:  p.keyLayout(),
 		space:      st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal),
 		signals:    guard.detection.configure(&cfg),
 	}
-	g.shape = int64(p.IPPrefixV6<<16 | p.SubnetPrefixV4<<8 | p.SubnetPrefixV6)
 	for _, r := range p.Rules {
 		g.lanes |= r.laneSet()
 		g.countsByUser = g.countsByUser || r.By != ByIP && r.By != BySubnet && r.laneSet()&inStranger != 0
-		g.shape += int64(r.id()) * (int64(r.laneSet())<<1 | flag(r.DryRun))
 	}
-	g.decisions.New = func() any { return newDecision(g) }
 	guard.live.Store(g)
 
-	st.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(&cfg), Secrets: guard.ring.Marks()})
+	st.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(&cfg), Secrets: guard.ring.Checksums()})
 	guard.scheduleDetection() // the store may have signals from before
 }
 
@@ -255,4 +274,9 @@ func (g *engine) waiters(lane laneSet) *waitlist.List[store.Key] {
 		return g.trustedWaiters
 	}
 	return g.otherWaiters
+}
+
+// allowsDespite reports whether err is an outage in which attempts pass uncounted.
+func (g *engine) allowsDespite(err error) bool {
+	return g.cfg.Policy.OnOutage == OutageAllow && errors.Is(err, ErrUnavailable) && !errors.Is(err, errContended)
 }

@@ -93,7 +93,11 @@ func (guard *Guard) scheduleDetection() {
 
 // stopDetection shares what the timer was about to, and sets no further timer.
 func (guard *Guard) stopDetection() {
-	if det := &guard.detection; !det.stopped.Swap(true) && det.scheduled.Swap(false) {
+	det := &guard.detection
+	det.merging.Lock() // lets a merge that is under way finish
+	wasScheduled := !det.stopped.Swap(true) && det.scheduled.Swap(false)
+	det.merging.Unlock()
+	if wasScheduled {
 		_ = guard.Detect(context.Background()) // as above
 	}
 }
@@ -115,10 +119,10 @@ func (guard *Guard) Detect(ctx context.Context) error {
 	for _, s := range report.Ended {
 		guard.emit(g.signalEvent(EventSignalEnded, s, report.Now))
 	}
-	if report.Busy {
+	if report.Pending {
 		guard.scheduleDetection()
 	}
-	return err
+	return publicError(err)
 }
 
 // ActiveSignals returns an event for each signal that any replica has started
@@ -131,7 +135,7 @@ func (guard *Guard) ActiveSignals(ctx context.Context) ([]Event, error) {
 	}
 	active, now, err := g.signals.detector.Active(ctx)
 	if err != nil {
-		return nil, err
+		return nil, publicError(err)
 	}
 	events := make([]Event, len(active))
 	for i, s := range active {
@@ -155,23 +159,21 @@ func (g *engine) signalEvent(kind EventKind, s detect.Signal, now int64) Event {
 	return e
 }
 
-// mark gives a client the hashes by which detection knows its secret and its
-// device under any name.
-func (g *engine) mark(c *client, login *Login) {
+func (g *engine) hashForDetection(c *client, login *Login) {
 	if login.Secret != "" {
 		mac := g.ring.Sign(keyring.Spray, nil, login.Secret)
-		copy(c.secretMark[:4], mac[:]) // no more than of a fingerprint
+		copy(c.secretHash[:4], mac[:]) // 32 bits, like a fingerprint: too few to identify a password
 	}
 	if newest, _, _ := strings.Cut(login.Device, "."); newest != "" {
 		sum := sha256.Sum256([]byte(newest))
-		c.deviceMark = [16]byte(sum[:])
+		c.deviceHash = [16]byte(sum[:])
 	}
 }
 
-func (d *decision) watched() detect.Attempt {
-	a := detect.Attempt{Name: d.folded, User: d.foldedLabel, Device: d.deviceMark, Secret: d.secretMark, Trusted: d.lane&inTrusted != 0}
-	a.Allowed = d.allowed
-	if d.ip.IsValid() && !d.allowed {
+func (d *decision) forDetector() detect.Attempt {
+	a := detect.Attempt{Name: d.folded, User: d.foldedLabel, Device: d.deviceHash, Secret: d.secretHash, Trusted: d.lane&inTrusted != 0}
+	a.AllowListed = d.allowListed
+	if d.ip.IsValid() && !d.allowListed {
 		a.Address, a.Subnet = d.parts[countedAddress], d.parts[subnetAddress]
 	}
 	return a
@@ -182,7 +184,8 @@ func (d *decision) observe(e *Event) {
 	var outcome detect.Outcome
 	switch {
 	case e.Kind == EventLoginRefused && e.Reason != ReasonBusy && e.Rule != "" && e.Rule != RuleRepeat:
-		// Only a rule's refusals, or a signal's own challenges would keep it going.
+		// Only refusals by a rule count. If a signal's own challenges did, they
+		// would keep the signal going.
 		outcome = detect.Refused
 	case e.Kind == EventLoginSucceeded:
 		outcome = detect.Succeeded
@@ -193,12 +196,12 @@ func (d *decision) observe(e *Event) {
 	default:
 		outcome = detect.Failed
 	}
-	d.g.signals.detector.Observe(new(d.watched()), outcome, d.now)
+	d.g.signals.detector.Observe(new(d.forDetector()), outcome, d.now)
 	d.g.scheduleDetection()
 }
 
 // isSuspected reports whether a signal calls for a challenge to the client.
 func (d *decision) isSuspected() bool {
 	s := &d.g.signals
-	return s.detector != nil && !d.allowed && s.detector.Concerns(new(d.watched()), &s.challenges)
+	return s.detector != nil && !d.allowListed && s.detector.Concerns(new(d.forDetector()), &s.challenges)
 }

@@ -3,9 +3,13 @@ package slowdoor
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
@@ -19,12 +23,12 @@ func (guard *Guard) Trust(ctx context.Context, login Login) (Result, error) {
 	if d == nil {
 		return Result{}, err
 	}
-	defer d.free()
-	err = d.refuseIfFull(d.update(ctx, func(d *decision) {
+	defer d.close()
+	err = d.update(ctx, func(d *decision) {
 		d.earnTrust()
 		d.saveAccount()
 		d.report(d.event(EventTrusted))
-	}))
+	})
 	if err != nil {
 		return Result{}, err
 	}
@@ -43,25 +47,26 @@ func (guard *Guard) Forget(ctx context.Context, login Login) error {
 	if d == nil {
 		return err
 	}
-	defer d.free()
+	defer d.close()
 	var known []trust.Known
-	err = d.refuseIfFull(d.update(ctx, func(d *decision) {
+	err = d.update(ctx, func(d *decision) {
 		known = slices.Clone(d.account.Addresses)
 		d.account.Revoke(d.now)
 		d.saveAccount().Durable = true
 		d.report(d.event(EventForgotten))
-	}))
+	})
 	if err != nil {
 		return err
 	}
 
+	// End the demotions. Those by device need not be, since their tokens are void.
 	for i := range g.rules {
 		r := &g.rules[i]
 		var addrs []ident.AddressKey
 		switch {
-		case r.trusted && r.by == ByUser:
+		case r.trusted() && r.by == ByUser:
 			addrs = []ident.AddressKey{{}}
-		case r.trusted && r.by == ByUserIP:
+		case r.trusted() && r.by == ByUserIP:
 			for _, k := range known {
 				addrs = append(addrs, k.Key)
 			}
@@ -84,7 +89,8 @@ func (g *engine) openAccount(login *Login) (*decision, error) {
 	if g.cfg.Disabled || g.lanes&inTrusted == 0 {
 		return nil, nil
 	}
-	d := g.decideOn(login)
+	d := g.newDecision()
+	g.identify(&d.client, &d.parts, login)
 	d.addAccount()
 	return d, nil
 }
@@ -104,4 +110,71 @@ func (d *decision) deviceCookie() string {
 		return ""
 	}
 	return trust.WriteCookie(d.g.ring, d.issued, d.exact, d.otherTokens)
+}
+
+// UnlockLife is how long a token from [Guard.UnlockToken] lasts.
+const UnlockLife = time.Hour
+
+var errNoUnlock = fmt.Errorf("the unlock token is wrong, used or expired: %w", ErrNotFound)
+
+// UnlockToken returns the token for an unlock link, which makes one device known
+// for login.User, in that exact spelling. It logs nobody in. Send it only to
+// that account's own address. It is safe in a URL, works once, and is voided by
+// [Guard.Forget].
+//
+// A guard with no device lane has no such tokens: that is a *[ConfigError].
+func (guard *Guard) UnlockToken(ctx context.Context, login Login) (token string, err error) {
+	g := guard.live.Load()
+	d, err := g.openAccount(&login)
+	if err != nil {
+		return "", err
+	}
+	if d == nil || g.lanes&inDevice == 0 {
+		return "", &ConfigError{"rules", "the guard " + g.cfg.Name + " has no device lane, and so no unlock links", "use the default preset"}
+	}
+	defer d.close()
+	// Read the account and the time.
+	if err := d.update(ctx, func(*decision) {}); err != nil {
+		return "", err
+	}
+	v := newVoucher(d.exact, d.now, UnlockLife)
+	v.revoked, v.realm, v.name = d.account.Revoked, d.realm, d.name
+	return g.sealVoucher(keyring.UnlockToken, v), nil
+}
+
+// Unlock spends a token, and returns a [Result.Device] for the user that it was
+// made for. Of the login it needs only Device, so that other users' tokens are
+// kept, and IP, for the event. A token that cannot be used is [ErrNotFound].
+//
+// Mail scanners fetch links, so call it only once a person has confirmed.
+func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Result, error) {
+	g := guard.live.Load()
+	v, ok := g.openVoucher(keyring.UnlockToken, token)
+	if !ok || g.cfg.Disabled || g.lanes&inDevice == 0 {
+		return Result{}, errNoUnlock
+	}
+	d := g.newDecision()
+	defer d.close()
+	d.id, d.client = rand.Uint64(), client{realm: v.realm, name: v.name, exact: v.user, folded: v.user, ip: login.IP}
+	// The user's present token is dropped and not renewed, since it may be demoted.
+	_, d.otherTokens = trust.ReadCookie(g.ring, login.Device, v.user)
+	d.addAccount()
+	d.addVoucher(v, store.Accounts)
+
+	err := d.update(ctx, func(d *decision) {
+		if !d.canSpendVoucher() || d.account.Revoked != v.revoked {
+			return
+		}
+		d.spendVoucher().Durable = true
+		d.issued = d.account.Issue(trust.Token{}, randomID(), d.now)
+		d.saveAccount().Optional = true
+		d.report(d.event(EventUnlockLinkUsed))
+	})
+	if err == nil && d.issued.Issued == 0 {
+		err = errNoUnlock
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Settled: true, Device: d.deviceCookie()}, nil
 }

@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"time"
 
@@ -10,13 +11,14 @@ import (
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
-// A voucher is good for one use by one user. The client keeps it, sealed, and
-// the store has a cell for it only once it is spent.
+// A voucher is a challenge's ID or an unlock token: it is good for one use by one
+// user. The client keeps it, sealed, and the store has a cell for it only once it
+// is spent.
 type voucher struct {
 	id, user [16]byte
 	expires  int64
 
-	// An unlock link's only.
+	// Only an unlock token has these.
 	revoked     int64 // the account's last revocation when it was made
 	realm, name string
 }
@@ -24,7 +26,7 @@ type voucher struct {
 const (
 	voucherVersion = 1
 
-	// spentRule stands in a spent voucher's key. Rules have odd ids.
+	// spentRule takes the place of a rule's id in a voucher's key. Real ones are odd.
 	spentRule = 2
 )
 
@@ -47,29 +49,30 @@ func (g *engine) openVoucher(purpose keyring.Purpose, text string) (v voucher, o
 	return v, ok && r.Close() == nil
 }
 
-// addVoucher adds a voucher's cell, after all others.
 func (d *decision) addVoucher(v voucher, quota store.Quota) {
-	d.voucher = &v
-	d.cells = append(d.cells, store.Cell{Key: store.Key{User: v.user, Addr: v.id, Rule: spentRule, Quota: quota}})
+	d.voucher, d.voucherCell = &v, d.addCell()
+	d.voucherCell.Key = store.Key{User: v.user, Addr: v.id, Rule: spentRule, Quota: quota}
 }
 
-// spender is the value of a spent voucher's cell, by which a step that runs
-// again knows its own doing.
-func (d *decision) spender() []byte {
+// spentByUs is the value that this decision gives a voucher's cell. It holds the
+// decision's id, so that a step that runs again can tell that it spent it itself.
+func (d *decision) spentByUs() []byte {
 	return binary.BigEndian.AppendUint64([]byte{voucherVersion}, d.id)
 }
 
-func (d *decision) canSpend() bool {
-	if d.voucher == nil || d.voucher.expires <= d.now {
-		return false
-	}
-	spent := d.cells[len(d.cells)-1].Value
-	return spent == nil || bytes.Equal(spent, d.spender())
+func (d *decision) canSpendVoucher() bool {
+	cell := d.voucherCell
+	return cell != nil && d.now < d.voucher.expires && (cell.Value == nil || bytes.Equal(cell.Value, d.spentByUs()))
 }
 
-// spend marks the voucher as used, and returns its cell.
-func (d *decision) spend() *store.Cell {
-	cell := &d.cells[len(d.cells)-1]
-	*cell = store.Cell{Key: cell.Key, Value: d.spender(), Changed: true, Expires: d.voucher.expires, PinnedUntil: d.voucher.expires}
+// spendVoucher marks the voucher as used, and returns its cell.
+func (d *decision) spendVoucher() *store.Cell {
+	cell := d.voucherCell
+	*cell = store.Cell{Key: cell.Key, Value: d.spentByUs(), Changed: true, Expires: d.voucher.expires, PinnedUntil: d.voucher.expires}
 	return cell
+}
+
+func randomID() (id [16]byte) {
+	rand.Read(id[:])
+	return id
 }

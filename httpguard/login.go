@@ -84,8 +84,9 @@ func (l Login) report(r *http.Request, err error) {
 	}
 }
 
-// An Attempt is a [slowdoor.Attempt] tied to its request. Only the first
-// settlement has any effect, so it is safe to defer Fail.
+// An Attempt is a [slowdoor.Attempt] tied to its request. The first settlement
+// decides the outcome, so it is safe to defer Fail. If the store fails, the result
+// is not Settled and [Login.OnError] is told; the same method can be called again.
 type Attempt struct {
 	attempt *slowdoor.Attempt
 	login   Login
@@ -93,8 +94,8 @@ type Attempt struct {
 	r       *http.Request
 	https   bool
 
-	earliest time.Time // that a failure may be answered
-	settled  atomic.Bool
+	earliest time.Time   // that a failure may be answered
+	decided  atomic.Bool // an outcome has been asked for, so a deferred Fail must not pause
 }
 
 // Succeed reports that the secret was right, and sets the device cookie along
@@ -116,14 +117,14 @@ func (a *Attempt) FailUnknownUser() slowdoor.Result { return a.fail(a.attempt.Fa
 func (a *Attempt) Cancel() slowdoor.Result { return a.settle(a.attempt.Cancel) }
 
 func (a *Attempt) fail(with func(context.Context) (slowdoor.Result, error)) slowdoor.Result {
-	if !a.settled.Load() {
+	if !a.decided.Load() {
 		defer web.PauseUntil(a.r.Context(), a.earliest)
 	}
 	return a.settle(with)
 }
 
 func (a *Attempt) settle(with func(context.Context) (slowdoor.Result, error)) slowdoor.Result {
-	a.settled.Store(true)
+	a.decided.Store(true)
 	result, err := with(a.r.Context())
 	a.login.report(a.r, err)
 	return result

@@ -1,8 +1,9 @@
 // Package detect sees the attacks that stay under every limit.
 //
 // Attempts are tallied in this process's memory, which costs a decision no trip
-// to the store. [Detector.Merge] then adds the few tallies that have become
-// notable to the store's, and judges those. Times are Unix milliseconds.
+// to the store. [Detector.Merge] then takes the few tallies that have grown large
+// enough to matter, adds them to those of the other replicas in the store, and
+// compares the sums with the thresholds. Times are Unix milliseconds.
 package detect
 
 import (
@@ -23,8 +24,8 @@ const (
 	otherNames     = 5  // that an address has failed on before a success
 	longRun        = 8  // failures of a name before a success
 
-	// notable is when a tally is worth a trip to the store. Replicas that have
-	// each seen less than this do not add up.
+	// notable is the size from which a tally is worth a trip to the store. What
+	// replicas have seen is not added up while each has seen less than this.
 	notable = 3
 )
 
@@ -51,9 +52,9 @@ var counts = [...]outcomes{Failed: {all: 1, failed: 1}, FailedUnknown: {all: 1, 
 type Attempt struct {
 	Name, Address, Subnet, Device, Secret [16]byte
 
-	User    string // the name's label
-	Trusted bool
-	Allowed bool // its address is, so it says nothing about the whole guard
+	User        string // the name's label
+	Trusted     bool
+	AllowListed bool // its address is on the allow list, so it is left out of the guard's totals
 }
 
 // sources returns what the attempt came from and with, the address first.
@@ -67,44 +68,44 @@ type Detector struct {
 	active atomic.Pointer[signals] // as of the last merge
 	record []byte                  // active as it is stored, to spare decoding it again
 
-	// Merges do not overlap, so each can use these again.
+	// Scratch space for merges, which do not overlap.
 	cells       [2]store.Cell
 	own, merged tally
 
-	mu           sync.Mutex
-	young, old   map[Subject]*tally
-	generationAt int64
-	changed      map[Subject]string // notable tallies with news, and their labels
-	successes    []Attempt          // by untrusted clients, to be looked into
-	outcomes     outcomes
+	mu                sync.Mutex
+	current, previous map[Subject]*tally
+	generationAt      int64
+	changed           map[Subject]string // notable tallies that have changed since the last merge, and their labels
+	successes         []Attempt          // by untrusted clients; the next merge checks whether they are suspicious
+	outcomes          outcomes
 }
 
 // New returns a detector that shares its findings through a space of its own.
 func New(space store.Space) *Detector {
-	d := &Detector{space: space, young: map[Subject]*tally{}, changed: map[Subject]string{}}
+	d := &Detector{space: space, current: map[Subject]*tally{}, changed: map[Subject]string{}}
 	d.active.Store(&signals{})
 	return d
 }
 
-// tally returns a subject's, as of now. Two generations bound the memory: a
+// tally returns a subject's tally as of now. Two generations bound the memory: a
 // subject that is not seen in either is forgotten.
 func (d *Detector) tally(s Subject, now int64) *tally {
-	t := d.young[s]
+	t := d.current[s]
 	if t == nil {
-		if t = d.old[s]; t == nil {
+		if t = d.previous[s]; t == nil {
 			t = &tally{}
 		}
-		if len(d.young) >= maxSubjects || now-d.generationAt >= Window*minute {
-			d.young, d.old, d.generationAt = map[Subject]*tally{}, d.young, now
+		if len(d.current) >= maxSubjects || now-d.generationAt >= Window*minute {
+			d.current, d.previous, d.generationAt = map[Subject]*tally{}, d.current, now
 		}
-		d.young[s] = t
+		d.current[s] = t
 	}
 	t.age(now)
 	return t
 }
 
-// short is the same on every replica. Unlike crc32, it does not allocate.
-func short(id [16]byte) uint32 {
+// hash32 shortens an id in the same way on every replica. Unlike crc32, it does not allocate.
+func hash32(id [16]byte) uint32 {
 	const odd = 0x9e3779b97f4a7c15
 	return uint32((binary.LittleEndian.Uint64(id[:8])*odd + binary.BigEndian.Uint64(id[8:])) * odd >> 32)
 }
@@ -113,7 +114,7 @@ func short(id [16]byte) uint32 {
 func (d *Detector) Observe(a *Attempt, o Outcome, now int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !a.Allowed {
+	if !a.AllowListed {
 		d.outcomes.add(counts[o])
 	}
 	switch {
@@ -127,9 +128,9 @@ func (d *Detector) Observe(a *Attempt, o Outcome, now int64) {
 
 func (d *Detector) observeSuccess(a *Attempt, now int64) {
 	for _, s := range a.sources() {
-		if s.ID != [16]byte{} && s.Scope != Secret { // nothing is kept of a right one
+		if s.ID != [16]byte{} && s.Scope != Secret { // nothing is kept of a right password
 			t := d.tally(s, now)
-			d.note(s, t, t.beside.add(member{short(a.Name), uint32(now / minute)}), "")
+			d.queueForMerge(s, t, t.logins.add(member{hash32(a.Name), uint32(now / minute)}), "")
 		}
 	}
 	if !a.Trusted && len(d.successes) < maxPerMerge {
@@ -144,23 +145,23 @@ func (d *Detector) observeMiss(a *Attempt, o Outcome, now int64) {
 			continue
 		}
 		t := d.tally(s, now)
-		d.note(s, t, t.against.add(member{short(a.Name), at}), "")
+		d.queueForMerge(s, t, t.misses.add(member{hash32(a.Name), at}), "")
 		if s.Scope == Address && t.sprayed() >= sprayNames {
-			break // one address is one signal, and not one for its subnet too
+			break // one spraying address should not raise a signal for its subnet too
 		}
 	}
 	name := Subject{Name, a.Name}
 	t := d.tally(name, now)
-	isNews := a.Address != [16]byte{} && t.against.add(member{short(a.Address), at})
-	if o != Refused && t.beside.add(member{rand.Uint32(), at}) {
-		isNews = true
+	changed := a.Address != [16]byte{} && t.misses.add(member{hash32(a.Address), at})
+	if o != Refused && t.logins.add(member{rand.Uint32(), at}) {
+		changed = true
 	}
-	d.note(name, t, isNews, a.User)
+	d.queueForMerge(name, t, changed, a.User)
 }
 
-// note lists a tally for the next merge, if it has news and is notable.
-func (d *Detector) note(s Subject, t *tally, isNews bool, label string) {
-	if isNews && t.isNotable(s.Scope) && len(d.changed) < maxSubjects {
+// queueForMerge lists a tally for the next merge, if it has changed and is notable.
+func (d *Detector) queueForMerge(s Subject, t *tally, changed bool, label string) {
+	if changed && t.isNotable(s.Scope) && len(d.changed) < maxSubjects {
 		d.changed[s] = label
 	}
 }

@@ -14,20 +14,20 @@ import (
 const day = 24 * 60 * minute
 
 // The keys of the two cells that are about the whole guard.
-var sharesKey, signalsKey = store.Key{Rule: 1 << 8}, store.Key{Rule: 2 << 8}
+var ratesKey, signalsKey = store.Key{Rule: 1 << 8}, store.Key{Rule: 2 << 8}
 
 // A Report is what a merge has found.
 type Report struct {
 	Now            int64
 	Started, Ended []Signal
-	Busy           bool // the next merge has work, whether or not more is observed
+	Pending        bool // the next merge has work, whether or not more is observed
 }
 
 // Merge shares what has been observed since the last call, and learns which
 // signals are active. Calls must not overlap. After an error, the signals that
 // were active still are.
 func (d *Detector) Merge(ctx context.Context) (Report, error) {
-	changed, successes, outcomes, more := d.takeNews()
+	changed, successes, outcomes, more := d.takeChanges()
 	var (
 		found []Signal
 		errs  []error
@@ -45,11 +45,11 @@ func (d *Detector) Merge(ctx context.Context) (Report, error) {
 	for i := range successes {
 		a := &successes[i]
 		others := share(Subject{Address, a.Address}).sprayed()
-		run := len(share(Subject{Name, a.Name}).beside)
+		run := len(share(Subject{Name, a.Name}).logins)
 		found = append(found, judgeSuccess(a, others, run)...)
 	}
 	report, err := d.publish(ctx, found, outcomes)
-	report.Busy = more || len(*d.active.Load()) > 0
+	report.Pending = more || len(*d.active.Load()) > 0
 	return report, errors.Join(append(errs, err)...)
 }
 
@@ -58,7 +58,7 @@ type labelled struct {
 	label string
 }
 
-func (d *Detector) takeNews() (changed []labelled, successes []Attempt, o outcomes, more bool) {
+func (d *Detector) takeChanges() (changed []labelled, successes []Attempt, o outcomes, more bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	changed = make([]labelled, 0, min(len(d.changed), maxPerMerge))
@@ -75,15 +75,15 @@ func (d *Detector) takeNews() (changed []labelled, successes []Attempt, o outcom
 }
 
 // share returns a subject's tally over all replicas, which is valid until the next
-// call. It stores this one's part only if the whole is notable, so that ordinary
+// call. It stores this replica's part only if the whole is notable, so that ordinary
 // logins write nothing.
 func (d *Detector) share(ctx context.Context, s Subject) (*tally, error) {
 	own, merged, cells := &d.own, &d.merged, d.cells[:1]
 	d.mu.Lock()
-	own.become(cmp.Or(d.young[s], d.old[s], &tally{}))
+	own.copyFrom(cmp.Or(d.current[s], d.previous[s], &tally{}))
 	d.mu.Unlock()
 
-	merged.become(&tally{})
+	merged.copyFrom(&tally{})
 	cells[0] = store.Cell{Key: store.Key{User: s.ID, Rule: uint32(s.Scope)}}
 	err := d.space.Update(ctx, cells, func(now int64) {
 		merged.decode(cells[0].Value)
@@ -92,7 +92,7 @@ func (d *Detector) share(ctx context.Context, s Subject) (*tally, error) {
 		if merged.merge(own) && merged.isNotable(s.Scope) {
 			cells[0] = store.Cell{
 				Key: cells[0].Key, Value: merged.encode(), Changed: true, Optional: true,
-				Expires: now + Window*minute, Weight: len(merged.against),
+				Expires: now + Window*minute, Weight: len(merged.misses),
 			}
 		}
 	})
@@ -102,18 +102,19 @@ func (d *Detector) share(ctx context.Context, s Subject) (*tally, error) {
 var sourceWords = map[Scope]string{Address: "from this address", Subnet: "from this subnet", Device: "from one device", Secret: "with one password"}
 
 func judge(s Subject, t *tally, label string) []Signal {
-	if n := len(t.against); s.Scope == Name && n >= attackers {
+	if n := len(t.misses); s.Scope == Name && n >= attackers {
 		return []Signal{{Kind: AccountAttacked, Subject: s, User: label, Count: n,
 			Evidence: fmt.Sprintf("%s addresses failed or were refused on this name in %d minutes", atLeast(n), Window)}}
 	}
 	if n := t.sprayed(); s.Scope != Name && n >= wideSprayNames || s.Scope == Address && n >= sprayNames {
 		return []Signal{{Kind: Spray, Subject: s, Count: n,
-			Evidence: fmt.Sprintf("%s names failed or were refused %s in %d minutes, and %d succeeded", atLeast(n), sourceWords[s.Scope], Window, len(t.beside))}}
+			Evidence: fmt.Sprintf("%s names failed or were refused %s in %d minutes, and %d succeeded", atLeast(n), sourceWords[s.Scope], Window, len(t.logins))}}
 	}
 	return nil
 }
 
-// judgeSuccess takes the other names that the address has failed on, and the name's failures.
+// judgeSuccess is given how many other names the address has failed on, and how
+// many failures the name has had.
 func judgeSuccess(a *Attempt, others, run int) []Signal {
 	s := Signal{Kind: SuspiciousSuccess, Subject: Subject{Address, a.Address}, User: a.User}
 	if a.Address == [16]byte{} {
@@ -149,13 +150,13 @@ func (d *Detector) Active(ctx context.Context) (active []Signal, now int64, err 
 	return active, now, err
 }
 
-// publish brings the guard's shares and its list of signals up to date.
+// publish brings the guard's failure rates and its list of signals up to date.
 func (d *Detector) publish(ctx context.Context, found []Signal, o outcomes) (report Report, err error) {
 	var (
 		active signals
 		record []byte
 	)
-	cells := append(d.cells[:0], store.Cell{Key: sharesKey}, store.Cell{Key: signalsKey})
+	cells := append(d.cells[:0], store.Cell{Key: ratesKey}, store.Cell{Key: signalsKey})
 	keep := func(c *store.Cell, value []byte, expires int64) {
 		*c = store.Cell{Key: c.Key, Value: value, Changed: !bytes.Equal(c.Value, value), Expires: expires, PinnedUntil: expires}
 	}
@@ -174,7 +175,7 @@ func (d *Detector) publish(ctx context.Context, found []Signal, o outcomes) (rep
 		for _, s := range found {
 			raise(s, Window*minute)
 		}
-		recent := decodeShares(cells[0].Value)
+		recent := decodeRates(cells[0].Value)
 		recent.advance(now)
 		recent.recent[0].add(o)
 		if o.all > 0 {

@@ -52,8 +52,8 @@ type Signal struct {
 // hide another.
 const maxActive = 100
 
-// signals are those that have started and not ended, for all replicas. Whichever
-// changes the list reports that, so each start and each end is one event.
+// signals are those that have started and not ended, for all replicas. The
+// replica that changes the list reports it, so each start and end is one event.
 type signals []Signal
 
 // raise adds or prolongs a signal, and reports whether it has started.
@@ -65,7 +65,7 @@ func (ss *signals) raise(s Signal) (started bool) {
 		}
 		alike++
 		if have.Subject == s.Subject && (s.Kind != SuspiciousSuccess || have.User == s.User) {
-			if s.Until >= have.Until+minute { // rarely enough to spare the store
+			if s.Until >= have.Until+minute { // at most once a minute, to spare the store
 				(*ss)[i] = s
 			}
 			return false

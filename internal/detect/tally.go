@@ -53,13 +53,16 @@ func (s *set) add(m member) bool {
 
 // A tally is what has been seen of one subject.
 type tally struct {
-	// For a source of attempts, the names on which it has failed or been refused,
-	// and those on which it has succeeded. For a name, the addresses from which
-	// it has failed or been refused, and its failures one by one.
-	against, beside set
+	// The failed and refused attempts. For a source, such as an address, this has
+	// the names that it tried. For a name, it has the addresses that tried it.
+	misses set
+
+	// For a source, the names that it has logged in as. For a name, its failed
+	// logins, each under a random hash so that the set counts them.
+	logins set
 }
 
-func (t *tally) sets() [2]*set { return [2]*set{&t.against, &t.beside} }
+func (t *tally) sets() [2]*set { return [2]*set{&t.misses, &t.logins} }
 
 func (t *tally) age(now int64) {
 	for _, s := range t.sets() {
@@ -71,13 +74,14 @@ func (t *tally) age(now int64) {
 // as, or zero if it has too many successes for a guesser.
 func (t *tally) sprayed() int {
 	n := 0
-	for _, m := range t.against {
-		if !t.beside.has(m.hash) {
+	for _, m := range t.misses {
+		if !t.logins.has(m.hash) {
 			n++
 		}
 	}
-	overflowing := len(t.against) == maxMembers && len(t.beside) < maxMembers/2
-	if len(t.beside)*4 > n && !overflowing {
+	// A full set of misses understates them, so it takes more successes to excuse it.
+	overflowing := len(t.misses) == maxMembers && len(t.logins) < maxMembers/2
+	if len(t.logins)*4 > n && !overflowing {
 		return 0
 	}
 	return n
@@ -85,14 +89,14 @@ func (t *tally) sprayed() int {
 
 func (t *tally) isNotable(scope Scope) bool {
 	if scope == Name {
-		return max(len(t.against), len(t.beside)) >= notable
+		return max(len(t.misses), len(t.logins)) >= notable
 	}
 	return t.sprayed() >= notable
 }
 
-// become makes t a copy of another, in the memory that it has.
-func (t *tally) become(other *tally) {
-	t.against, t.beside = append(t.against[:0], other.against...), append(t.beside[:0], other.beside...)
+// copyFrom makes t a copy of another tally, in the memory that t has.
+func (t *tally) copyFrom(other *tally) {
+	t.misses, t.logins = append(t.misses[:0], other.misses...), append(t.logins[:0], other.logins...)
 }
 
 // merge adds another's sightings, and reports whether any was new.
@@ -110,7 +114,7 @@ func (t *tally) merge(other *tally) (changed bool) {
 const version = 1
 
 func (t *tally) encode() []byte {
-	b := append(make([]byte, 0, 3+8*(len(t.against)+len(t.beside))), version)
+	b := append(make([]byte, 0, 3+8*(len(t.misses)+len(t.logins))), version)
 	for _, s := range t.sets() {
 		b = binary.AppendUvarint(b, uint64(len(*s)))
 		for _, m := range *s {

@@ -26,7 +26,7 @@ const (
 	DeviceToken Purpose = 1
 	Fingerprint Purpose = 2
 	AttemptID   Purpose = 3
-	secretMark  Purpose = 4
+	checksum    Purpose = 4
 	Note        Purpose = 5
 	Spray       Purpose = 6
 	ChallengeID Purpose = 7
@@ -86,15 +86,15 @@ func (r *Ring) Verify(p Purpose, message []byte, mac MAC) bool {
 	return false
 }
 
-// Marks returns a number for each secret, by which two rings of one scope can
+// Checksums returns a number for each secret, by which two rings of one scope can
 // be compared without showing their secrets.
-func (r *Ring) Marks() []uint32 {
-	marks := make([]uint32, len(r.signers))
-	for i := range marks {
-		mac := r.sign(i, secretMark, nil, "")
-		marks[i] = binary.BigEndian.Uint32(mac[:])
+func (r *Ring) Checksums() []uint32 {
+	sums := make([]uint32, len(r.signers))
+	for i := range sums {
+		mac := r.sign(i, checksum, nil, "")
+		sums[i] = binary.BigEndian.Uint32(mac[:])
 	}
-	return marks
+	return sums
 }
 
 const saltSize = 16

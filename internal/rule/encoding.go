@@ -16,7 +16,7 @@ const (
 	hasClearAt
 	hasSpelling
 	hasReservations
-	hasPrints
+	hasFingerprints
 	hasLabel
 )
 
@@ -34,7 +34,7 @@ func (e *Entry) Append(b []byte) []byte {
 		bit(e.ClearAt != 0, hasClearAt) |
 		bit(e.Spelling != 0, hasSpelling) |
 		bit(len(e.Reservations) > 0, hasReservations) |
-		bit(len(e.Prints) > 0, hasPrints) |
+		bit(len(e.Prints) > 0, hasFingerprints) |
 		bit(len(e.Label) > 0, hasLabel)
 	b = binary.AppendUvarint(append(b, version), parts)
 	b = binary.AppendVarint(b, e.Now)
@@ -64,7 +64,7 @@ func (e *Entry) Append(b []byte) []byte {
 			b = binary.AppendUvarint(b, bit(res.Lead, 1))
 		}
 	}
-	if parts&hasPrints != 0 {
+	if parts&hasFingerprints != 0 {
 		b = binary.AppendUvarint(b, uint64(len(e.Prints)))
 		for _, p := range e.Prints {
 			b = binary.AppendUvarint(b, uint64(p.Sum))
@@ -124,7 +124,7 @@ func (e *Entry) Decode(record []byte) error {
 			})
 		}
 	}
-	if parts&hasPrints != 0 {
+	if parts&hasFingerprints != 0 {
 		for range r.Count() {
 			e.Prints = append(e.Prints, Print{Sum: uint32(r.Uint()), Expires: e.Now + r.Int()})
 		}

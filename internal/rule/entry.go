@@ -15,8 +15,9 @@ type Entry struct {
 	Failures []int64 // window rules: oldest first
 	ClearAt  int64   // pace rules: when the debt will have drained
 
-	// Spelling is a hash of the one way in which all the counted failures
-	// spelled the user's name. It is zero where that does not matter.
+	// Spelling is a hash of the exact name that the counted failures were made
+	// under, or mixedSpellings if there were several, such as mara and MARA. It is
+	// zero in rules that a success does not clear.
 	Spelling uint64
 
 	Reservations []Reservation // attempts in flight, oldest first
@@ -31,8 +32,8 @@ type Reservation struct {
 	ID       uint64
 	Deadline int64
 	Spelling uint64
-	// Lead marks one of an attempt's reservations, so that its lapse is
-	// reported once and not by every entry.
+	// Lead is set in the one reservation of an attempt that reports its lapse, so
+	// that the lapse is one event and not one for every rule.
 	Lead bool
 }
 
@@ -42,7 +43,7 @@ type Print struct {
 	Expires int64
 }
 
-const printLifetime = 24 * 60 * 60 * 1000
+const fingerprintLifetime = 24 * 60 * 60 * 1000
 
 // Reset empties e and keeps its memory.
 func (e *Entry) Reset() {
@@ -105,20 +106,21 @@ func (e *Entry) Clear(spelling uint64) {
 	}
 }
 
-// HasPrint reports whether sum is among the recent wrong secrets.
-func (e *Entry) HasPrint(sum uint32) bool {
+// HasFingerprint reports whether sum is among the recent wrong secrets.
+func (e *Entry) HasFingerprint(sum uint32) bool {
 	return slices.ContainsFunc(e.Prints, func(p Print) bool { return p.Sum == sum })
 }
 
-// AddPrint remembers a wrong secret for a day, in place of the oldest if there are so many.
-func (e *Entry) AddPrint(sum uint32, most int) {
+// AddFingerprint remembers a wrong secret for a day. If the entry already has the
+// most that it may, the oldest makes room.
+func (e *Entry) AddFingerprint(sum uint32, most int) {
 	if len(e.Prints) >= most {
 		e.Prints = slices.Delete(e.Prints, 0, 1)
 	}
-	e.Prints = append(e.Prints, Print{Sum: sum, Expires: e.Now + printLifetime})
+	e.Prints = append(e.Prints, Print{Sum: sum, Expires: e.Now + fingerprintLifetime})
 }
 
-// DeletePrint forgets a secret that turned out to be right.
-func (e *Entry) DeletePrint(sum uint32) {
+// DeleteFingerprint forgets a secret that turned out to be right.
+func (e *Entry) DeleteFingerprint(sum uint32) {
 	e.Prints = slices.DeleteFunc(e.Prints, func(p Print) bool { return p.Sum == sum })
 }

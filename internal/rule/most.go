@@ -15,9 +15,10 @@ func (r *Rule) MostFailures(span int64) int64 {
 	return debt + (span-1)/r.Drain
 }
 
-// A guesser can sit through some locks, stop one short of the next, and wait for
-// the level to be forgotten. The best of those rounds is repeated, and the last
-// climbs through as many locks as still fit.
+// mostInWindows assumes the best strategy. A guesser can sit through some locks,
+// stop one failure short of the next, and wait a window for the doubling to start
+// over. The first loop finds the best rate of such rounds. The second adds a last
+// round, which needs no such wait and so goes through as many locks as still fit.
 func (r *Rule) mostInWindows(span int64) (most int64) {
 	each := int64(r.MaxFailures)
 	rate := float64(each) / float64(r.MaxLock) // from the longest locks alone

@@ -25,9 +25,9 @@ func (r *Rule) IsWindow() bool { return r.MaxFailures > 0 }
 
 // Lapses is what [Rule.Advance] found.
 type Lapses struct {
-	Any    bool // the entry changed and is worth storing again
-	Leads  int  // how many of them were lead reservations
-	Locked bool // one of them started a lock or a wait
+	Any      bool // some reservation lapsed, so the entry has changed
+	ToReport int  // how many lapses this entry has to report; see [Reservation.Lead]
+	Locked   bool // one of them started a lock or a wait
 }
 
 // Advance brings e to now, or leaves it at its own time if that is later.
@@ -43,7 +43,7 @@ func (r *Rule) Advance(e *Entry, now int64) Lapses {
 		}
 		found.Any = true
 		if res.Lead {
-			found.Leads++
+			found.ToReport++
 		}
 		if r.LapseFails {
 			r.age(e, res.Deadline)
@@ -121,23 +121,23 @@ func (r *Rule) Count(e *Entry) int {
 
 // Keep tells a store how to treat an entry.
 type Keep struct {
-	Expires int64 // from then on the entry is as good as empty
-	Hold    int64 // until then it has a lock, a wait or a reservation
-	Weight  int   // the failures that dropping it would forgive
+	Expires     int64 // from then on the entry is as good as empty
+	PinnedUntil int64 // until then it has a lock, a wait or a reservation, and must not be dropped
+	Weight      int   // the failures that dropping it would forgive
 }
 
-// leadGrace is how long an otherwise empty entry outlives its lead
-// reservation, so that a later decision can still report the lapse.
-const leadGrace = 5 * 60 * 1000
+// reportGrace is how long an otherwise empty entry is kept after a lapse that it
+// has to report. There are no timers, so only a later decision can do that.
+const reportGrace = 5 * 60 * 1000
 
 // Keep works out how long e matters if nobody touches it again, in which case
 // all its reservations lapse. It overwrites scratch.
 func (r *Rule) Keep(e, scratch *Entry) Keep {
 	var k Keep
 	for _, res := range e.Reservations {
-		k.Hold = max(k.Hold, res.Deadline)
+		k.PinnedUntil = max(k.PinnedUntil, res.Deadline)
 		if res.Lead && !r.LapseFails {
-			k.Expires = max(k.Expires, res.Deadline+leadGrace)
+			k.Expires = max(k.Expires, res.Deadline+reportGrace)
 		}
 	}
 	for _, p := range e.Prints {
@@ -146,16 +146,16 @@ func (r *Rule) Keep(e, scratch *Entry) Keep {
 	if r.LapseFails && len(e.Reservations) > 0 {
 		scratch.copyFrom(e)
 		e = scratch
-		r.Advance(e, k.Hold)
+		r.Advance(e, k.PinnedUntil)
 	}
 	if e.Until > e.Now {
-		k.Hold = max(k.Hold, e.Until)
+		k.PinnedUntil = max(k.PinnedUntil, e.Until)
 	}
 	if r.IsWindow() {
-		k.Expires = max(k.Expires, k.Hold, r.windowEnd(e))
+		k.Expires = max(k.Expires, k.PinnedUntil, r.windowEnd(e))
 		k.Weight = e.Level*r.MaxFailures + len(e.Failures) + len(e.Prints)
 	} else {
-		k.Expires = max(k.Expires, k.Hold, e.ClearAt)
+		k.Expires = max(k.Expires, k.PinnedUntil, e.ClearAt)
 		k.Weight = r.debt(e)
 	}
 	return k

@@ -65,9 +65,9 @@ func (a *Account) Revoke(now int64) {
 	a.Addresses = a.Addresses[:0]
 }
 
-// Hold is when the last revoked token will have expired. Until then the
+// PinnedUntil is when the last revoked token will have expired. Until then the
 // record must not be lost.
-func (a *Account) Hold() int64 {
+func (a *Account) PinnedUntil() int64 {
 	if a.Revoked == 0 {
 		return 0
 	}
@@ -76,7 +76,7 @@ func (a *Account) Hold() int64 {
 
 // Expires is when the record stops mattering.
 func (a *Account) Expires() int64 {
-	end := a.Hold()
+	end := a.PinnedUntil()
 	for _, k := range a.Addresses {
 		end = max(end, k.Expires)
 	}

@@ -69,14 +69,14 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 		}
 	}
 	text := strings.ToLower(q.Search)
-	concerns := func(*guardRule, store.Key) bool { return true }
+	concerns := func(*compiledRule, store.Key) bool { return true }
 	if q.User != "" || q.IP.IsValid() {
 		concerns = g.subject(&Login{Realm: q.Realm, User: q.User, IP: q.IP}).concerns
 	}
 	first := firstRows{limit: cmp.Or(max(q.Limit, 0), 100)}
 
 	var page Page
-	err := g.scan(ctx, func(now int64, r *guardRule, key store.Key, e *rule.Entry) {
+	err := g.scan(ctx, func(now int64, r *compiledRule, key store.Key, e *rule.Entry) {
 		if e.Idle() {
 			return
 		}
@@ -108,35 +108,36 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 }
 
 // scan visits the stored entries of the guard's rules, brought up to date.
-func (g *engine) scan(ctx context.Context, visit func(now int64, r *guardRule, key store.Key, e *rule.Entry)) error {
+func (g *engine) scan(ctx context.Context, visit func(now int64, r *compiledRule, key store.Key, e *rule.Entry)) error {
 	var e rule.Entry
-	return g.space.Scan(ctx, func(now int64, key store.Key, value []byte) {
+	err := g.space.Scan(ctx, func(now int64, key store.Key, value []byte) {
 		if r := g.ruleByID(key.Rule); r != nil && e.Decode(value) == nil {
 			r.Advance(&e, now)
 			visit(now, r, key, &e)
 		}
 	})
+	return publicError(err)
 }
 
-func (g *engine) ruleByID(id uint32) *guardRule {
+func (g *engine) ruleByID(id uint32) *compiledRule {
 	for i := range g.rules {
-		if g.rules[i].id == id {
+		if g.rules[i].emptyKey.Rule == id {
 			return &g.rules[i]
 		}
 	}
 	return nil
 }
 
-func describe(now int64, r *guardRule, e *rule.Entry) Entry {
+func describe(now int64, r *compiledRule, e *rule.Entry) Entry {
 	entry := Entry{Rule: r.name, Failures: r.Count(e), InFlight: len(e.Reservations), Level: e.Level}
 	if until := r.Judge(e).Until; until != 0 {
-		entry.Locked, entry.Demoted, entry.Wait = !r.demote, r.demote, wholeSeconds(until-now)
+		entry.Locked, entry.Demoted, entry.Wait = !r.demotes(), r.demotes(), wholeSeconds(until-now)
 		entry.DryRun = r.reportsOnly()
 	}
 	return entry
 }
 
-func (g *engine) identifier(r *guardRule, key store.Key, e *rule.Entry) string {
+func (g *engine) identifier(r *compiledRule, key store.Key, e *rule.Entry) string {
 	switch r.by {
 	case ByUser:
 		return string(e.Label)
@@ -155,7 +156,7 @@ func entryID(key store.Key) string {
 	return wire.EncodeText(slices.Concat(binary.BigEndian.AppendUint32(nil, key.Rule), key.User[:], key.Addr[:]))
 }
 
-func (g *engine) parseEntryID(id string) (*guardRule, store.Key, error) {
+func (g *engine) parseEntryID(id string) (*compiledRule, store.Key, error) {
 	if b := wire.DecodeText(id); len(b) == 4+16+16 {
 		if r := g.ruleByID(binary.BigEndian.Uint32(b)); r != nil {
 			key := r.emptyKey
@@ -181,7 +182,7 @@ type row struct {
 type firstRows struct {
 	limit int
 	rows  []row
-	more  bool // some rows have been cut, and the first limit are in order
+	more  bool // rows have been cut off, so rows[limit-1] is the highest that can be on the page
 }
 
 func (f *firstRows) wants(key store.Key) bool {
@@ -200,4 +201,120 @@ func (f *firstRows) trim() {
 	if len(f.rows) > f.limit {
 		f.rows, f.more = f.rows[:f.limit], true
 	}
+}
+
+// Release removes entries, with their locks, levels and reservations, and
+// returns how many there were. Given only login.User or only login.IP, it
+// removes every entry that counts by it, including the address's subnet. Given
+// both, it removes those that an attempt by that user from that address meets.
+//
+// It reads the guard's whole store, so it is for administrators and not for
+// every request. Known addresses and device tokens stay.
+func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
+	g := guard.live.Load()
+	c := g.subject(&login)
+	if !c.hasUser() && !c.ip.IsValid() {
+		return 0, fmt.Errorf("nothing to release: %w", ErrIncomplete)
+	}
+
+	// A full store may have dropped a user's entry and kept its debt as a floor
+	// (see [store.Cell]). A scan does not see those, so they are released by key.
+	var withFloors []store.Key
+	for i := range g.rules {
+		if key := g.rules[i].key(&c.parts); c.hasUser() && key.LeavesFloor {
+			withFloors = append(withFloors, key)
+		}
+	}
+	return g.releaseWhere(ctx, c, withFloors, c.concerns)
+}
+
+// A subject is a user, an address or both, as an administrator names them.
+type subject struct {
+	client
+	parts keyParts
+}
+
+func (g *engine) subject(login *Login) *subject {
+	s := &subject{}
+	g.identify(&s.client, &s.parts, login)
+	return s
+}
+
+// concerns reports whether an entry counts by the subject's name or address,
+// and agrees with as much of the two as it has.
+func (s *subject) concerns(r *compiledRule, key store.Key) bool {
+	byUser, byIP := s.hasUser() && r.byUser(), s.ip.IsValid() && r.byAddress()
+	return (byUser || byIP) && (!byUser || key.User == s.parts[r.user]) && (!byIP || key.Addr == s.parts[r.addr])
+}
+
+// ReleaseAll removes all of the guard's entries, and returns how many there
+// were. Known addresses and device tokens stay.
+func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
+	return guard.live.Load().releaseWhere(ctx, &subject{}, nil, func(*compiledRule, store.Key) bool { return true })
+}
+
+// ReleaseEntry removes the entry with an [Entry.ID], or returns [ErrNotFound].
+func (guard *Guard) ReleaseEntry(ctx context.Context, id string) error {
+	g := guard.live.Load()
+	r, key, err := g.parseEntryID(id)
+	if err != nil {
+		return err
+	}
+	gone, err := g.release(ctx, r, key)
+	if err != nil {
+		return err
+	}
+	if gone.Idle() {
+		return errNoEntry
+	}
+	g.emit(Event{Kind: EventReleased, User: string(gone.Label), IP: r.address(key), Rule: r.name, Count: 1})
+	return nil
+}
+
+// releaseWhere releases the given keys, and then all stored ones that match. It
+// sends one event, about who.
+func (g *engine) releaseWhere(ctx context.Context, who *subject, keys []store.Key, match func(*compiledRule, store.Key) bool) (int, error) {
+	var (
+		n      int
+		failed error
+	)
+	release := func(key store.Key) {
+		if failed != nil {
+			return
+		}
+		var gone *rule.Entry
+		if gone, failed = g.release(ctx, g.ruleByID(key.Rule), key); failed == nil && !gone.Idle() {
+			n++
+		}
+	}
+	for _, key := range keys {
+		release(key)
+	}
+	err := g.scan(ctx, func(_ int64, r *compiledRule, key store.Key, _ *rule.Entry) {
+		if match(r, key) {
+			release(key)
+		}
+	})
+	if err = cmp.Or(failed, err); err == nil || n > 0 {
+		g.emit(Event{Kind: EventReleased, Realm: who.realm, User: who.name, IP: who.ip, Count: n})
+	}
+	return n, err
+}
+
+// release empties an entry, and returns what it held.
+func (g *engine) release(ctx context.Context, r *compiledRule, key store.Key) (*rule.Entry, error) {
+	var gone rule.Entry
+	cells := []store.Cell{{Key: key}}
+	err := g.space.Update(ctx, cells, func(now int64) {
+		if gone.Decode(cells[0].Value) != nil {
+			gone.Reset() // releasing is the way out for a damaged entry too
+		}
+		r.Advance(&gone, now)
+		// If the key has a floor, an empty entry has to stay and override it.
+		empty := rule.Entry{Now: now}
+		cells[0] = store.Cell{
+			Key: key, Value: empty.Append(nil), Changed: true, Optional: true, Expires: cells[0].Floor,
+		}
+	})
+	return &gone, publicError(err)
 }

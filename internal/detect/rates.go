@@ -8,10 +8,10 @@ import (
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
-// recentMinutes is how far back a guard's recent shares look.
+// recentMinutes is how far back a guard's recent rates look.
 const recentMinutes = 5
 
-// Shares are in millionths. A new server assumes these, which are high for
+// Rates are in millionths. A new server assumes these, which are high for
 // honest users, and learns its own over a day or so.
 const (
 	whole                 = 1_000_000
@@ -28,14 +28,14 @@ func (o *outcomes) add(other outcomes) {
 	o.all, o.failed, o.unknown = o.all+other.all, o.failed+other.failed, o.unknown+other.unknown
 }
 
-// shares are a guard's recent outcomes, and what is usual for it.
-type shares struct {
+// rates are a guard's recent outcomes, and what is usual for it.
+type rates struct {
 	minute                      int64 // that of recent[0]
 	recent                      [recentMinutes]outcomes
 	usualFailures, usualUnknown int64
 }
 
-func (s *shares) numbers() (numbers [3 + 3*recentMinutes]*int64) {
+func (s *rates) numbers() (numbers [3 + 3*recentMinutes]*int64) {
 	numbers[0], numbers[1], numbers[2] = &s.minute, &s.usualFailures, &s.usualUnknown
 	for i := range s.recent {
 		o := &s.recent[i]
@@ -44,7 +44,7 @@ func (s *shares) numbers() (numbers [3 + 3*recentMinutes]*int64) {
 	return numbers
 }
 
-func (s *shares) encode() []byte {
+func (s *rates) encode() []byte {
 	b := append(make([]byte, 0, 64), version)
 	for _, n := range s.numbers() {
 		b = binary.AppendVarint(b, *n)
@@ -52,20 +52,20 @@ func (s *shares) encode() []byte {
 	return b
 }
 
-func decodeShares(record []byte) (s shares) {
+func decodeRates(record []byte) (s rates) {
 	r := wire.Open(record, version)
 	for _, n := range s.numbers() {
 		*n = r.Int()
 	}
 	if r.Close() != nil {
-		return shares{usualFailures: assumedFailures, usualUnknown: assumedUnknown}
+		return rates{usualFailures: assumedFailures, usualUnknown: assumedUnknown}
 	}
 	return s
 }
 
 // advance learns from the minutes that are no longer recent. Each weighs the
 // same however busy it was, so an attack takes days to become usual.
-func (s *shares) advance(now int64) {
+func (s *rates) advance(now int64) {
 	for range min(now/minute-s.minute, recentMinutes) {
 		old := s.recent[recentMinutes-1]
 		copy(s.recent[1:], s.recent[:])
@@ -82,7 +82,7 @@ func (s *shares) advance(now int64) {
 // minExcess is how many failures beyond the usual it takes to call a jump.
 const minExcess = 50
 
-// jumped reports whether n of all is double the usual share, or half way from
+// jumped reports whether n of all is double the usual rate, or half way from
 // it to everything, and too many for chance.
 func jumped(n, all, usual int64) bool {
 	p := float64(usual) / whole
@@ -90,8 +90,8 @@ func jumped(n, all, usual int64) bool {
 	return float64(n) >= min(2*p, (1+p)/2)*float64(all) && float64(n)-expected >= max(minExcess, 6*math.Sqrt(expected*(1-p)))
 }
 
-// stuffing returns the signal, if a share has jumped.
-func (s *shares) stuffing() (Signal, bool) {
+// stuffing returns the signal, if a rate has jumped.
+func (s *rates) stuffing() (Signal, bool) {
 	var sum outcomes
 	for _, o := range s.recent {
 		sum.add(o)

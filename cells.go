@@ -1,0 +1,237 @@
+package slowdoor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/slowdoor/slowdoor/internal/rule"
+	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/trust"
+)
+
+// A decision is the working memory of one call on a guard. The call adds the
+// store's cells that it may need, and then has the store run a step on them
+// atomically. This file moves state between those cells and their decoded forms;
+// the steps are in decide.go, attempt.go and trust.go.
+//
+// If another process changes a cell meanwhile, the store runs the step again. So
+// a step must work from the cells alone, and keep what it finds in stepResult.
+//
+// Decisions are pooled, so that nothing is allocated while the store holds locks.
+type decision struct {
+	g *engine
+	ticket
+	parts keyParts
+
+	cells       []store.Cell // in any order; the pointers below point into it
+	counters    []counter
+	accountCell *store.Cell // nil if the call has no use for the user's account record
+	voucherCell *store.Cell // nil unless the client has presented a voucher
+	openLanes   laneSet     // those in which one of the counters limits this client
+
+	account    trust.Account
+	accountBuf []byte
+	voucher    *voucher
+
+	checkOnly bool    // the call is Check, which stores nothing and sends no events
+	suspected bool    // a signal calls for a challenge
+	outcome   outcome // what a settlement reports
+
+	// reserved says that an earlier run of the step has made reservations. A
+	// Valkey Cluster may have stored some of them, although the step runs again.
+	reserved bool
+
+	stepResult
+	events           []Event // not sent yet
+	eventsBeforeStep int
+
+	step    func(*decision)
+	runStep func(now int64) // d.run, bound once because binding allocates
+	scratch rule.Entry
+}
+
+// A stepResult is everything that starts over when a step runs again.
+type stepResult struct {
+	now       int64 // the store's time, in Unix milliseconds
+	damaged   error // a cell could not be decoded
+	verdict   verdict
+	remaining int // for Check
+	result    Result
+	issued    trust.Token
+}
+
+// A counter is one rule's entry for this client.
+type counter struct {
+	rule          *compiledRule
+	cell          *store.Cell
+	entry         rule.Entry // read it through decision.entry, which decodes it
+	loaded, dirty bool
+	affected      bool // the outcome that is being settled applies to this entry
+	buf           []byte
+}
+
+// newDecision returns a decision with no client and no cells. Defer its close.
+func (g *engine) newDecision() *decision {
+	d, ok := g.decisions.Get().(*decision)
+	if !ok {
+		// Room for every cell, so that no append moves one that is pointed at.
+		d = &decision{g: g, cells: make([]store.Cell, 0, len(g.rules)+2), counters: make([]counter, 0, len(g.rules))}
+		d.runStep = d.run
+	}
+	d.ticket, d.now = ticket{}, 0
+	d.checkOnly, d.suspected, d.reserved = false, false, false
+	d.removeCells()
+	return d
+}
+
+// close sends the decision's events, and returns it to the pool.
+func (d *decision) close() {
+	d.sendEvents()
+	d.g.decisions.Put(d)
+}
+
+func (d *decision) removeCells() {
+	d.cells, d.counters, d.accountCell, d.voucherCell, d.openLanes = d.cells[:0], d.counters[:0], nil, nil, 0
+}
+
+// addCell returns a further cell. The caller sets its key, and the store the rest.
+func (d *decision) addCell() *store.Cell {
+	d.cells = d.cells[:len(d.cells)+1]
+	return &d.cells[len(d.cells)-1]
+}
+
+// addCounters adds a counter for each rule of the lanes that can count the client.
+func (d *decision) addCounters(lanes laneSet) {
+	for i := range d.g.rules {
+		r := &d.g.rules[i]
+		if r.lanes&lanes == 0 || !d.g.canCount(r, &d.client) {
+			continue
+		}
+		d.counters = d.counters[:len(d.counters)+1] // unlike append, this keeps the counter's buffers
+		c := &d.counters[len(d.counters)-1]
+		c.rule, c.cell = r, d.addCell()
+		r.setKey(&c.cell.Key, &d.parts)
+		d.openLanes |= r.opens() & lanes
+	}
+}
+
+// addAccount adds the user's account record, if the guard has any use for one.
+func (d *decision) addAccount() {
+	if d.hasUser() && d.g.lanes&inTrusted != 0 {
+		d.accountCell = d.addCell()
+		d.accountCell.Key = store.Key{User: d.exact, Quota: store.Accounts}
+	}
+}
+
+// update runs a step atomically on the cells. Its errors are public ones.
+func (d *decision) update(ctx context.Context, step func(*decision)) error {
+	d.step, d.eventsBeforeStep = step, len(d.events)
+	return d.finishUpdate(d.g.space.Update(ctx, d.cells, d.runStep))
+}
+
+// updateOrStandBy is update, in this process's memory if Valkey is down and the
+// policy says [OutageLocal].
+func (d *decision) updateOrStandBy(ctx context.Context, step func(*decision)) error {
+	d.step, d.eventsBeforeStep = step, len(d.events)
+	return d.finishUpdate(d.g.space.UpdateOrStandBy(ctx, d.cells, &d.onStandby, d.runStep))
+}
+
+func (d *decision) finishUpdate(err error) error {
+	if err == nil && d.damaged == nil {
+		return nil
+	}
+	d.events = d.events[:d.eventsBeforeStep] // what the step reported has not happened
+	if err == nil {
+		return fmt.Errorf("slowdoor: reading the state of guard %s: %w", d.g.cfg.Name, d.damaged)
+	}
+	if err = publicError(err); isFull(err) && d.g.lastFull.allow(d.now) {
+		d.report(Event{Kind: EventStoreFull, Time: d.time(), Message: fullMessage})
+	}
+	return err
+}
+
+// run is what the store calls, once or more, with the cells filled in.
+func (d *decision) run(now int64) {
+	d.stepResult, d.events = stepResult{now: now}, d.events[:d.eventsBeforeStep]
+	for i := range d.counters {
+		d.counters[i].loaded, d.counters[i].dirty = false, false
+	}
+	var record []byte
+	if d.accountCell != nil {
+		record = d.accountCell.Value
+	}
+	d.damaged = d.account.Decode(record)
+
+	d.step(d)
+
+	if d.damaged != nil {
+		// Do not overwrite what this build cannot read.
+		for i := range d.cells {
+			d.cells[i].Changed = false
+		}
+	}
+}
+
+// entry returns a counter's entry as of now. It is decoded on first use, which is
+// also when the reservations in it that have run out lapse.
+func (d *decision) entry(c *counter) *rule.Entry {
+	if !c.loaded {
+		d.load(c)
+	}
+	return &c.entry
+}
+
+func (d *decision) load(c *counter) {
+	c.loaded = true
+	if c.cell.Value == nil {
+		c.entry.Start(d.now, c.cell.Floor)
+		return
+	}
+	if err := c.entry.Decode(c.cell.Value); err != nil {
+		d.damaged = err
+		c.entry.Reset()
+	}
+	if lapses := c.rule.Advance(&c.entry, d.now); lapses.Any {
+		c.dirty = true
+		d.reportLapses(c, lapses)
+	}
+}
+
+// saveCounters encodes the entries that the step has marked dirty.
+func (d *decision) saveCounters() {
+	for i := range d.counters {
+		c := &d.counters[i]
+		if !c.dirty {
+			continue
+		}
+		keep := c.rule.Keep(&c.entry, &d.scratch)
+		if c.rule.role == roleSuspect {
+			keep.PinnedUntil = 0
+		}
+		if len(c.entry.Label) == 0 {
+			c.entry.Label = append(c.entry.Label, c.rule.label(&d.client)...)
+		}
+		c.buf = c.entry.Append(c.buf[:0])
+		cell := c.cell
+		cell.Value, cell.Changed, cell.Optional, cell.Tentative = c.buf, true, c.rule.optional(), d.reserved
+		// Even an empty entry has to outlive its floor, or the floor would
+		// bring back a debt that was cleared or released.
+		cell.Expires, cell.PinnedUntil, cell.Weight = max(keep.Expires, cell.Floor), keep.PinnedUntil, keep.Weight
+	}
+}
+
+// saveAccount encodes the account record, and returns its cell.
+func (d *decision) saveAccount() *store.Cell {
+	d.accountBuf = d.account.Append(d.accountBuf[:0])
+	cell := d.accountCell
+	*cell = store.Cell{
+		Key: cell.Key, Value: d.accountBuf, Changed: true,
+		Expires: d.account.Expires(), PinnedUntil: d.account.PinnedUntil(),
+	}
+	// One account can log in under endless spellings of its name, if the app
+	// allows them. A full store drops those records before the plain ones.
+	if d.exact == d.folded {
+		cell.Weight = 1
+	}
+	return cell
+}

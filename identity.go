@@ -1,0 +1,285 @@
+package slowdoor
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/trust"
+	"github.com/slowdoor/slowdoor/internal/wire"
+)
+
+// A Login is what a client presents. Every field is optional, and rules that
+// count by something missing are skipped.
+type Login struct {
+	// User is the name as the client gave it, whether or not it exists. If an
+	// account has several names, pass one id for all, or each has its own budget.
+	User string
+
+	// Realm keeps the users of several tenants apart.
+	Realm string
+
+	// IP is the client's address. Package clientip finds it behind proxies.
+	IP netip.Addr
+
+	// Forwarded says that the request shows signs of a proxy, so that a
+	// loopback address does not prove a local client.
+	Forwarded bool
+
+	// Secret is the password, or a keyed digest of it, so that the same wrong
+	// one counts only once. It must cover all that is checked, such as both a
+	// password and a code. Only a 32-bit keyed fingerprint is kept.
+	Secret string
+
+	// Device is the [Result.Device] that this client was last given.
+	Device string
+
+	// ChallengePass is a solved [Challenge]. It is read only if one is called for.
+	ChallengePass string
+
+	// Email is the account's own address, if it has one. The guard only hands it
+	// back, in [Event.Email]. Never pass what the client has typed.
+	Email string
+
+	// MaxWait, if not zero, replaces [Config.MaxWait] for this attempt.
+	MaxWait time.Duration
+}
+
+const (
+	maxLabel      = 64
+	maxRealmLabel = 24
+)
+
+// A client is a Login reduced to what decisions need. It holds no secret.
+type client struct {
+	realm, name string // as given, but clipped
+	email       string
+	ip          netip.Addr
+	allowListed bool
+
+	// Hashes of the realm and the name, or zero without a user. Strangers' failures
+	// count under the folded name, and trust belongs to the exact one: see
+	// [ident.Names]. They are not keyed, so that rotating the secret resets no budget.
+	folded, exact [16]byte
+	// The same two names in readable form, for the admin list.
+	foldedLabel, exactLabel string
+
+	fingerprint uint32      // of the secret, for this user; zero unless repeats are forgiven
+	token       trust.Token // signed for this user, but perhaps expired or revoked
+	otherTokens string      // the rest of the device cookie
+
+	// By these, detection recognises one secret or one device under many names.
+	secretHash, deviceHash [16]byte
+}
+
+func (c *client) hasUser() bool { return c.name != "" }
+
+// identify fills in an empty client, and the parts of its keys.
+func (g *engine) identify(c *client, parts *keyParts, login *Login) {
+	c.realm, c.name = ident.ClipName(login.Realm), ident.ClipName(login.User)
+	c.email, c.ip = ident.ClipName(login.Email), ident.PlainIP(login.IP)
+	c.allowListed = g.isAllowListed(c.ip)
+	if g.signals.detector != nil {
+		g.hashForDetection(c, login)
+	}
+	if c.hasUser() {
+		names := ident.Names{Exact: g.cfg.ExactNames, IgnoreCase: g.cfg.IgnoreCase}
+		exact := names.Account(login.User)
+		c.exact, c.exactLabel = hashName(login.Realm, exact), label(login.Realm, exact)
+		c.folded, c.foldedLabel = c.exact, c.exactLabel
+		if folded := names.Counted(exact); folded != exact {
+			c.folded, c.foldedLabel = hashName(login.Realm, folded), label(login.Realm, folded)
+		}
+		if g.lanes&inDevice != 0 {
+			c.token, c.otherTokens = trust.ReadCookie(g.ring, login.Device, c.exact)
+		}
+	}
+	if g.cfg.Policy.ForgiveRepeats && login.Secret != "" {
+		mac := g.ring.Sign(keyring.Fingerprint, c.exact[:], login.Secret)
+		c.fingerprint = max(1, binary.BigEndian.Uint32(mac[:]))
+	}
+	g.fillParts(parts, c)
+}
+
+func hashName(realm, name string) [16]byte {
+	sum := sha256.Sum256(append(wire.AppendBytes(make([]byte, 0, 128), realm), name...))
+	return [16]byte(sum[:])
+}
+
+func label(realm, name string) string {
+	if name = ident.Clip(name, maxLabel); realm == "" {
+		return name
+	}
+	return ident.Clip(ident.Clip(realm, maxRealmLabel)+"/"+name, maxLabel)
+}
+
+// exempt reports whether an attempt passes uncounted.
+func (g *engine) exempt(login *Login) bool {
+	switch {
+	case g.cfg.Disabled, g.cfg.Policy.ExemptLoopback && login.IP.IsLoopback() && !login.Forwarded:
+		return true
+	case login.User != "" && g.countsByUser:
+		return false
+	}
+	// Only rules that count by address are left.
+	return g.isAllowListed(login.IP)
+}
+
+func (g *engine) isAllowListed(ip netip.Addr) bool {
+	return g.cfg.Allow != nil && ip.IsValid() && g.cfg.Allow(ident.PlainIP(ip))
+}
+
+// blockedFor returns how much longer a login is shut out, if it is.
+func (g *engine) blockedFor(login *Login) time.Duration {
+	if g.cfg.Block == nil || g.cfg.Disabled {
+		return 0
+	}
+	plain := *login
+	plain.IP = ident.PlainIP(login.IP)
+	return g.cfg.Block(plain)
+}
+
+// A part is one of the things about a client that keys are made of.
+type part uint8
+
+const (
+	noPart part = iota
+	foldedName
+	exactName
+	countedAddress
+	trustedAddress
+	subnetAddress
+	deviceID
+	partCount
+)
+
+// keyParts holds a client's parts.
+type keyParts [partCount][16]byte
+
+// partsByKey has all that rules can count by, and which parts of a client then go
+// into the two halves of a key. A rule with only trusted lanes uses the exact name
+// and address, so that a look-alike cannot spend the owner's budget.
+var partsByKey = map[By]struct{ untrusted, trusted keyHalves }{
+	ByUser:   {keyHalves{foldedName, noPart}, keyHalves{exactName, noPart}},
+	ByIP:     {keyHalves{noPart, countedAddress}, keyHalves{noPart, trustedAddress}},
+	ByUserIP: {keyHalves{foldedName, countedAddress}, keyHalves{exactName, trustedAddress}},
+	BySubnet: {keyHalves{noPart, subnetAddress}, keyHalves{noPart, subnetAddress}},
+	ByDevice: {trusted: keyHalves{exactName, deviceID}},
+}
+
+type keyHalves struct{ user, addr part }
+
+func (g *engine) fillParts(p *keyParts, c *client) {
+	p[foldedName], p[exactName], p[deviceID] = c.folded, c.exact, c.token.ID
+	p[countedAddress], p[trustedAddress], p[subnetAddress] = g.ipMask.Counted(c.ip), g.ipMask.Trusted(c.ip), g.subnetMask.Counted(c.ip)
+}
+
+// setKey makes key the one under which the rule counts a client.
+func (r *compiledRule) setKey(key *store.Key, p *keyParts) {
+	*key = r.emptyKey
+	key.User, key.Addr = p[r.user], p[r.addr]
+}
+
+func (r *compiledRule) key(p *keyParts) (key store.Key) {
+	r.setKey(&key, p)
+	return key
+}
+
+// address returns the address in one of the rule's keys, if there is one.
+func (r *compiledRule) address(key store.Key) netip.Addr {
+	if !r.byAddress() || key.Addr == ident.UnknownAddress {
+		return netip.Addr{}
+	}
+	return netip.AddrFrom16(key.Addr).Unmap()
+}
+
+// canCount reports whether a client has what the rule counts by.
+func (g *engine) canCount(r *compiledRule, c *client) bool {
+	switch {
+	case r.role == roleRepeat:
+		return c.fingerprint != 0
+	case r.byUser():
+		return c.hasUser()
+	default:
+		return c.ip.IsValid() && !c.allowListed || !c.ip.IsValid() && g.cfg.Policy.ShareUnknownIP
+	}
+}
+
+// label returns the name that the admin list shows for one of the rule's entries.
+func (r *compiledRule) label(c *client) string {
+	switch {
+	case !r.byUser():
+		return ""
+	case r.trusted():
+		return c.exactLabel
+	default:
+		return c.foldedLabel
+	}
+}
+
+// spelling tells apart the exact names that share one of the rule's entries,
+// so that a look-alike's success cannot clear the failures made on another.
+func (r *compiledRule) spelling(c *client) uint64 {
+	if !r.clearedBySuccess || !r.byUser() {
+		return 0
+	}
+	return binary.BigEndian.Uint64(c.exact[:])
+}
+
+// A proxyCheck notices when nine logins in ten, for many users, come from one
+// private address or have none. That is what a proxy looks like when nobody
+// has configured it, and it makes all clients share one address's budget.
+type proxyCheck struct {
+	warned atomic.Bool
+
+	mu           sync.Mutex
+	ip           netip.Addr // the address under suspicion
+	hits, misses int        // logins from it, and from elsewhere
+	users        [][16]byte // those seen at it
+}
+
+func (d *decision) warnOfProxy() {
+	if d.g.cfg.OnEvent == nil || !d.hasUser() || !d.g.proxyCheck.add(&d.client) {
+		return
+	}
+	message := "nearly all logins have no address, so only rules that count by user protect them; pass the client's address"
+	if d.ip.IsValid() {
+		message = fmt.Sprintf("nearly all logins come from %v, so all clients share one address's budget; "+
+			"if that is a proxy, have it send X-Forwarded-For and add it to trusted_proxies", d.ip)
+	}
+	d.report(Event{Kind: EventWarning, IP: d.ip, Message: message})
+}
+
+// add reports true once, for the login that brings the address to 20 users.
+func (p *proxyCheck) add(c *client) bool {
+	const manyUsers = 20
+	// A sample is enough, so no decision ever waits here.
+	if p.warned.Load() || !p.mu.TryLock() {
+		return false
+	}
+	defer p.mu.Unlock()
+
+	local := !c.ip.IsValid() || ident.IsLocal(c.ip)
+	if c.ip != p.ip || !local {
+		if p.misses++; p.misses*9 <= p.hits {
+			return false
+		}
+		p.ip, p.hits, p.misses, p.users = c.ip, 0, 0, p.users[:0]
+		if !local {
+			return false
+		}
+	}
+	p.hits++
+	if !slices.Contains(p.users, c.folded) {
+		p.users = append(p.users, c.folded)
+	}
+	return len(p.users) >= manyUsers && !p.warned.Swap(true)
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/command/admin"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // The flags that say which server a command is for.
@@ -23,7 +24,7 @@ func adminCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *admi
 		asJSON  bool
 	)
 	flags := cmd.Flags()
-	flags.StringVar(&subject.Guard, "guard", config.DefaultGuard, "`name` of the guard")
+	flags.StringVar(&subject.Guard, "guard", gate.DefaultGuard, "`name` of the guard")
 	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs
 	} else {

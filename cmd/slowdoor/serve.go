@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/server"
@@ -42,7 +43,7 @@ func serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	s, err := server.Listen(server.Options{
+	s, err := server.Listen(app.Options{
 		Config: cfg, Secrets: secrets, Log: logs.New(cmd.ErrOrStderr(), cfg.LogJSON, cfg.LogLevel),
 	})
 	if err != nil {
@@ -50,7 +51,7 @@ func serve(cmd *cobra.Command) error {
 	}
 	go func() {
 		for range hangups {
-			s.Reload(func() (*config.Config, error) { return loadSettings(cmd) })
+			s.App.Reload(func() (*config.Config, error) { return loadSettings(cmd) })
 		}
 	}()
 	return s.Run(cmd.Context())

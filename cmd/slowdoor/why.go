@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slowdoor/slowdoor/internal/command/admin"
-	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 func whyCommand() *cobra.Command {
@@ -51,7 +51,7 @@ func whyAt(cmd *cobra.Command, s admin.Subject) func(guard string) string {
 // subjectLine spells a command about a subject.
 func subjectLine(cmd *cobra.Command, name string, s admin.Subject) string {
 	var flags []string
-	if s.Guard != config.DefaultGuard {
+	if s.Guard != gate.DefaultGuard {
 		flags = append(flags, "--guard", s.Guard)
 	}
 	if s.Realm != "" {

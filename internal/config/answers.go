@@ -6,15 +6,15 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // tests reads a test of the app's answer, or a list of which any will do.
-func (r *reader) tests(n *node) proxy.Tests { return each(r, r.test)(n) }
+func (r *reader) tests(n *node) gate.Tests { return each(r, r.test)(n) }
 
-func (r *reader) test(n *node) proxy.Test {
-	var t proxy.Test
+func (r *reader) test(n *node) gate.Test {
+	var t gate.Test
 	r.section(n, fields{
 		"status":   into(&t.Status, each(r, r.status)),
 		"cookie":   into(&t.Cookie, each(r, r.cookieGlob)),
@@ -36,11 +36,11 @@ func (r *reader) status(n *node) int {
 	return status
 }
 
-func (r *reader) glob(n *node) proxy.Glob { return proxy.NewGlob(r.text(n)) }
+func (r *reader) glob(n *node) gate.Glob { return gate.NewGlob(r.text(n)) }
 
-func (r *reader) cookieGlob(n *node) proxy.CookieGlob { return proxy.NewCookieGlob(r.text(n)) }
+func (r *reader) cookieGlob(n *node) gate.CookieGlob { return gate.NewCookieGlob(r.text(n)) }
 
-func (r *reader) location(n *node) proxy.Glob {
+func (r *reader) location(n *node) gate.Glob {
 	if text := r.text(n); !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "*") {
 		r.fail(n, "leave out the scheme and the host, as in /home or /home/*", "%q is not a path", text)
 	}
@@ -48,9 +48,9 @@ func (r *reader) location(n *node) proxy.Glob {
 }
 
 // headers reads {Name: value}, "Name: value", or a name that must be present.
-func (r *reader) headers(n *node) map[string]proxy.Glob {
+func (r *reader) headers(n *node) map[string]gate.Glob {
 	if n.kind == mapping && len(n.items) > 0 {
-		globs := map[string]proxy.Glob{}
+		globs := map[string]gate.Glob{}
 		for _, item := range n.items {
 			globs[item.key] = r.glob(item)
 		}
@@ -60,12 +60,12 @@ func (r *reader) headers(n *node) map[string]proxy.Glob {
 	if !found {
 		value = "*"
 	}
-	return map[string]proxy.Glob{strings.TrimSpace(name): proxy.NewGlob(strings.TrimSpace(value))}
+	return map[string]gate.Glob{strings.TrimSpace(name): gate.NewGlob(strings.TrimSpace(value))}
 }
 
 // refusal reads the answer that replaces a login's 429.
-func (r *reader) refusal(n *node) *proxy.Refusal {
-	f := &proxy.Refusal{Status: http.StatusTooManyRequests, Header: http.Header{}}
+func (r *reader) refusal(n *node) *gate.Refusal {
+	f := &gate.Refusal{Status: http.StatusTooManyRequests, Header: http.Header{}}
 	r.section(n, fields{
 		"status": into(&f.Status, r.status),
 		"body":   into(&f.Body, r.body),

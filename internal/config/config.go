@@ -1,5 +1,6 @@
 // Package config reads the server's settings from a YAML file, the environment
-// and flags, each of which beats the one before.
+// and flags, each of which beats the one before. It checks them, and reads the
+// files that they name. It starts nothing: package app does that.
 package config
 
 import (
@@ -16,16 +17,10 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/netlist"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/notice"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
 	"github.com/slowdoor/slowdoor/internal/textfile"
-	"github.com/slowdoor/slowdoor/internal/web"
 )
-
-// DefaultGuard is the guard that always exists, and is meant where none is named.
-const DefaultGuard = "login"
 
 // Config is the server's checked settings.
 type Config struct {
@@ -38,7 +33,6 @@ type Config struct {
 	TLS, APITLS *tls.Certificate
 	// ProxyProtocol are the peers that start each connection to Listen with a PROXY header.
 	ProxyProtocol []netip.Prefix
-	CORSOrigins   web.CORSOrigins
 
 	Store         Store
 	MaxKeys       int
@@ -47,21 +41,16 @@ type Config struct {
 	LogJSON  bool
 	LogLevel slog.Level
 
-	ClientIP    clientip.Config
+	// How to find the client of a request, and the one that a front proxy asks about.
+	ClientIP, ForwardAuthIP clientip.Config
+
+	gate.Site
 	Guards      map[string]slowdoor.Config // without Store, Secrets and OnEvent
-	Logins      []proxy.Login
-	Limits      []limits.Spec
-	ForwardAuth ForwardAuth
-
-	DryRun      bool
-	PublicURL   *url.URL // where users reach the proxy; may be nil
+	PublicURL   *url.URL                   // where users reach the proxy; may be nil
 	Allow, Deny *netlist.List
-	MinFailure  time.Duration
-	Breach      proxy.Breach
-	Notices     notice.Settings // without UnlockURL
+	Notices     Notices
 
-	// EmptyFile says that a file was given, and had no settings in it.
-	EmptyFile bool
+	emptyFile bool // a file was given, and had no settings in it
 
 	// Warnings are about settings that work, but probably not as intended.
 	Warnings []string
@@ -98,7 +87,7 @@ func Load(in Input) (*Config, error) {
 	}
 	cfg.StateDir = cmp.Or(cfg.StateDir, defaultStateDir(in.Getenv))
 	cfg.Warnings = slices.Concat(cfg.Warnings, guardSlips(cfg), variableSlips(in.Environ))
-	if cfg.EmptyFile = emptyFile; emptyFile {
+	if cfg.emptyFile = emptyFile; emptyFile {
 		cfg.Warnings = append(cfg.Warnings, "the file "+name+" has no settings")
 	}
 	return cfg, nil
@@ -119,7 +108,7 @@ func readFile(name string, data []byte) (*node, *Error) {
 func (r *reader) config(root *node) *Config {
 	cfg := &Config{Listen: "127.0.0.1:8080", APIListen: "127.0.0.1:8081", Store: Store{Kind: Disk, Name: Disk}}
 	shared := defaults{maxKeysAt: root.get("max_keys")}
-	var refusal *proxy.Refusal
+	var refusal *gate.Refusal
 	if n := root.get("trusted_proxies"); n != nil {
 		r.fail(n, "write client_ip: {trusted_proxies: [127.0.0.1]}", "belongs under client_ip")
 	}
@@ -162,7 +151,7 @@ func (r *reader) config(root *node) *Config {
 	if guards := app.get("guards"); guards != nil {
 		root.fillFrom(&node{items: []*node{guards}})
 	}
-	cfg.DryRun, shared.allow, shared.block = shared.dryRun, contains(cfg.Allow), denying(cfg.Deny, cfg.Allow)
+	cfg.DryRun, shared.allow, shared.deny = shared.dryRun, cfg.Allow, cfg.Deny
 	shared.challenger = r.challenger(root.get("challenge"), cfg.PublicURL)
 	shared.signals = r.signals(root.get("signals"), shared.challenger)
 	cfg.Notices = r.notices(root.get("notices"), cfg)
@@ -172,7 +161,7 @@ func (r *reader) config(root *node) *Config {
 	cfg.Logins = r.logins(cfg.Guards, refusal, root.get("logins"), app.get("logins"))
 	cfg.Limits = r.limits(root.get("limits"), app.get("limits"), shared)
 	cfg.MaxKeys = cmp.Or(shared.maxKeys, defaultMaxKeys)
-	cfg.ForwardAuth = r.forwardAuth(root.get("forward_auth"), cfg)
+	r.forwardAuth(root.get("forward_auth"), cfg)
 	r.checkProxy(root, cfg)
 	cfg.Warnings = append(cfg.Warnings, limitWarnings(cfg.Limits)...)
 	return cfg

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"net/netip"
 	"net/url"
 	"time"
@@ -11,8 +10,8 @@ import (
 	"github.com/slowdoor/slowdoor/breach"
 	"github.com/slowdoor/slowdoor/challenge"
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/netlist"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // netList reads addresses, networks and ranges, and files of them.
@@ -38,12 +37,13 @@ func (r *reader) netList(n *node) *netlist.List {
 	return networks
 }
 
-// contains is nil for an empty list, which then costs a decision nothing.
-func contains(list *netlist.List) func(netip.Addr) bool {
-	if list.Len() == 0 {
+// allowing returns a guard's Allow. It is nil for an empty list, which then costs
+// a decision nothing.
+func allowing(allow *netlist.List) func(netip.Addr) bool {
+	if allow.Len() == 0 {
 		return nil
 	}
-	return list.Contains
+	return allow.Contains
 }
 
 // deniedWait is what a denied address is told. The list can change at any time.
@@ -87,16 +87,14 @@ func (r *reader) challenger(n *node, site *url.URL) slowdoor.Challenger {
 	case isPoW && captchas != nil:
 		r.fail(captchas, "remove it", "is only for a CAPTCHA")
 	case isPoW:
-		r.tryGuard(n, slowdoor.Config{Challenger: pow}, defaults{})
+		r.check(n, slowdoor.Config{Challenger: pow}.Validate())
 		return pow
 	case pow.Difficulty != 0:
 		r.fail(n.get("difficulty"), "remove it", "is only for pow")
 	}
 	captcha.Secret = r.secret(n, "SLOWDOOR_CHALLENGE_SECRET", "set it to the provider's secret key")
 	challenger, err := challenge.NewCAPTCHA(captcha)
-	if bad, ok := errors.AsType[*slowdoor.ConfigError](err); ok {
-		r.err = cmp.Or(r.err, n.locate(bad))
-	}
+	r.check(n, err)
 	return challenger
 }
 
@@ -128,7 +126,7 @@ func (r *reader) minFailure(n *node) time.Duration {
 	return d
 }
 
-func (r *reader) breach(n *node, newPasswords ...*node) (b proxy.Breach) {
+func (r *reader) breach(n *node, newPasswords ...*node) (b gate.Breach) {
 	var api breach.APIConfig
 	useAPI := false
 	r.section(n, fields{
@@ -154,7 +152,7 @@ func (r *reader) breach(n *node, newPasswords ...*node) (b proxy.Breach) {
 	}
 	for _, list := range newPasswords {
 		for _, item := range r.items(list) {
-			var p proxy.NewPassword
+			var p gate.NewPassword
 			r.section(item, fields{"match": into(&p.Match, each(r, r.pattern)), "password": into(&p.Source, r.source)})
 			if kind := p.Source.Kind; p.Match == nil || kind != credential.Form && kind != credential.JSON {
 				r.fail(item, "write such as {match: POST /signup, password: form:password}", "needs a match, and a password in the body")

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // A Flag is an option of the serve command. It stands for the setting of the
@@ -36,7 +37,7 @@ func (f Flag) variable() string { return variablePrefix + strings.ToUpper(f.sett
 const (
 	variablePrefix = "SLOWDOOR_"
 	loginPrefix    = variablePrefix + "LOGIN_RATE_LIMIT_"
-	loginGuard     = "guards." + DefaultGuard + "."
+	loginGuard     = "guards." + gate.DefaultGuard + "."
 )
 
 // A variable lays its value, given as a node, into the tree.
@@ -85,7 +86,7 @@ func setting(path string) func(r *reader, root, value *node) {
 
 // loginPolicy returns the login guard's policy as the tree has it so far.
 func (r *reader) loginPolicy(root *node) *slowdoor.Policy {
-	guard := root.get("guards").get(DefaultGuard)
+	guard := root.get("guards").get(gate.DefaultGuard)
 	policy := r.preset(guard)
 	r.rules(guard.get("rules"), policy)
 	return policy
@@ -94,7 +95,7 @@ func (r *reader) loginPolicy(root *node) *slowdoor.Policy {
 func rulePath(name string) string { return loginGuard + "rules." + name }
 
 func maxAttempts(r *reader, root, value *node) {
-	name := MainRule(r.preset(root.get("guards").get(DefaultGuard))).Name
+	name := MainRule(r.preset(root.get("guards").get(gate.DefaultGuard))).Name
 	root.set(rulePath(name)+".max_failures", value.text, value.where)
 }
 

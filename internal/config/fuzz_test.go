@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // FuzzSettings sees that a file is either refused with a place and a hint, or
@@ -106,7 +107,7 @@ func checkUsable(t *testing.T, cfg *Config) {
 		}
 		limiter.Close()
 	}
-	if _, ok := cfg.Guards[DefaultGuard]; !ok || cfg.MaxKeys <= 0 || cfg.PruneInterval < 0 {
+	if _, ok := cfg.Guards[gate.DefaultGuard]; !ok || cfg.MaxKeys <= 0 || cfg.PruneInterval < 0 {
 		t.Errorf("the defaults are missing from %+v", cfg)
 	}
 }

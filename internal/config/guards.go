@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/netlist"
 )
 
 var presets = map[string]func() *slowdoor.Policy{
@@ -25,10 +27,9 @@ type defaults struct {
 	refuseWhenFull, dryRun bool
 	onOutage               slowdoor.Outage
 
-	allow      func(netip.Addr) bool
-	block      func(slowdoor.Login) time.Duration
-	challenger slowdoor.Challenger
-	signals    *slowdoor.Signals
+	allow, deny *netlist.List
+	challenger  slowdoor.Challenger
+	signals     *slowdoor.Signals
 }
 
 const maxGuards = 1000
@@ -42,8 +43,8 @@ func (r *reader) guards(n *node, shared defaults) map[string]slowdoor.Config {
 		}
 		guards[g.key] = r.guard(g, shared)
 	}
-	if _, ok := guards[DefaultGuard]; !ok {
-		guards[DefaultGuard] = r.guard(&node{key: DefaultGuard, path: "guards." + DefaultGuard}, shared)
+	if _, ok := guards[gate.DefaultGuard]; !ok {
+		guards[gate.DefaultGuard] = r.guard(&node{key: gate.DefaultGuard, path: "guards." + gate.DefaultGuard}, shared)
 	}
 	return guards
 }
@@ -61,7 +62,7 @@ func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 	policy := r.preset(n)
 	cfg := slowdoor.Config{
 		Name: n.key, Policy: policy, MaxKeys: shared.maxKeys,
-		Allow: shared.allow, Block: shared.block, Challenger: shared.challenger, Signals: shared.signals,
+		Allow: allowing(shared.allow), Block: denying(shared.deny, shared.allow), Challenger: shared.challenger, Signals: shared.signals,
 	}
 	// A preset that refuses does so for safety, and only its own guard's setting undoes that.
 	policy.RefuseWhenFull = policy.RefuseWhenFull || shared.refuseWhenFull
@@ -86,16 +87,19 @@ func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 		"subnet_prefix_v6": into(&policy.SubnetPrefixV6, r.positive),
 	})
 	cfg.DryRun = cfg.DryRun || shared.dryRun
-	r.tryGuard(n, cfg, shared)
+	r.checkGuard(n, cfg, shared)
 	return cfg
 }
 
-// tryGuard has the engine check a guard, and finds the line that it objects to.
-func (r *reader) tryGuard(n *node, cfg slowdoor.Config, shared defaults) {
-	guard, err := slowdoor.New(cfg)
-	bad, ok := errors.AsType[*slowdoor.ConfigError](err)
+// Names returns how a guard with these settings compares names.
+func Names(guard slowdoor.Config) ident.Names {
+	return ident.Names{Exact: guard.ExactNames, IgnoreCase: guard.IgnoreCase}
+}
+
+// checkGuard has the library check a guard, and finds the line that it objects to.
+func (r *reader) checkGuard(n *node, cfg slowdoor.Config, shared defaults) {
+	bad, ok := errors.AsType[*slowdoor.ConfigError](cfg.Validate())
 	if !ok {
-		guard.Close()
 		return
 	}
 	e := n.locate(bad)

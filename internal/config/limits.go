@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -12,14 +11,14 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/meter"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
 )
 
 const maxLimits = 1000
 
 // limits reads the file's limits, and those of the app's that it does not replace by name.
-func (r *reader) limits(own, app *node, shared defaults) []limits.Spec {
+func (r *reader) limits(own, app *node, shared defaults) []gate.Limit {
 	items := slices.Clone(r.items(own))
 	for _, item := range r.items(app) {
 		if !slices.ContainsFunc(items, func(n *node) bool { return n.get("name") != nil && n.get("name").text == item.get("name").text }) {
@@ -30,15 +29,15 @@ func (r *reader) limits(own, app *node, shared defaults) []limits.Spec {
 		r.fail(items[maxLimits], "give routes that share a budget one entry, with a list in match", "there are more than %d limits", maxLimits)
 		return nil
 	}
-	var entries []*limits.Spec
+	var entries []*gate.Limit
 	for _, item := range items {
 		entries = append(entries, new(r.limit(item, shared)))
 	}
 	nameTheUnnamed(entries)
 
-	var specs []limits.Spec
+	var specs []gate.Limit
 	for i, entry := range entries {
-		if first := slices.IndexFunc(specs, func(s limits.Spec) bool { return s.Config.Name == entry.Config.Name }); first >= 0 {
+		if first := slices.IndexFunc(specs, func(s gate.Limit) bool { return s.Config.Name == entry.Config.Name }); first >= 0 {
 			r.share(items[i], &specs[first], *entry)
 			continue
 		}
@@ -51,8 +50,8 @@ func (r *reader) limits(own, app *node, shared defaults) []limits.Spec {
 // nameTheUnnamed makes up the names by which limits find their histories after
 // a reload. A name leaves out the rate and the position, which may change. Of
 // several limits on one route, the longest has most to lose and is named first.
-func nameTheUnnamed(entries []*limits.Spec) {
-	longestFirst := func(a, b *limits.Spec) int { return cmp.Compare(b.Config.Rate.Per, a.Config.Rate.Per) }
+func nameTheUnnamed(entries []*gate.Limit) {
+	longestFirst := func(a, b *gate.Limit) int { return cmp.Compare(b.Config.Rate.Per, a.Config.Rate.Per) }
 	taken := map[string]int{}
 	for _, e := range slices.SortedStableFunc(slices.Values(entries), longestFirst) {
 		if e.Config.Name != "" {
@@ -66,9 +65,9 @@ func nameTheUnnamed(entries []*limits.Spec) {
 	}
 }
 
-func (r *reader) limit(n *node, shared defaults) limits.Spec {
-	spec := limits.Spec{
-		Key: limits.ByIP, Status: http.StatusTooManyRequests,
+func (r *reader) limit(n *node, shared defaults) gate.Limit {
+	spec := gate.Limit{
+		Key: gate.ByIP, Allow: shared.allow, Status: http.StatusTooManyRequests,
 		Config: slowdoor.LimitConfig{
 			Algorithm: slowdoor.SlidingLog, MaxKeys: shared.maxKeys, RefuseWhenFull: shared.refuseWhenFull, OnOutage: shared.onOutage,
 		},
@@ -96,7 +95,7 @@ func (r *reader) limit(n *node, shared defaults) limits.Spec {
 }
 
 // share adds a later entry's routes to the first limit of its name.
-func (r *reader) share(n *node, first *limits.Spec, later limits.Spec) {
+func (r *reader) share(n *node, first *gate.Limit, later gate.Limit) {
 	routes := later.Match
 	later.Match = first.Match
 	onlyRoutes := !slices.ContainsFunc(n.items, func(c *node) bool { return c.key != "name" && c.key != "match" })
@@ -108,14 +107,14 @@ func (r *reader) share(n *node, first *limits.Spec, later limits.Spec) {
 	r.checkLimit(n, *first)
 }
 
-func (r *reader) checkLimit(n *node, spec limits.Spec) {
+func (r *reader) checkLimit(n *node, spec gate.Limit) {
 	c := spec.Config
 	switch {
 	case n.get("name") == nil && n.get("match") == nil:
 		r.fail(n, "add a route such as match: GET /reports/{id}, or a name by which to call it in the API", "has neither name nor match")
 	case c.Rate == slowdoor.Rate{}:
 		r.fail(n, "add one, such as rate: 5/minute", "has no rate")
-	case spec.Key == limits.ByUser && len(spec.Match) > 0:
+	case spec.Key == gate.ByUser && len(spec.Match) > 0:
 		r.fail(n.nearest("key"), "remove match and call the API after authentication, or use another key",
 			"a route cannot be limited by user, since slowdoor sees it before anyone is authenticated")
 	case spec.Status < 400:
@@ -123,12 +122,7 @@ func (r *reader) checkLimit(n *node, spec limits.Spec) {
 	case c.Algorithm == slowdoor.TokenBucket && c.Burst == 0 && n.get("burst") != nil:
 		r.fail(n.get("burst"), "remove it for a bucket as large as the rate's count", "must be more than zero")
 	}
-	limiter, err := slowdoor.NewLimiter(c)
-	if bad, ok := errors.AsType[*slowdoor.ConfigError](err); ok {
-		r.err = cmp.Or(r.err, n.locate(bad))
-		return
-	}
-	limiter.Close()
+	r.check(n, c.Validate())
 }
 
 var limitName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}$`)
@@ -142,9 +136,7 @@ func (r *reader) limitName(n *node) string {
 
 func (r *reader) rate(limit, n *node) slowdoor.Rate {
 	rate, err := slowdoor.ParseRate(r.text(n))
-	if bad, ok := errors.AsType[*slowdoor.ConfigError](err); ok {
-		r.err = cmp.Or(r.err, limit.locate(bad))
-	}
+	r.check(limit, err)
 	return rate
 }
 
@@ -159,14 +151,14 @@ func (r *reader) delay(n *node) int {
 	return r.number(n)
 }
 
-func (r *reader) limitKey(n *node) limits.Key {
+func (r *reader) limitKey(n *node) gate.Key {
 	if src, err := credential.ParseSource(r.text(n)); err == nil && src.Kind == credential.Header && !src.Optional {
-		return limits.ByHeader + limits.Key(src.Name)
+		return gate.ByHeader + gate.Key(src.Name)
 	}
-	return limits.Key(r.oneOf("ip", "subnet", "user", "global", "header:NAME")(n))
+	return gate.Key(r.oneOf("ip", "subnet", "user", "global", "header:NAME")(n))
 }
 
-func limitWarnings(specs []limits.Spec) []string {
+func limitWarnings(specs []gate.Limit) []string {
 	var warnings []string
 	for _, spec := range specs {
 		if header, ok := spec.Key.Header(); ok && len(spec.Match) > 0 {

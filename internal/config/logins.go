@@ -9,15 +9,15 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/route"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // logins reads lists of logins as one.
-func (r *reader) logins(guards map[string]slowdoor.Config, refusal *proxy.Refusal, lists ...*node) []proxy.Login {
+func (r *reader) logins(guards map[string]slowdoor.Config, refusal *gate.Refusal, lists ...*node) []gate.Login {
 	var (
 		items  []*node
-		logins []proxy.Login
+		logins []gate.Login
 	)
 	for _, list := range lists {
 		items = append(items, r.items(list)...)
@@ -31,7 +31,7 @@ func (r *reader) logins(guards map[string]slowdoor.Config, refusal *proxy.Refusa
 	}
 	for i, login := range logins {
 		user := login.Fields.User
-		if user.Kind == credential.Session && !slices.ContainsFunc(logins, func(l proxy.Login) bool {
+		if user.Kind == credential.Session && !slices.ContainsFunc(logins, func(l gate.Login) bool {
 			return l.Session == user.Name && l.Fields.User.Kind != credential.Session
 		}) {
 			r.fail(items[i].nearest("user"), "add session: "+user.Name+" to the login that checks the password", "no login begins this session")
@@ -40,8 +40,8 @@ func (r *reader) logins(guards map[string]slowdoor.Config, refusal *proxy.Refusa
 	return logins
 }
 
-func (r *reader) login(n *node, guards map[string]slowdoor.Config) proxy.Login {
-	login := proxy.Login{Guard: DefaultGuard}
+func (r *reader) login(n *node, guards map[string]slowdoor.Config) gate.Login {
+	login := gate.Login{Guard: gate.DefaultGuard}
 	f := &login.Fields
 	r.section(n, fields{
 		"match":        into(&login.Match, each(r, r.pattern)),
@@ -63,13 +63,13 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) proxy.Login {
 	}
 	guard := guards[login.Guard]
 	// A disabled guard keeps its routes, which would otherwise fall to a later login.
-	login.DryRun, login.IgnoreCase = guard.DryRun || guard.Disabled, guard.IgnoreCase
+	login.DryRun, login.Names = guard.DryRun || guard.Disabled, Names(guard)
 	r.checkFields(n, &login)
 	r.checkTests(n, &login)
 	return login
 }
 
-func (r *reader) checkFields(n *node, login *proxy.Login) {
+func (r *reader) checkFields(n *node, login *gate.Login) {
 	switch f := &login.Fields; {
 	case len(login.Match) == 0:
 		r.fail(n, "add a method and a path, such as match: POST /login", "has no match")
@@ -86,13 +86,13 @@ func (r *reader) checkFields(n *node, login *proxy.Login) {
 	}
 }
 
-func (r *reader) checkTests(n *node, login *proxy.Login) {
+func (r *reader) checkTests(n *node, login *gate.Login) {
 	unused := cmp.Or(n.get("neutral"), n.get("pending"), n.get("failure"), n.get("success"), n.get("session"), n.get("drop_cookies"))
 	switch {
 	case login.Verify == nil && login.Success == nil && login.Pending == nil:
 		r.fail(n, "say how the app answers a right password, such as success: {status: [302], cookie: session}",
 			"has no success test, so every login would count as a failure")
-	case slices.ContainsFunc(login.Success, func(t proxy.Test) bool { return slices.ContainsFunc(t.Status, proxy.MeansDown) }):
+	case slices.ContainsFunc(login.Success, func(t gate.Test) bool { return slices.ContainsFunc(t.Status, gate.MeansDown) }):
 		r.fail(n.nearest("success.status"), "name the status of a login", "502, 503 and 504 always mean that the app is down")
 	case login.Verify == nil:
 	case unused != nil:
@@ -115,8 +115,8 @@ func (r *reader) conditions(n *node) []credential.Condition {
 	return conditions
 }
 
-func (r *reader) verify(n *node) *proxy.Verify {
-	v := &proxy.Verify{}
+func (r *reader) verify(n *node) *gate.Verify {
+	v := &gate.Verify{}
 	r.section(n, fields{
 		"get": func(n *node) {
 			if u, err := url.ParseRequestURI(r.text(n)); err == nil && strings.HasPrefix(r.text(n), "/") {

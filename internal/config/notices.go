@@ -2,22 +2,50 @@ package config
 
 import (
 	"cmp"
+	"encoding/base64"
 	"io"
 	"net/mail"
 	"net/url"
 	"strings"
 
-	"github.com/slowdoor/slowdoor/internal/server/notice"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
+
+// Notices say where notices go. The zero value sends none.
+type Notices struct {
+	Webhook *Webhook
+	Mail    *Mail
+}
+
+// A Webhook is an endpoint that takes Standard Webhooks.
+type Webhook struct {
+	URL  string
+	Keys [][]byte // all of them sign
+}
+
+// Mail says how to send mail, and to whom.
+type Mail struct {
+	Server   *url.URL // smtp or smtps, perhaps with a user
+	Password string
+	From     string
+	Operator string // may be empty
+	Site     string // what the mail calls the site
+
+	// At most one of these says where users' addresses are.
+	Owners    Owners
+	OwnersURL string
+}
+
+// KnowsOwners reports whether users' addresses can be looked up.
+func (m *Mail) KnowsOwners() bool { return m.Owners != nil || m.OwnersURL != "" }
 
 // UnlockURL returns the link for an unlock token, or "" without a public_url.
 func (c *Config) UnlockURL(guard, token string) string {
 	if c.PublicURL == nil {
 		return ""
 	}
-	link, query := c.PublicURL.JoinPath(proxy.UnlockPath), url.Values{"token": {token}}
-	if guard != DefaultGuard {
+	link, query := c.PublicURL.JoinPath(gate.UnlockPath), url.Values{"token": {token}}
+	if guard != gate.DefaultGuard {
 		query.Set("guard", guard)
 	}
 	link.RawQuery = query.Encode()
@@ -34,16 +62,10 @@ func (r *reader) webURL(n *node) *url.URL {
 	return u
 }
 
-func (r *reader) notices(n *node, cfg *Config) (s notice.Settings) {
+func (r *reader) notices(n *node, cfg *Config) (s Notices) {
 	r.section(n, fields{
-		"webhook": func(n *node) {
-			const variable, hint = "SLOWDOOR_WEBHOOK_SECRET", "make one with: echo whsec_$(openssl rand -base64 32)"
-			var err error
-			if s.Webhook, err = notice.NewWebhook(r.webURL(n).String(), r.secret(n, variable, hint)); err != nil {
-				r.err = cmp.Or(r.err, &Error{Where: variable, Problem: err.Error(), Hint: hint})
-			}
-		},
-		"mail": into(&s.Mail, r.mail),
+		"webhook": into(&s.Webhook, r.webhook),
+		"mail":    into(&s.Mail, r.mail),
 	})
 	switch {
 	case cfg.PublicURL != nil && s.Mail != nil:
@@ -54,19 +76,32 @@ func (r *reader) notices(n *node, cfg *Config) (s notice.Settings) {
 	return s
 }
 
-func (r *reader) mail(n *node) *notice.Mail {
-	m := &notice.Mail{}
+func (r *reader) webhook(n *node) *Webhook {
+	const variable, hint = "SLOWDOOR_WEBHOOK_SECRET", "make one with: echo whsec_$(openssl rand -base64 32)"
+	w := &Webhook{URL: r.webURL(n).String()}
+	for secret := range strings.SplitSeq(r.secret(n, variable, hint), ",") {
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
+		if err != nil || len(key) < 24 || len(key) > 64 {
+			r.err = cmp.Or(r.err, &Error{Where: variable, Problem: "is not whsec_ and the base64 of 24 to 64 bytes", Hint: hint})
+		}
+		w.Keys = append(w.Keys, key)
+	}
+	return w
+}
+
+func (r *reader) mail(n *node) *Mail {
+	m := &Mail{}
 	r.section(n, fields{
 		"server":   into(&m.Server, r.mailServer),
 		"from":     into(&m.From, r.mailAddress),
 		"operator": into(&m.Operator, r.mailAddress),
 		"users_file": func(n *node) {
 			r.readFrom(n, "write lines such as mara,mara@example.org", func(file io.Reader) (err error) {
-				m.Users, err = notice.ReadRoster(file)
+				m.Owners, err = readOwners(file)
 				return err
 			})
 		},
-		"users_url": func(n *node) { m.Users = notice.NewLookup(r.webURL(n).String()) },
+		"users_url": func(n *node) { m.OwnersURL = r.webURL(n).String() },
 	})
 	switch {
 	case m.Server == nil || m.From == "":

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // suggest names the choice that a word is probably a slip for, or else all.
@@ -48,9 +48,9 @@ func variableSlips(environ []string) (warnings []string) {
 // guardSlips warns of a new guard where a change to the default one was meant.
 func guardSlips(cfg *Config) (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Guards)) {
-		used := slices.ContainsFunc(cfg.Logins, func(l proxy.Login) bool { return l.Guard == name })
-		if name != DefaultGuard && !used && (strings.EqualFold(name, DefaultGuard) || strings.EqualFold(name, DefaultGuard+"s")) {
-			warnings = append(warnings, "guards."+name+" is a new guard, and changes nothing in "+DefaultGuard)
+		used := slices.ContainsFunc(cfg.Logins, func(l gate.Login) bool { return l.Guard == name })
+		if name != gate.DefaultGuard && !used && (strings.EqualFold(name, gate.DefaultGuard) || strings.EqualFold(name, gate.DefaultGuard+"s")) {
+			warnings = append(warnings, "guards."+name+" is a new guard, and changes nothing in "+gate.DefaultGuard)
 		}
 	}
 	return warnings

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"iter"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/slowdoor/slowdoor"
 )
 
 // A reader turns nodes into values. It keeps the first error and carries on
@@ -22,6 +25,13 @@ type reader struct {
 
 func (r *reader) fail(n *node, hint, format string, args ...any) {
 	r.err = cmp.Or(r.err, n.errorf(hint, format, args...))
+}
+
+// check takes the library's error, if it has one, about the settings under n.
+func (r *reader) check(n *node, err error) {
+	if bad, ok := errors.AsType[*slowdoor.ConfigError](err); ok {
+		r.err = cmp.Or(r.err, n.locate(bad))
+	}
 }
 
 // fields maps the name of each setting in a section to what reads it.

@@ -3,6 +3,8 @@
 // they cannot disagree about whom a login concerns.
 package ident
 
+import "hash/maphash"
+
 // MaxName is how many bytes of a name or a realm are kept in events, the log,
 // blocks and sessions. Counting always uses the whole name.
 const MaxName = 256
@@ -42,3 +44,23 @@ func (n Names) SameAccount(a, b string) bool { return n.Account(a) == n.Account(
 
 // SameBudget reports whether two names share their failures and locks.
 func (n Names) SameBudget(a, b string) bool { return n.Counted(a) == n.Counted(b) }
+
+// The seed keeps a client from choosing names that collide.
+var seed = maphash.MakeSeed()
+
+// Hash is the same for the names that share a budget. It is for tables in this
+// process's memory, and does not allocate for a usual name.
+func (n Names) Hash(realm, name string) uint64 {
+	hash := 31 * maphash.String(seed, realm)
+	var lower [64]byte
+	if n.Exact || len(name) > len(lower) {
+		return hash + maphash.String(seed, n.Counted(name))
+	}
+	for i, c := range []byte(name) {
+		if c <= ' ' || c > '~' {
+			return hash + maphash.String(seed, Fold(name))
+		}
+		lower[i] = byte(lowerRune(rune(c)))
+	}
+	return hash + maphash.Bytes(seed, lower[:len(name)])
+}

@@ -5,6 +5,7 @@ package logs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log"
 	"log/slog"
@@ -31,6 +32,17 @@ type httpWriter struct{ log *slog.Logger }
 func (w httpWriter) Write(line []byte) (int, error) {
 	w.log.Warn("http_error", "error", strings.TrimSpace(string(line)))
 	return len(line), nil
+}
+
+// GuardError logs an error from a guard or from side state, unless it is nil or
+// has been told elsewhere. The client hears of refusals and of a missing name, and
+// the store logs its own outage, once.
+func GuardError(l *slog.Logger, err error) {
+	_, refused := errors.AsType[*slowdoor.RefusedError](err)
+	if err == nil || refused || errors.Is(err, slowdoor.ErrIncomplete) || errors.Is(err, slowdoor.ErrUnavailable) || errors.Is(err, context.Canceled) {
+		return
+	}
+	l.Warn("guard_failed", "error", err)
 }
 
 // Event logs what a guard, a limiter or a store did. Routine events get the given level.

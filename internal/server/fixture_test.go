@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	running "github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/server"
@@ -63,7 +64,7 @@ func start(t *testing.T, yaml string, app http.Handler) *fixture {
 	}
 	secrets := config.RandomSecrets()
 	secrets.APIToken, secrets.AdminToken = strings.Fields(asApp)[2], strings.Fields(asAdmin)[2]
-	f.Server, err = server.Listen(server.Options{
+	f.Server, err = server.Listen(running.Options{
 		Config: cfg, Secrets: secrets, Log: logs.New(&f.log, false, slog.LevelDebug),
 		Now: func() time.Time { return time.Unix(1_900_000_000, f.elapsed.Load()) },
 	})
@@ -96,8 +97,10 @@ func (f *fixture) load(yaml string) (*config.Config, error) {
 }
 
 func (f *fixture) reload(yaml string) {
-	f.Reload(func() (*config.Config, error) { return f.load(yaml) })
+	f.App.Reload(func() (*config.Config, error) { return f.load(yaml) })
 }
+
+func (f *fixture) guard(name string) *slowdoor.Guard { return f.App.Current().Guards[name].Guard }
 
 func (f *fixture) advance(d time.Duration) { f.elapsed.Add(int64(d)) }
 
@@ -108,7 +111,7 @@ func (f *fixture) logIn(user, password string, headers ...string) webtest.Respon
 
 // counted returns the failures and the attempts in flight that the ip rule holds.
 func (f *fixture) counted() (failures, inFlight int) {
-	page, err := f.Guard("login").Entries(context.Background(), slowdoor.Query{All: true, Rule: "ip"})
+	page, err := f.guard("login").Entries(context.Background(), slowdoor.Query{All: true, Rule: "ip"})
 	if err != nil {
 		f.t.Error(err)
 	}

@@ -228,3 +228,17 @@ func TestLimitHeadersSurviveAnInterimAnswer(t *testing.T) {
 		t.Errorf("got %v", got.Header)
 	}
 }
+
+func TestAChallengeLiftsNoLockInForwardAuth(t *testing.T) {
+	const rules = "guards: {login: {rules: {ip_slow: {free: 3}}}}\n"
+	for _, settings := range []string{rules, rules + "challenge: {provider: pow}"} {
+		f := start(t, settings, nil)
+		for range 3 {
+			f.post("record", `{"ip":"192.0.2.7"}`)
+		}
+		got := f.api.Do("GET /api/v0/forward-auth", "", "X-Forwarded-Method: GET", "X-Forwarded-Uri: /", "X-Forwarded-For: 192.0.2.7", asApp)
+		if got.Status != 429 || got.Header.Get("Retry-After") != "60" {
+			t.Errorf("with %q: got %d, to retry after %q", settings, got.Status, got.Header.Get("Retry-After"))
+		}
+	}
+}

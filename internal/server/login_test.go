@@ -260,6 +260,15 @@ func TestBasicRoutes(t *testing.T) {
 	}
 }
 
+func TestBasicInDisguiseIsRejectedOnEveryPath(t *testing.T) {
+	const login, disguised = `logins: [{match: GET /api, user: basic, success: {status: 204}}]`, "Authorization: \u00a0Basic bWFyYTp4"
+	for settings, want := range map[string]int{login: 400, login + "\ndry_run: true": 200, formLogin: 200} {
+		if got := start(t, settings, &app{}).proxy.Do("GET /elsewhere", "", disguised).Status; got != want {
+			t.Errorf("with %q: got %d, want %d", settings, got, want)
+		}
+	}
+}
+
 func TestClaimedLoopbackIsLimitedWithAWarning(t *testing.T) {
 	f := start(t, "guards: {login: {preset: gateway}}\n"+formLogin, &app{})
 	local := webtest.Statuses(11, func(int) webtest.Response { return f.logIn("", "x") })

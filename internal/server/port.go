@@ -43,7 +43,7 @@ type port struct {
 	unused   sync.Map // of the connections that have sent nothing yet
 }
 
-func listen(setting, address string, log *slog.Logger, handler http.HandlerFunc) (*port, error) {
+func listen(setting, address string, log *slog.Logger, handler http.Handler) (*port, error) {
 	l, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, &ListenError{Setting: setting, Err: err}

@@ -1,4 +1,5 @@
-// Package server puts the guards, the proxy and the APIs together, and runs them.
+// Package server opens the listeners, puts the faces of an app behind them, and
+// stops them in the right order.
 package server
 
 import (
@@ -6,22 +7,18 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server/api"
-	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/server/dashboard"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/metrics"
 	"github.com/slowdoor/slowdoor/internal/server/notice"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
@@ -33,44 +30,31 @@ const (
 	noticeGrace = time.Second
 )
 
-// Options are what a server needs.
-type Options struct {
-	Config  *config.Config
-	Secrets config.Secrets
-	Log     *slog.Logger
-
-	// OnEvent, if set, gets the guards' events as well as the log.
-	OnEvent func(slowdoor.Event)
-	// Now, if set, is the clock of a store in memory or on disk.
-	Now func() time.Time
-}
-
-// A Server is slowdoor with its ports open.
+// A Server is an app with its ports open.
 type Server struct {
-	opts      Options // as it started
-	store     *slowdoor.Store
-	metrics   *metrics.Metrics
-	notifier  *notice.Notifier
-	blocks    *blocks.Set
+	App *app.App
+
+	api       *api.API
 	dashboard *dashboard.Dashboard
-	live      atomic.Pointer[handlers]
-	drain     api.Drain
+	proxy     *proxy.Proxy
+	notifier  *notice.Notifier
 
 	apiPort   *port
 	proxyPort *port // nil without an upstream
 }
 
-// Listen opens the server's ports. Call [Server.Run] next.
-func Listen(opts Options) (*Server, error) {
-	store, err := openStore(opts)
+// Listen starts an app and opens its ports. Call [Server.Run] next. Any observers
+// get the app's events, as the log does.
+func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error) {
+	a, err := app.Open(opts)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts, store: store, metrics: metrics.New(store), notifier: notice.New(store, opts.Log)}
-	s.blocks = blocks.Open(store, opts.Now)
-	s.dashboard = dashboard.New(dashboard.Options{Store: store, Blocks: s.blocks, Secrets: opts.Secrets, Log: opts.Log, Now: opts.Now})
-	s.live.Store(&handlers{limits: limits.NewSet(s.store, opts.Log, s.metrics), proxy: proxy.New()})
-	if err := errors.Join(s.apply(opts.Config), s.openPorts(opts.Config)); err != nil {
+	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a)}
+	for _, observe := range append(observers, s.api.Count, s.dashboard.Observe, s.notifier.Observe) {
+		a.Observe(observe)
+	}
+	if err := errors.Join(a.Apply(opts.Config), s.openPorts()); err != nil {
 		for _, p := range s.ports() {
 			p.listener.Close()
 		}
@@ -80,28 +64,25 @@ func Listen(opts Options) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) openPorts(cfg *config.Config) (err error) {
-	s.apiPort, err = listen("api_listen", cfg.APIListen, s.opts.Log, func(w http.ResponseWriter, r *http.Request) {
-		s.live.Load().api.ServeHTTP(w, r)
-	})
-	if err != nil {
+func (s *Server) settings() *config.Config { return s.App.Current().Config }
+
+func (s *Server) openPorts() (err error) {
+	cfg := s.settings()
+	if s.apiPort, err = listen("api_listen", cfg.APIListen, s.App.Log, s.dashboard.Handler(s.api)); err != nil {
 		return err
 	}
 	if cfg.APITLS != nil {
-		s.apiPort.useTLS(func() *tls.Certificate { return s.live.Load().cfg.APITLS })
+		s.apiPort.useTLS(func() *tls.Certificate { return s.settings().APITLS })
 	}
 	if cfg.Upstream == nil {
 		return nil
 	}
-	s.proxyPort, err = listen("listen", cfg.Listen, s.opts.Log, func(w http.ResponseWriter, r *http.Request) {
-		s.live.Load().proxy.ServeHTTP(w, r)
-	})
-	if err != nil {
+	if s.proxyPort, err = listen("listen", cfg.Listen, s.App.Log, s.proxy); err != nil {
 		return err
 	}
-	s.proxyPort.expectProxyHeaders(func() []netip.Prefix { return s.live.Load().cfg.ProxyProtocol })
+	s.proxyPort.expectProxyHeaders(func() []netip.Prefix { return s.settings().ProxyProtocol })
 	if cfg.TLS != nil {
-		s.proxyPort.useTLS(func() *tls.Certificate { return s.live.Load().cfg.TLS })
+		s.proxyPort.useTLS(func() *tls.Certificate { return s.settings().TLS })
 	}
 	return nil
 }
@@ -110,29 +91,22 @@ func (s *Server) ports() []*port {
 	return slices.DeleteFunc([]*port{s.apiPort, s.proxyPort}, func(p *port) bool { return p == nil })
 }
 
-func (s *Server) warn(message string) {
-	s.opts.Log.Warn(string(slowdoor.EventWarning), "message", message)
-}
-
 func (s *Server) logStart() {
-	opts := &s.opts
-	for _, message := range opts.Secrets.Warnings() {
-		s.warn(message)
+	cfg, log := s.settings(), s.App.Log
+	for _, message := range s.App.Secrets.Warnings() {
+		s.App.Warn(message)
 	}
-	if files := opts.Secrets.Files; len(files) > 0 {
-		opts.Log.Info("secrets_kept", "files", strings.Join(files, ","))
+	if files := s.App.Secrets.Files; len(files) > 0 {
+		log.Info("secrets_kept", "files", strings.Join(files, ","))
 	}
 	if s.proxyPort != nil {
-		opts.Log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", opts.Config.Upstream.String(), "logins", len(opts.Config.Logins))
+		log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", cfg.Upstream.String(), "logins", len(cfg.Logins))
 	}
-	opts.Log.Info("api_listening", "address", s.APIAddress(), "store", opts.Config.Store.Name, "dashboard", s.dashboardURL())
-}
-
-func (s *Server) dashboardURL() string {
-	if s.opts.Config.APITLS != nil {
-		return "https://" + s.APIAddress() + "/"
+	scheme := "http://"
+	if cfg.APITLS != nil {
+		scheme = "https://"
 	}
-	return "http://" + s.APIAddress() + "/"
+	log.Info("api_listening", "address", s.APIAddress(), "store", cfg.Store.Name, "dashboard", scheme+s.APIAddress()+"/")
 }
 
 // APIAddress returns the host and port of the APIs.
@@ -140,9 +114,6 @@ func (s *Server) APIAddress() string { return s.apiPort.listener.Addr().String()
 
 // ProxyAddress returns the host and port of the proxy, which must be configured.
 func (s *Server) ProxyAddress() string { return s.proxyPort.listener.Addr().String() }
-
-// Guard returns the guard with a name, or nil.
-func (s *Server) Guard(name string) *slowdoor.Guard { return s.live.Load().guards[name] }
 
 // Run serves until ctx ends, and then lets what is in flight settle.
 func (s *Server) Run(ctx context.Context) error {
@@ -159,33 +130,32 @@ func (s *Server) Run(ctx context.Context) error {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-	s.opts.Log.Info("stopping")
-	s.stop()
-	defer s.opts.Log.Info("stopped")
+
+	s.App.Log.Info("stopping")
+	s.stopPorts()
+	defer s.App.Log.Info("stopped")
 	return errors.Join(err, s.close())
 }
 
-func (s *Server) close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), noticeGrace)
-	defer cancel()
-	s.live.Load().closeGuards()
-	s.notifier.Close(ctx)
-	s.blocks.Close()
-	return errors.Join(s.dashboard.Close(), s.store.Close())
-}
-
-func (s *Server) stop() {
+func (s *Server) stopPorts() {
 	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 	defer cancel()
 	var proxyStopped sync.WaitGroup
 	if s.proxyPort != nil {
-		proxyStopped.Go(func() {
-			s.proxyPort.stop(ctx)
-			s.live.Load().proxy.Close()
-		})
+		proxyStopped.Go(func() { s.proxyPort.stop(ctx) })
 	}
 	// The API stays open meanwhile, to take outcomes and to say that it is not ready.
-	s.drain.Wait(ctx)
+	s.api.Drain(ctx)
 	proxyStopped.Wait()
 	s.apiPort.stop(ctx)
+}
+
+// close stops the app's events before the notices, which then still have the store.
+func (s *Server) close() error {
+	s.App.Stop()
+	s.proxy.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), noticeGrace)
+	defer cancel()
+	s.notifier.Close(ctx)
+	return errors.Join(s.dashboard.Close(), s.App.Close())
 }

@@ -16,17 +16,22 @@ const (
 	passCookie   = "slowdoor_pass" // set by the challenge page
 )
 
-// LoginOf returns a login with no user and no secret yet.
+// LoginOf is LoginFrom for a request whose client is still to be found.
 func LoginOf(r *http.Request, resolver *clientip.Resolver) (login slowdoor.Login, https bool) {
 	client := resolver.Resolve(r)
-	login = slowdoor.Login{IP: client.IP, Forwarded: client.Forwarded, ChallengePass: r.Header.Get(PassHeader)}
+	return LoginFrom(r, client), client.HTTPS
+}
+
+// LoginFrom returns a client's login, with no user and no secret yet.
+func LoginFrom(r *http.Request, client clientip.Client) slowdoor.Login {
+	login := slowdoor.Login{IP: client.IP, Forwarded: client.Forwarded, ChallengePass: r.Header.Get(PassHeader)}
 	if cookie, err := r.Cookie(DeviceCookie); err == nil {
 		login.Device = cookie.Value
 	}
 	if cookie, err := r.Cookie(passCookie); err == nil && login.ChallengePass == "" {
 		login.ChallengePass, _ = url.PathUnescape(cookie.Value) // one that is malformed is none
 	}
-	return login, client.HTTPS
+	return login
 }
 
 // SetDevice sets the device cookie to a [slowdoor.Result.Device], and forbids

@@ -18,9 +18,9 @@ var (
 
 const sessionCookie = "demo_session"
 
-// An app checks passwords with no limit of its own. It knows of slowdoor only to
+// A sampleApp checks passwords with no limit of its own. It knows of slowdoor only to
 // show its decisions, to lead to the dashboard and to start over.
-type app struct {
+type sampleApp struct {
 	session   string
 	feed      feed
 	guard     *slowdoor.Guard
@@ -36,7 +36,7 @@ type view struct {
 	Decisions      []decision
 }
 
-func (a *app) handler() http.Handler {
+func (a *sampleApp) handler() http.Handler {
 	page := func(w http.ResponseWriter, r *http.Request) {
 		cookie, err := r.Cookie(sessionCookie)
 		a.render(w, http.StatusOK, "page.html", view{SignedIn: err == nil && cookie.Value == a.session})
@@ -55,14 +55,14 @@ func (a *app) handler() http.Handler {
 	return mux
 }
 
-func (a *app) render(w http.ResponseWriter, status int, name string, v view) {
+func (a *sampleApp) render(w http.ResponseWriter, status int, name string, v view) {
 	v.User, v.Password, v.Dashboard, v.Decisions = User, Password, a.dashboard, a.feed.newestFirst()
 	w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:")
 	web.WriteHeader(w, status, "text/html; charset=utf-8")
 	_ = pages.ExecuteTemplate(w, name, v) // fails only if the client has left
 }
 
-func (a *app) login(w http.ResponseWriter, r *http.Request) {
+func (a *sampleApp) login(w http.ResponseWriter, r *http.Request) {
 	user, password := r.PostFormValue("username"), r.PostFormValue("password")
 	if (user != User || password != Password) && password != a.attack.staffPassword {
 		// This page is made before the guard has seen it, so the script adds the decision.
@@ -73,17 +73,17 @@ func (a *app) login(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }
 
-func (a *app) logout(w http.ResponseWriter, r *http.Request) {
+func (a *sampleApp) logout(w http.ResponseWriter, r *http.Request) {
 	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Path: "/", MaxAge: -1})
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }
 
-func (a *app) playAttack(w http.ResponseWriter, r *http.Request) {
+func (a *sampleApp) playAttack(w http.ResponseWriter, r *http.Request) {
 	a.attack.start()
 	http.Redirect(w, r, a.dashboard, http.StatusSeeOther)
 }
 
-func (a *app) reset(w http.ResponseWriter, r *http.Request) {
+func (a *sampleApp) reset(w http.ResponseWriter, r *http.Request) {
 	a.attack.stop()
 	_, err := a.guard.ReleaseAll(r.Context())
 	if err = errors.Join(err, a.guard.Forget(r.Context(), slowdoor.Login{User: User})); err != nil {

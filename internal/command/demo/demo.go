@@ -13,7 +13,9 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/server"
 )
 
@@ -62,15 +64,15 @@ func Listen(opts Options) (*Demo, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 
-	sample := &app{session: rand.Text()}
+	sample := &sampleApp{session: rand.Text()}
 	secrets := config.RandomSecrets()
 	secrets.AdminToken = rand.Text() // short enough to print
-	s, err := server.Listen(server.Options{Config: cfg, Secrets: secrets, Log: opts.Log, OnEvent: sample.feed.add})
+	s, err := server.Listen(app.Options{Config: cfg, Secrets: secrets, Log: opts.Log}, sample.feed.add)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	cfg.PublicURL = &url.URL{Scheme: "http", Host: s.ProxyAddress()} // for unlock links; the port is known only now
-	sample.guard, sample.attack = s.Guard(config.DefaultGuard), newAttack(cfg.PublicURL.JoinPath("login").String())
+	sample.guard, sample.attack = s.App.Current().Guards[gate.DefaultGuard].Guard, newAttack(cfg.PublicURL.JoinPath("login").String())
 	sample.dashboard = "http://" + s.APIAddress() + "/#token=" + secrets.AdminToken
 	if opts.Attack {
 		sample.attack.start()

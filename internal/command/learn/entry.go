@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/credential"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 var (
@@ -26,7 +26,7 @@ func hasCookie(cookies []*http.Cookie, name string) bool {
 // sessionCookie returns the name of the cookie that most looks like the session
 // that a login has begun, or "".
 func sessionCookie(right *try) string {
-	cookies := slices.DeleteFunc(proxy.LiveCookies(right.resp), func(c *http.Cookie) bool { return notASession.MatchString(c.Name) })
+	cookies := slices.DeleteFunc(right.answer.LiveCookies(), func(c *http.Cookie) bool { return notASession.MatchString(c.Name) })
 	if len(cookies) == 0 {
 		return ""
 	}
@@ -43,18 +43,17 @@ func sessionCookie(right *try) string {
 }
 
 func (t *try) redirect() string {
-	target, err := t.resp.Location()
-	if err != nil {
-		return ""
+	if target := t.answer.Redirect(); target != nil {
+		return target.Path
 	}
-	return cmp.Or(target.Path, "/")
+	return ""
 }
 
 // newMember returns the name of a JSON member that only the right answer has, in quotes.
 func newMember(wrong, right *try) string {
 	var names []string
-	for _, v := range credential.ListJSON(right.body) {
-		if name := strconv.Quote(v.Source.Name[strings.LastIndex(v.Source.Name, ".")+1:]); !bytes.Contains(wrong.body, []byte(name)) {
+	for _, v := range credential.ListJSON(right.answer.Body) {
+		if name := strconv.Quote(v.Source.Name[strings.LastIndex(v.Source.Name, ".")+1:]); !bytes.Contains(wrong.answer.Body, []byte(name)) {
 			names = append(names, name)
 		}
 	}
@@ -64,9 +63,27 @@ func newMember(wrong, right *try) string {
 	return slices.Min(names)
 }
 
+// proposeTests returns a login whose tests are the plainest that might tell the two answers apart.
+func proposeTests(wrong, right *try, session string) gate.Login {
+	var login gate.Login
+	success := gate.Test{Status: []int{right.answer.Status}}
+	if session != "" {
+		success.Cookie = []gate.CookieGlob{gate.NewCookieGlob(session)}
+	}
+	switch member := newMember(wrong, right); {
+	case wrong.answer.Status != right.answer.Status:
+	case wrong.redirect() != right.redirect() && wrong.redirect() != "":
+		login.Failure = gate.Tests{{Location: []gate.Glob{gate.NewGlob(wrong.redirect())}}}
+	case member != "":
+		success.Body = []string{member}
+	}
+	login.Success = gate.Tests{success}
+	return login
+}
+
 // describe returns the settings, or else why the two logins do not give any.
 func describe(wrong, right *try) (entry, problem string) {
-	if right.resp.StatusCode >= http.StatusBadRequest {
+	if right.answer.Status >= http.StatusBadRequest {
 		return "", "That is no success either. Log in with the right password."
 	}
 	// Settings from the two in the wrong order would take every guess for a login.
@@ -74,6 +91,13 @@ func describe(wrong, right *try) (entry, problem string) {
 		return "", "That looks like a failure, and the login before it like a success. Taking this one for the wrong password. " +
 			"Log out, and log in with the right one."
 	}
+	session := sessionCookie(right)
+	login := proposeTests(wrong, right, session)
+	if login.Judge(&wrong.answer) == gate.Success || login.Judge(&right.answer) != gate.Success {
+		return "", "That looks like the wrong password's answer. Log in with the right one. " +
+			"If that was it, write the entry by hand, with a body test."
+	}
+
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, "    "+format+"\n", args...) }
 	fmt.Fprintf(&b, "logins:\n  - match: %s\n", scalar(right.route))
@@ -83,24 +107,19 @@ func describe(wrong, right *try) (entry, problem string) {
 		line("user: %s", scalar(right.user.String()))
 	}
 	line("secret: %s", scalar(right.secret.String()))
-	if right.hasCSRF && wrong.resp.StatusCode != http.StatusForbidden {
+	if right.hasCSRF && wrong.answer.Status != http.StatusForbidden {
 		line("neutral: {status: [403]} # a CSRF refusal")
 	}
 
-	success := []string{fmt.Sprintf("status: [%d]", right.resp.StatusCode)}
-	session := sessionCookie(right)
+	for _, test := range login.Failure {
+		line("failure: {location: %s}", scalar(test.Location[0].String()))
+	}
+	success := []string{fmt.Sprintf("status: [%d]", right.answer.Status)}
 	if session != "" {
 		success = append(success, "cookie: "+scalar(session))
 	}
-	switch member := newMember(wrong, right); {
-	case wrong.resp.StatusCode != right.resp.StatusCode:
-	case wrong.redirect() != right.redirect() && wrong.redirect() != "":
-		line("failure: {location: %s}", scalar(wrong.redirect()))
-	case member != "":
-		success = append(success, "body: "+scalar(member))
-	case session == "" || hasCookie(proxy.LiveCookies(wrong.resp), session):
-		return "", "That looks like the wrong password's answer. Log in with the right one. " +
-			"If that was it, write the entry by hand, with a body test."
+	for _, text := range login.Success[0].Body {
+		success = append(success, "body: "+scalar(text))
 	}
 	line("success: {%s}", strings.Join(success, ", "))
 

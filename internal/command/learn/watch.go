@@ -15,8 +15,8 @@ import (
 	"sync"
 
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/route"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // A try is a login that has been seen.
@@ -27,8 +27,7 @@ type try struct {
 	hasCSRF      bool
 	sent         []*http.Cookie
 
-	resp *http.Response
-	body []byte
+	answer gate.Answer
 }
 
 var (
@@ -106,8 +105,8 @@ func (w *Watcher) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	rp := w.rp
 	if t := readTry(r); t != nil {
 		rp.ModifyResponse = func(resp *http.Response) (err error) {
-			if t.body, err = proxy.PeekBody(resp); err == nil {
-				t.resp = &http.Response{StatusCode: resp.StatusCode, Header: resp.Header.Clone(), Request: resp.Request}
+			if t.answer, err = gate.ReadAnswer(resp, true); err == nil {
+				t.answer.Header = resp.Header.Clone()
 				w.saw(t)
 			}
 			return err
@@ -119,7 +118,7 @@ func (w *Watcher) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 func (w *Watcher) saw(t *try) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	seen := fmt.Sprintf("%q got %d.", t.route, t.resp.StatusCode)
+	seen := fmt.Sprintf("%q got %d.", t.route, t.answer.Status)
 	switch wrong := w.wrong; {
 	case wrong != nil && wrong.password == t.password && wrong.route == t.route && t.secret.Kind == credential.Basic:
 	case wrong == nil || wrong.route != t.route || wrong.password == t.password:

@@ -12,6 +12,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/command/authlog"
 	"github.com/slowdoor/slowdoor/internal/command/trial"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
@@ -149,7 +150,7 @@ func (r *run) take(ctx context.Context, rec *authlog.Record, policies []trial.Po
 	if err := r.Advance(ctx, rec.Time); err != nil {
 		return 0, false, err
 	}
-	outcome, guard := rec.Outcome, cmp.Or(rec.Guard, config.DefaultGuard)
+	outcome, guard := rec.Outcome, cmp.Or(rec.Guard, gate.DefaultGuard)
 	var refusal *slowdoor.RefusedError
 	if outcome == authlog.Request {
 		if r.web == nil {

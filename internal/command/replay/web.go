@@ -3,7 +3,6 @@ package replay
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/slowdoor/slowdoor"
@@ -11,9 +10,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/command/trial"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/route"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
 )
 
 // A Limit is what one limit would have done.
@@ -22,7 +20,7 @@ type Limit struct {
 	Requests int    `json:"requests"`
 	Refused  int    `json:"refused"`
 
-	spec    limits.Spec
+	spec    gate.Limit
 	limiter *slowdoor.Limiter
 }
 
@@ -30,7 +28,7 @@ type Limit struct {
 // so it goes by routes and statuses alone.
 type webLog struct {
 	run    *run
-	logins []proxy.Login
+	logins []gate.Login
 }
 
 func newWeb(r *run, policies []trial.Policy) (*webLog, error) {
@@ -45,7 +43,7 @@ func newWeb(r *run, policies []trial.Policy) (*webLog, error) {
 	for _, l := range routes.Logins {
 		switch {
 		case l.Verify != nil && l.Fields.User.Kind != credential.Basic: // the log does not show tokens
-		case l.Verify != nil || slices.ContainsFunc(l.Success, func(t proxy.Test) bool { return len(t.Status) > 0 }):
+		case l.Verify != nil || slices.ContainsFunc(l.Success, func(t gate.Test) bool { return len(t.Status) > 0 }):
 			w.logins = append(w.logins, l)
 		default:
 			r.Notes = append(r.Notes, fmt.Sprintf("%v is left out: the log shows only statuses, and its success test has none.", l.Match[0]))
@@ -75,7 +73,7 @@ func (w *webLog) take(ctx context.Context, rec *authlog.Record) (_ authlog.Outco
 	refusal, err := w.limit(ctx, rec, path)
 	for _, l := range w.logins {
 		if route.Any(l.Match, rec.Method, path) && (rec.User != "" || l.Fields.User.Kind != credential.Basic) {
-			return judge(&l, rec.Status), l.Guard, refusal, err
+			return outcomes[l.JudgeStatus(rec.Status)], l.Guard, refusal, err
 		}
 	}
 	return authlog.Request, "", refusal, err
@@ -84,9 +82,9 @@ func (w *webLog) take(ctx context.Context, rec *authlog.Record) (_ authlog.Outco
 func (w *webLog) limit(ctx context.Context, rec *authlog.Record, path route.Path) (*slowdoor.RefusedError, error) {
 	var charges []slowdoor.Charge
 	for _, l := range w.run.Limits {
-		if route.Any(l.spec.Match, rec.Method, path) && !l.spec.Key.Exempts(w.run.settings.Allow, rec.IP) {
+		if l.spec.Counts(rec.Method, path, rec.IP) {
 			l.Requests++
-			charges = append(charges, slowdoor.Charge{Limiter: l.limiter, Key: l.spec.Key.OfText(rec.IP.String()), Cost: 1})
+			charges = append(charges, slowdoor.Charge{Limiter: l.limiter, Key: l.spec.Key.OfAddress(rec.IP), Cost: 1})
 		}
 	}
 	d, err := slowdoor.TakeAll(ctx, charges...)
@@ -98,22 +96,7 @@ func (w *webLog) limit(ctx context.Context, rec *authlog.Record, path route.Path
 	return &slowdoor.RefusedError{Reason: d.Reason, Rule: l.Name, RetryAfter: d.RetryAfter}, nil
 }
 
-// judge takes a success test's status for all of it, and believes another test
-// only if the status is all of it.
-func judge(l *proxy.Login, status int) authlog.Outcome {
-	hasStatus := func(t proxy.Test) bool { return slices.Contains(t.Status, status) }
-	isStatus := func(t proxy.Test) bool {
-		return hasStatus(t) && len(t.Cookie)+len(t.Location)+len(t.Header)+len(t.Body) == 0
-	}
-	switch {
-	case proxy.MeansDown(status), status == http.StatusTooManyRequests, slices.ContainsFunc(slices.Concat(l.Neutral, l.Pending), isStatus):
-		return authlog.Request
-	case l.Verify != nil && status == http.StatusUnauthorized:
-		return authlog.Failure
-	case l.Verify != nil && status >= http.StatusBadRequest:
-		return authlog.Request
-	case l.Verify != nil, slices.ContainsFunc(l.Success, hasStatus) && !slices.ContainsFunc(l.Failure, isStatus):
-		return authlog.Success
-	}
-	return authlog.Failure
+// outcomes takes a request with no final verdict for an ordinary one.
+var outcomes = map[gate.Verdict]authlog.Outcome{
+	gate.Neutral: authlog.Request, gate.Pending: authlog.Request, gate.Failure: authlog.Failure, gate.Success: authlog.Success,
 }

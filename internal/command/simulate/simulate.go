@@ -14,7 +14,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/command/trial"
-	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 const (
@@ -107,7 +107,7 @@ func (sc Scenario) Run(ctx context.Context, policies []trial.Policy, days int, s
 		if err != nil {
 			return nil, err
 		}
-		result, err := s.perform(ctx, t, cmp.Or(t.Guard(sc.guard), t.Guard(config.DefaultGuard)))
+		result, err := s.perform(ctx, t, cmp.Or(t.Guard(sc.guard), t.Guard(gate.DefaultGuard)))
 		if err := errors.Join(err, t.End(ctx)); err != nil {
 			return nil, err
 		}

@@ -5,11 +5,12 @@ import (
 	"io"
 
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 func writeDefences(w io.Writer, cfg *config.Config) {
 	fmt.Fprintf(w, "\nBeside the rules\n")
-	login := cfg.Guards[config.DefaultGuard]
+	login := cfg.Guards[gate.DefaultGuard]
 	if s := login.Signals; s == nil {
 		row(w, "signals", "off")
 	} else {
@@ -24,6 +25,6 @@ func writeDefences(w io.Writer, cfg *config.Config) {
 	row(w, "leaked passwords", when(cfg.Breach.List != nil, map[bool]string{false: "reported", true: "refused"}[cfg.Breach.Refuse]))
 	row(w, "webhook", when(cfg.Notices.Webhook != nil, "on"))
 	if m := cfg.Notices.Mail; m != nil {
-		row(w, "mail", "through "+m.Server.Host+when(m.Operator != "", ", to "+m.Operator)+when(m.Users != nil, ", and to users"))
+		row(w, "mail", "through "+m.Server.Host+when(m.Operator != "", ", to "+m.Operator)+when(m.KnowsOwners(), ", and to users"))
 	}
 }

@@ -8,8 +8,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // Settings are a whole server's, as check prints them.
@@ -54,7 +53,7 @@ type Limit struct {
 	Name      string             `json:"name"`
 	Match     []string           `json:"match"`
 	Rate      string             `json:"rate"`
-	Key       limits.Key         `json:"key"`
+	Key       gate.Key           `json:"key"`
 	Algorithm slowdoor.Algorithm `json:"algorithm"`
 	Burst     int                `json:"burst,omitempty"`
 	Delay     int                `json:"delay,omitempty"`
@@ -101,7 +100,7 @@ func New(cfg *config.Config) (*Settings, error) {
 	return s, nil
 }
 
-func newLogin(l proxy.Login) Login {
+func newLogin(l gate.Login) Login {
 	return Login{Match: texts(l.Match), Guard: l.Guard, User: l.Fields.User.String(), Secrets: texts(l.Fields.Secrets)}
 }
 

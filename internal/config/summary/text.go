@@ -13,8 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // WriteText writes the settings in plain words.
@@ -31,7 +30,7 @@ func (s *Settings) WriteText(out io.Writer) error {
 	s.writeStore(w)
 	writeDefences(w, s.cfg)
 	fmt.Fprintf(w, "\nForward auth, if a front proxy asks\n")
-	row(w, "the client is", describeClient(s.cfg.ForwardAuth.ClientIP))
+	row(w, "the client is", describeClient(s.cfg.ForwardAuthIP))
 	row(w, "address locks", when(len(s.ForwardAuth.Locks) > 0, "those of "+join(s.ForwardAuth.Guards, " and ")+", on "+join(s.ForwardAuth.Locks, ", ")))
 	for _, l := range s.cfg.Logins {
 		writeLogin(w, l)
@@ -79,7 +78,7 @@ func describeClient(c clientip.Config) string {
 	return "the TCP peer"
 }
 
-func writeLogin(w io.Writer, l proxy.Login) {
+func writeLogin(w io.Writer, l gate.Login) {
 	fmt.Fprintf(w, "\nLogin %s, under the guard %s\n", join(l.Match, ", "), l.Guard)
 	for _, c := range l.Fields.When {
 		row(w, "only when", fmt.Sprintf("%v matches %v", c.Source, c.Pattern))
@@ -87,7 +86,7 @@ func writeLogin(w io.Writer, l proxy.Login) {
 	row(w, "user", l.Fields.User.String())
 	row(w, "secret", join(l.Fields.Secrets, " and "))
 	row(w, "drops cookies", join(l.DropCookies, ", "))
-	tests := func(name string, tests proxy.Tests) {
+	tests := func(name string, tests gate.Tests) {
 		for _, t := range tests {
 			row(w, name, describeTest(t))
 		}
@@ -105,7 +104,7 @@ func writeLogin(w io.Writer, l proxy.Login) {
 	}
 }
 
-func describeTest(t proxy.Test) string {
+func describeTest(t gate.Test) string {
 	var parts []string
 	add := func(lead, values string) {
 		if values != "" {
@@ -122,11 +121,11 @@ func describeTest(t proxy.Test) string {
 	return strings.Join(parts, ", and ")
 }
 
-var whose = map[limits.Key]string{
-	limits.ByIP: "for each address", limits.BySubnet: "for each subnet", limits.ByUser: "for each user", limits.Global: "for everyone together",
+var whose = map[gate.Key]string{
+	gate.ByIP: "for each address", gate.BySubnet: "for each subnet", gate.ByUser: "for each user", gate.Global: "for everyone together",
 }
 
-func writeLimit(w io.Writer, l limits.Spec, proxied bool) {
+func writeLimit(w io.Writer, l gate.Limit, proxied bool) {
 	c := l.Config
 	fmt.Fprintf(w, "\nLimit %s%s\n", c.Name, when(c.DryRun, " (dry run: it refuses nothing)"))
 	if len(l.Match) == 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // A WorstCase is the most guesses at one name in any 24 hours.
@@ -90,7 +91,7 @@ func brokenPromises(cfg slowdoor.Config, p *slowdoor.Policy, store config.Store)
 			warnings = append(warnings, "the guard "+cfg.Name+" "+fmt.Sprintf(format, args...))
 		}
 	}
-	isMain, lanes := cfg.Name == config.DefaultGuard, openLanes(cfg, p)
+	isMain, lanes := cfg.Name == gate.DefaultGuard, openLanes(cfg, p)
 	trusts, all := slices.ContainsFunc(lanes, isTrusted), worstCases(cfg, p)[untrusted]
 	promised := promisedCeiling
 	if slices.Contains(lanes, slowdoor.LaneChallenged) {

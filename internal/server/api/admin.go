@@ -10,9 +10,8 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config/summary"
-	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -27,7 +26,7 @@ type Guards struct {
 }
 
 func (a *API) listGuards(w http.ResponseWriter, _ *http.Request) error {
-	return ok(w, Guards{a.guardNames()})
+	return ok(w, Guards{a.app.Current().GuardNames()})
 }
 
 // A Listing is a page of a guard's entries.
@@ -69,13 +68,11 @@ func newEntry(e slowdoor.Entry) Entry {
 
 func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 	params := r.URL.Query()
-	name := cmp.Or(params.Get("guard"), config.DefaultGuard)
-	g, err := a.guard(name)
+	g, err := a.guard(params.Get("guard"))
 	if err != nil {
 		return err
 	}
-	policy := g.Policy()
-	query, err := parseQuery(params, policy)
+	query, err := parseQuery(params, g.Settings.Policy)
 	if err != nil {
 		return err
 	}
@@ -88,7 +85,7 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	out := Listing{
-		Config:          summary.NewGuard(a.cfg.Settings.Guards[name], policy, a.cfg.Settings.Store.Kind),
+		Config:          summary.NewGuard(g.Settings, g.Settings.Policy, a.app.Current().Config.Store.Kind),
 		TrackedEntries:  page.Tracked,
 		LockedEntries:   page.Locked,
 		ReturnedEntries: len(page.Entries),
@@ -166,18 +163,10 @@ func (a *API) releaseEntry(w http.ResponseWriter, r *http.Request) error {
 	}{true})
 }
 
-func (a *API) release(w http.ResponseWriter, r *http.Request) error {
-	name, g, login, err := a.readLoginBody(w, r)
+func release(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
+	done, err := g.Release(r.Context(), login)
 	if err != nil {
 		return err
 	}
-	n, err := g.Release(r.Context(), login)
-	if err != nil {
-		return err
-	}
-	lifted, err := a.lifter().LiftOwn(r.Context(), blocks.LoginAt(new(a.cfg.Settings.Guards[name]), login))
-	if err != nil {
-		return err
-	}
-	return ok(w, Cleared{n, lifted})
+	return ok(w, Cleared{done.Entries, done.Blocks})
 }

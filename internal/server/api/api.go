@@ -1,54 +1,38 @@
-// Package api serves the decision API, the admin API and the health checks.
+// Package api serves the decision API, the admin API, forward auth, Dovecot's
+// protocol, the metrics and the health checks.
 package api
 
 import (
-	"cmp"
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"fmt"
-	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/server/blocks"
-	"github.com/slowdoor/slowdoor/internal/server/forwardauth"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/notes"
+	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-// Config configures the APIs.
-type Config struct {
-	Settings *config.Config
-	Secrets  config.Secrets
-	Guards   map[string]*slowdoor.Guard
-	Limits   *limits.Set
-	Blocks   *blocks.Set
-	ClientIP *clientip.Resolver
-	Log      *slog.Logger
-	Drain    *Drain
-	Metrics  http.Handler
-
-	// DovecotNotes hold Dovecot's attempts between its calls.
-	DovecotNotes *notes.Book
-
-	// ForwardAuth answers a front proxy that has shown a token.
-	ForwardAuth *forwardauth.Gate
-}
+// tokenHeader carries the token where Authorization is a client's own, as in forward auth.
+const tokenHeader = "X-Slowdoor-Token"
 
 // An API is the handler for api_listen.
 type API struct {
-	cfg                  Config
-	mux                  *http.ServeMux
+	*metrics
+	app *app.App
+	mux *http.ServeMux
+
 	apiToken, adminToken [sha256.Size]byte
+	dovecotKeys          *keyring.Ring
+
+	stopping atomic.Bool
+	open     openAttempts
 }
 
 // A role is what a token allows. Each role includes those before it.
@@ -56,20 +40,23 @@ type role int
 
 const (
 	anyone role = iota
-	app
+	caller
 	admin
 )
 
 // A handler answers a request, or returns the error to answer it with.
 type handler func(http.ResponseWriter, *http.Request) error
 
-// New returns the APIs.
-func New(cfg Config) *API {
+// New returns the APIs. Have the app call its Count.
+func New(running *app.App) *API {
 	a := &API{
-		cfg:        cfg,
-		mux:        http.NewServeMux(),
-		apiToken:   sha256.Sum256([]byte(cfg.Secrets.APIToken)),
-		adminToken: sha256.Sum256([]byte(cfg.Secrets.AdminToken)),
+		metrics:     newMetrics(running),
+		app:         running,
+		mux:         http.NewServeMux(),
+		apiToken:    sha256.Sum256([]byte(running.Secrets.APIToken)),
+		adminToken:  sha256.Sum256([]byte(running.Secrets.AdminToken)),
+		dovecotKeys: keyring.New(running.Secrets.Signing, dovecotSide),
+		open:        openAttempts{began: map[uint64]time.Time{}},
 	}
 	for path, rt := range a.routes() {
 		a.mux.Handle(path, a.serve(rt))
@@ -85,7 +72,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (a *API) role(r *http.Request) role {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if own := r.Header.Get(forwardauth.TokenHeader); own != "" {
+	if own := r.Header.Get(tokenHeader); own != "" {
 		scheme, token = "Bearer", own
 	}
 	// Comparing hashes hides the tokens' lengths as well as their contents.
@@ -96,7 +83,7 @@ func (a *API) role(r *http.Request) role {
 	case subtle.ConstantTimeCompare(sum[:], a.adminToken[:]) == 1:
 		return admin
 	case subtle.ConstantTimeCompare(sum[:], a.apiToken[:]) == 1:
-		return app
+		return caller
 	}
 	return anyone
 }
@@ -124,10 +111,15 @@ func (a *API) logProblem(r *http.Request, p *problem) {
 	if p.status != http.StatusBadRequest {                             // whose detail may quote the body
 		about = append(about, "error", p.detail)
 	}
-	a.cfg.Log.Warn("api_call_invalid", about...)
+	a.app.Log.Warn("api_call_invalid", about...)
 }
 
 func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
+	if m, ok := errors.AsType[*app.Mistake](err); ok && m.NotFound {
+		err = notFound(m.Text)
+	} else if ok {
+		err = badRequest(m.Text)
+	}
 	if p, ok := errors.AsType[*problem](err); ok {
 		a.logProblem(r, p)
 		web.WriteDetail(w, p.status, p.detail)
@@ -147,20 +139,11 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
 		web.WriteDetail(w, http.StatusServiceUnavailable, "The store is unavailable. Try again later.")
 		return
 	}
-	if !errors.Is(err, context.Canceled) {
-		a.cfg.Log.Warn("guard_failed", "error", err)
-	}
+	logs.GuardError(a.app.Log, err)
 	web.WriteDetail(w, http.StatusServiceUnavailable, "The guard cannot decide right now.")
 }
 
-func (a *API) guard(name string) (*slowdoor.Guard, error) {
-	if g := a.cfg.Guards[cmp.Or(name, config.DefaultGuard)]; g != nil {
-		return g, nil
-	}
-	return nil, notFound(fmt.Sprintf("There is no guard named %q. There are: %s.", ident.Clip(name, 64), ident.Clip(strings.Join(a.guardNames(), ", "), 200)))
-}
-
-func (a *API) guardNames() []string { return slices.Sorted(maps.Keys(a.cfg.Guards)) }
+func (a *API) guard(name string) (*app.Guard, error) { return a.app.Current().Guard(name) }
 
 type health struct {
 	Status string `json:"status"`
@@ -169,7 +152,7 @@ type health struct {
 func healthy(w http.ResponseWriter, _ *http.Request) error { return ok(w, health{"ok"}) }
 
 func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
-	if a.cfg.Drain.stopping.Load() {
+	if a.stopping.Load() {
 		return errStopping
 	}
 	return healthy(w, r)

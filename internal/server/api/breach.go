@@ -8,7 +8,7 @@ import (
 )
 
 func (a *API) breached(w http.ResponseWriter, r *http.Request) error {
-	list := a.cfg.Settings.Breach.List
+	list := a.app.Current().Config.Breach.List
 	if list == nil {
 		return notFound("No list of breached passwords is set up. Set breach.api or breach.file.")
 	}
@@ -32,7 +32,7 @@ func (a *API) breached(w http.ResponseWriter, r *http.Request) error {
 
 	count, err := list.Count(r.Context(), hash)
 	if err != nil {
-		a.cfg.Log.Warn("breach_check_failed", "error", err)
+		a.app.Log.Warn("breach_check_failed", "error", err)
 		return &problem{http.StatusServiceUnavailable, "The password could not be checked."}
 	}
 	return ok(w, struct {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -32,16 +33,17 @@ func newSettlement(r slowdoor.Result) settlement {
 	return settlement{Settled: r.Settled, Locked: r.Locked, RetryAfter: web.Seconds(r.RetryAfter), Device: r.Device}
 }
 
-func (a *API) begin(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
-	if a.cfg.Drain.stopping.Load() {
+func (a *API) begin(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
+	if a.stopping.Load() {
 		return errStopping
 	}
 	attempt, err := g.Begin(r.Context(), login)
 	if err != nil {
 		return err
 	}
-	a.cfg.Drain.began()
-	return ok(w, Decision{Allowed: true, Attempt: attempt.ID()})
+	id := attempt.ID()
+	a.open.add(id)
+	return ok(w, Decision{Allowed: true, Attempt: id})
 }
 
 type settleRequest struct {
@@ -69,7 +71,7 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	// Only the guard that made an id can read it.
-	for _, g := range a.cfg.Guards {
+	for _, g := range a.app.Current().Guards {
 		attempt, err := g.Resume(r.PathValue("id"))
 		if err != nil {
 			continue
@@ -78,15 +80,13 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		if result.Settled {
-			a.cfg.Drain.settled()
-		}
+		a.open.remove(r.PathValue("id"))
 		return ok(w, newSettlement(result))
 	}
 	return notFound("There is no such attempt.")
 }
 
-func check(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+func check(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
 	s, err := g.Check(r.Context(), login)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func check(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slow
 	return ok(w, d)
 }
 
-func record(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+func record(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
 	result, err := g.Record(r.Context(), login)
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ type Trusted struct {
 	Device  string `json:"device,omitempty"`
 }
 
-func trust(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+func trust(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
 	result, err := g.Trust(r.Context(), login)
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ type Forgotten struct {
 	Forgotten bool `json:"forgotten"`
 }
 
-func forget(w http.ResponseWriter, r *http.Request, g *slowdoor.Guard, login slowdoor.Login) error {
+func forget(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
 	if err := g.Forget(r.Context(), login); err != nil {
 		return err
 	}

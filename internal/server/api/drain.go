@@ -2,36 +2,65 @@ package api
 
 import (
 	"context"
+	"hash/maphash"
+	"maps"
 	"net/http"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
-// settleGrace is how long a stopping server waits for the outcome of the last
-// attempt that it admitted. It cannot wait for all: some are never reported,
-// and some are reported to another replica.
+// settleGrace is how long a stopping server waits for the outcome of an attempt
+// that it admitted. It cannot wait for ever: some are never reported, and some are
+// reported to another replica.
 const settleGrace = 2 * time.Second
 
 var errStopping = &problem{http.StatusServiceUnavailable, "The server is stopping."}
 
-// A Drain keeps track of the attempts whose outcomes are still to come.
-type Drain struct {
-	stopping atomic.Bool
-	open     atomic.Int64
-	latest   atomic.Int64 // when the last one began, in Unix milliseconds
+// openAttempts are the attempts that this replica has lately admitted, and whose
+// outcomes it has not heard. Those of other replicas are never among them.
+type openAttempts struct {
+	mu    sync.Mutex
+	began map[uint64]time.Time // by a hash of the id
+	swept time.Time
 }
 
-func (d *Drain) began() {
-	d.open.Add(1)
-	d.latest.Store(time.Now().UnixMilli())
+var attemptSeed = maphash.MakeSeed()
+
+func (o *openAttempts) add(id string) {
+	key, now := maphash.String(attemptSeed, id), time.Now()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if now.Sub(o.swept) >= settleGrace {
+		o.sweep(now)
+	}
+	o.began[key] = now
 }
 
-func (d *Drain) settled() { d.open.Add(-1) }
+func (o *openAttempts) remove(id string) {
+	key := maphash.String(attemptSeed, id)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.began, key)
+}
 
-// Wait turns new attempts away, and waits briefly for callers to settle theirs.
-func (d *Drain) Wait(ctx context.Context) {
-	d.stopping.Store(true)
-	for ctx.Err() == nil && d.open.Load() > 0 && time.Since(time.UnixMilli(d.latest.Load())) < settleGrace {
+// sweep drops those that are past waiting for. The caller holds the lock.
+func (o *openAttempts) sweep(now time.Time) {
+	maps.DeleteFunc(o.began, func(_ uint64, began time.Time) bool { return now.Sub(began) >= settleGrace })
+	o.swept = now
+}
+
+func (o *openAttempts) anyLeft() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sweep(time.Now())
+	return len(o.began) > 0
+}
+
+// Drain turns new attempts away, and waits briefly for callers to settle those
+// that this replica has admitted.
+func (a *API) Drain(ctx context.Context) {
+	a.stopping.Store(true)
+	for ctx.Err() == nil && a.open.anyLeft() {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -2,14 +2,11 @@ package api
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -28,15 +25,8 @@ type takeAnswer struct {
 	Reason     slowdoor.Reason `json:"reason,omitempty"`
 }
 
-func (a *API) limit(r *http.Request) (*limits.Limit, error) {
-	if l := a.cfg.Limits.Named(r.PathValue("name")); l != nil {
-		return l, nil
-	}
-	return nil, notFound(fmt.Sprintf("There is no limit named %q.", ident.Clip(r.PathValue("name"), 64)))
-}
-
 func (a *API) take(w http.ResponseWriter, r *http.Request) error {
-	l, err := a.limit(r)
+	l, err := a.app.Current().Limit(r.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -53,7 +43,7 @@ func (a *API) take(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	d := slowdoor.Decision{Allowed: true}
-	if ip, _ := clientip.Parse(req.Key); !l.Key.Exempts(a.cfg.Settings.Allow, ip) { // any other key is no address
+	if ip, _ := clientip.Parse(req.Key); !l.Exempts(ip) { // any other key is no address
 		d, err = decide(r.Context(), l.Key.OfText(req.Key), cost)
 	}
 	switch count := l.Config.Rate.Count; {
@@ -77,7 +67,7 @@ func (a *API) take(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) reset(w http.ResponseWriter, r *http.Request) error {
-	l, err := a.limit(r)
+	l, err := a.app.Current().Limit(r.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -87,11 +77,9 @@ func (a *API) reset(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	key := l.Key.OfText(req.Key)
-	if err := l.Limiter.Reset(r.Context(), key); err != nil {
+	if err := a.app.ResetLimit(r.Context(), l, req.Key); err != nil {
 		return err
 	}
-	a.cfg.Log.Info("limit_reset", "limit", l.Config.Name, "key", ident.KeyForLog(key))
 	return ok(w, struct {
 		Reset bool `json:"reset"`
 	}{true})

@@ -27,7 +27,7 @@ func TestEveryRouteIsDescribedWithItsTokenAndParameters(t *testing.T) {
 		params string
 	}
 	served, described := map[string]terms{}, map[string]terms{}
-	for path, rt := range New(Config{Metrics: http.NotFoundHandler()}).routes() {
+	for path, rt := range new(API).routes() {
 		for method, act := range rt.handlers {
 			if method != http.MethodHead {
 				served[method+" "+path] = terms{rt.needs, strings.TrimPrefix(act.params, anyParams)}
@@ -36,7 +36,7 @@ func TestEveryRouteIsDescribedWithItsTokenAndParameters(t *testing.T) {
 	}
 	for path, item := range loadDocument(t).Paths.Map() {
 		for method, op := range item.Operations() {
-			needs := app
+			needs := caller
 			switch s := op.Security; {
 			case s == nil:
 			case len(*s) == 0:

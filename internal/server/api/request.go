@@ -2,7 +2,6 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +14,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -110,11 +109,15 @@ func (l *lines) UnmarshalJSON(data []byte) error {
 }
 
 // A loginHandler answers a request whose body describes a login.
-type loginHandler func(http.ResponseWriter, *http.Request, *slowdoor.Guard, slowdoor.Login) error
+type loginHandler func(http.ResponseWriter, *http.Request, *app.Guard, slowdoor.Login) error
 
 func (a *API) withLogin(handle loginHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		_, guard, login, err := a.readLoginBody(w, r)
+		req, err := readJSON[loginRequest](w, r)
+		if err != nil {
+			return err
+		}
+		guard, login, err := a.readLogin(&req)
 		if err != nil {
 			return err
 		}
@@ -122,19 +125,7 @@ func (a *API) withLogin(handle loginHandler) handler {
 	}
 }
 
-// readLoginBody also returns the name of the login's guard.
-func (a *API) readLoginBody(w http.ResponseWriter, r *http.Request) (name string, guard *slowdoor.Guard, login slowdoor.Login, err error) {
-	req, err := readJSON[loginRequest](w, r)
-	if err != nil {
-		return "", nil, login, err
-	}
-	guard, login, err = a.readLogin(&req)
-	return req.guardName(), guard, login, err
-}
-
-func (req *loginRequest) guardName() string { return cmp.Or(req.Guard, config.DefaultGuard) }
-
-func (a *API) readLogin(req *loginRequest) (guard *slowdoor.Guard, login slowdoor.Login, err error) {
+func (a *API) readLogin(req *loginRequest) (guard *app.Guard, login slowdoor.Login, err error) {
 	if guard, err = a.guard(req.Guard); err != nil {
 		return nil, login, err
 	}
@@ -176,7 +167,7 @@ func (a *API) client(req *loginRequest) (clientip.Client, error) {
 		if err != nil {
 			return clientip.Client{}, badRequest("The field peer is not an IP address.")
 		}
-		return a.cfg.ClientIP.ResolveLines(peer, req.Forwarded), nil
+		return a.app.Current().ClientIP.ResolveLines(peer, req.Forwarded), nil
 	case len(req.Forwarded) > 0:
 		return clientip.Client{}, badRequest("The field forwarded needs peer, the address of the TCP connection.")
 	}

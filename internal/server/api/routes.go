@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/server/forwardauth"
 )
 
 // A route is what one path does.
@@ -39,27 +38,27 @@ func (a *API) routes() map[string]route {
 	return map[string]route{
 		"/healthz":      {anyone, probe(healthy)},
 		"/readyz":       {anyone, probe(a.ready)},
-		"/metrics":      {anyone, get(served(a.cfg.Metrics.ServeHTTP))},
+		"/metrics":      {anyone, get(a.serveMetrics)},
 		"/openapi.json": {anyone, get(openAPI)},
 
-		"/api/v0/attempts":      {app, post(a.withLogin(a.begin))},
-		"/api/v0/attempts/{id}": {app, post(a.settle)},
-		"/api/v0/check":         {app, post(a.withLogin(check))},
-		"/api/v0/record":        {app, post(a.withLogin(record))},
-		"/api/v0/trust":         {app, post(a.withLogin(trust))},
-		"/api/v0/forget":        {app, post(a.withLogin(forget))},
-		"/api/v0/unlock-links":  {app, post(a.unlockLink)},
-		"/api/v0/unlock":        {app, post(a.unlock)},
-		"/api/v0/breached":      {app, post(a.breached)},
-		"/api/v0/dovecot":       {app, methods{http.MethodPost: {a.dovecot, "command guard"}}},
+		"/api/v0/attempts":      {caller, post(a.withLogin(a.begin))},
+		"/api/v0/attempts/{id}": {caller, post(a.settle)},
+		"/api/v0/check":         {caller, post(a.withLogin(check))},
+		"/api/v0/record":        {caller, post(a.withLogin(record))},
+		"/api/v0/trust":         {caller, post(a.withLogin(trust))},
+		"/api/v0/forget":        {caller, post(a.withLogin(forget))},
+		"/api/v0/unlock-links":  {caller, post(a.withLogin(unlockLink))},
+		"/api/v0/unlock":        {caller, post(a.unlock)},
+		"/api/v0/breached":      {caller, post(a.breached)},
+		"/api/v0/dovecot":       {caller, methods{http.MethodPost: {a.dovecot, "command guard"}}},
 
-		"/api/v0/limits/{name}":      {app, post(a.take)},
-		"/api/v0/forward-auth":       {app, get(served(a.cfg.ForwardAuth.Serve))},
-		"/api/v0/forward-auth/nginx": {app, get(served(a.cfg.ForwardAuth.ServeNginx))},
+		"/api/v0/limits/{name}":      {caller, post(a.take)},
+		"/api/v0/forward-auth":       {caller, get(a.forwardAuth)},
+		"/api/v0/forward-auth/nginx": {caller, get(a.nginxForwardAuth)},
 
 		"/api/v0/limits/{name}/reset": {admin, post(a.reset)},
 		"/api/v0/guards":              {admin, methods{http.MethodGet: {a.listGuards, ""}}},
-		"/api/v0/release":             {admin, post(a.release)},
+		"/api/v0/release":             {admin, post(a.withLogin(release))},
 		"/api/v0/blocks": {admin, methods{
 			http.MethodGet:    {a.listBlocks, "guard user realm ip"},
 			http.MethodPost:   {a.block, ""},
@@ -70,13 +69,6 @@ func (a *API) routes() map[string]route {
 			http.MethodDelete: {a.clear, "guard"},
 		}},
 		"/api/v0/meta/login-rate-limit/{id}": {admin, methods{http.MethodDelete: {a.releaseEntry, "guard"}}},
-	}
-}
-
-func served(h http.HandlerFunc) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		h(w, r)
-		return nil
 	}
 }
 
@@ -93,7 +85,7 @@ func (a *API) answer(w http.ResponseWriter, r *http.Request, rt route) error {
 	switch {
 	case has == anyone && rt.needs > anyone:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
-		return &problem{http.StatusUnauthorized, "Send a valid token, as Authorization: Bearer TOKEN or in " + forwardauth.TokenHeader + "."}
+		return &problem{http.StatusUnauthorized, "Send a valid token, as Authorization: Bearer TOKEN or in " + tokenHeader + "."}
 	case has < rt.needs:
 		return &problem{http.StatusForbidden, "This route needs the admin token."}
 	case act.handle == nil:

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -16,20 +16,12 @@ type UnlockLink struct {
 	ExpiresIn int64  `json:"expires_in"`
 }
 
-func (a *API) unlockLink(w http.ResponseWriter, r *http.Request) error {
-	name, g, login, err := a.readLoginBody(w, r)
+func unlockLink(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
+	link, err := g.UnlockLink(r.Context(), login)
 	if err != nil {
 		return err
 	}
-	token, err := g.UnlockToken(r.Context(), login)
-	if _, noDevices := errors.AsType[*slowdoor.ConfigError](err); noDevices {
-		return badRequest("This guard has no device lane, so it has no unlock links.")
-	}
-	if err != nil {
-		return err
-	}
-	a.cfg.Log.Info("unlock_link_made", "guard", name, "user", ident.Clip(login.User, 256))
-	return ok(w, UnlockLink{token, a.cfg.Settings.UnlockURL(name, token), web.Seconds(slowdoor.UnlockLife)})
+	return ok(w, UnlockLink{link.Token, link.URL, web.Seconds(slowdoor.UnlockLife)})
 }
 
 func (a *API) unlock(w http.ResponseWriter, r *http.Request) error {

@@ -1,11 +1,11 @@
 package dashboard
 
 import (
-	"cmp"
 	"hash/maphash"
 	"sync"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -66,54 +66,15 @@ func (l *label) set(s string) {
 
 func (l *label) String() string { return string(l.bytes[:l.length]) }
 
-// The seed keeps a client from choosing names that share a place in a table.
+// The seed keeps a client from choosing addresses that share a place in a table.
 var seed = maphash.MakeSeed()
 
-// userHash is the same for the spellings that a guard counts as one user.
-func userHash(cfg *slowdoor.Config, realm, user string) uint64 {
-	var hash uint64
-	switch {
-	case !cfg.ExactNames:
-		hash = foldedHash(user)
-	case cfg.IgnoreCase:
-		hash = maphash.String(seed, ident.LowerASCII(user))
-	default:
-		hash = maphash.String(seed, user)
-	}
-	if realm != "" {
-		hash += 31 * maphash.String(seed, realm)
-	}
-	return hash
-}
-
-// foldedHash is the hash of [ident.Fold], which for most names only lowers the case.
-func foldedHash(user string) uint64 {
-	var lower [64]byte
-	for i, c := range []byte(user) {
-		if c <= ' ' || c > '~' || i >= len(lower) {
-			return maphash.String(seed, ident.Fold(user))
-		}
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		lower[i] = c
-	}
-	return maphash.Bytes(seed, lower[:len(user)])
-}
-
-func sourceMask(cfg *slowdoor.Config) ident.Mask {
-	return ident.Mask{V4: 32, V6: cmp.Or(cfg.Policy.IPPrefixV6, 64)}
-}
-
-func (a *activity) observe(cfg *slowdoor.Config, e *slowdoor.Event) {
+func (a *activity) observe(guard *app.Guard, e *slowdoor.Event) {
 	o, isAttempt := outcomeOf(e)
 	if !isAttempt {
 		return
 	}
-	now, user, source := e.Time.Unix(), userHash(cfg, e.Realm, e.User), e.IP.As16()
-	if e.IP.Is6() {
-		source = sourceMask(cfg).Counted(e.IP)
-	}
+	now, user, source := e.Time.Unix(), guard.Names.Hash(e.Realm, e.User), guard.Addresses.Counted(e.IP)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

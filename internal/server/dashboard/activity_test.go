@@ -10,11 +10,13 @@ import (
 	"unsafe"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 var (
 	noon       = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	plainGuard = &slowdoor.Config{Policy: slowdoor.DefaultPolicy()}
+	plainGuard = &app.Guard{Addresses: ident.Mask{V4: 32, V6: 64}}
 )
 
 func bot(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}) }
@@ -36,7 +38,7 @@ func TestAFloodOfNamesHidesNoTargetAndTakesNoMemory(t *testing.T) {
 	if len(targets) != topShown || targets[0].count < 1900 || targets[0].count > 2000 || strings.HasPrefix(targets[0].key.user.String(), "Decoy") {
 		t.Errorf("the top target is %s, with %d of 2000", &targets[0].key.user, targets[0].count)
 	}
-	if got := sourceMask(plainGuard).Format(sources[0].key); got != "10.128.0.0" {
+	if got := plainGuard.Addresses.Format(sources[0].key); got != "10.128.0.0" {
 		t.Errorf("the top source is %s", got)
 	}
 	if allocs := testing.AllocsPerRun(1, func() {
@@ -123,11 +125,11 @@ func BenchmarkObserve(b *testing.B) {
 			for i := range names {
 				names[i] = fmt.Sprintf(c.format, i)
 			}
-			observer, e := (&Dashboard{}).Observer(plainGuard), failure("", 0)
+			a, e := new(activity), failure("", 0)
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i = (i + 1) & (c.clients - 1) {
 				e.User, e.IP = names[i], bot(i)
-				observer.Observe(&e)
+				a.observe(plainGuard, &e)
 			}
 		})
 	}

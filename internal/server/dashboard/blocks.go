@@ -4,8 +4,7 @@ import (
 	"net/url"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/server/api"
-	"github.com/slowdoor/slowdoor/internal/server/blocks"
+	"github.com/slowdoor/slowdoor/internal/app"
 )
 
 type blocksPage struct {
@@ -24,7 +23,7 @@ type blockRow struct {
 
 func (v *visit) blocks() any {
 	p := blocksPage{visit: v}
-	list, err := v.opts.Blocks.List(v.r.Context())
+	list, err := v.guard.Blocks(v.r.Context(), slowdoor.Login{})
 	if err != nil {
 		p.Failure = v.explain(err)
 	}
@@ -41,21 +40,14 @@ func (v *visit) blocks() any {
 	return p
 }
 
-func (v *visit) lifter() api.Lifter { return api.Lifter{Blocks: v.opts.Blocks, Log: v.opts.Log} }
-
 func (v *visit) lift() (string, error) {
-	fields, _ := url.ParseQuery(v.r.PostFormValue("target")) // a bad one names no block
-	target, isAddress := blocks.Addresses(fields.Get("ip"))
-	if !isAddress {
-		target = blocks.Target{Realm: fields.Get("realm"), User: fields.Get("user")}
+	fields, _ := url.ParseQuery(v.r.PostFormValue("target")) // a bad one names no target
+	target, err := app.ParseTarget(fields.Get("realm"), fields.Get("user"), fields.Get("ip"))
+	if err != nil {
+		return "", err
 	}
-	n, err := v.lifter().Lift(v.r.Context(), target)
-	if n == 0 {
+	if found, err := v.app.Unblock(v.r.Context(), target); !found {
 		return "That block had already ended.", err
 	}
-	return "The block is lifted.", err
-}
-
-func (v *visit) isBlocked(who slowdoor.Login) bool {
-	return v.opts.Blocks.Wait(blocks.LoginAt(&v.cfg, who)) > 0
+	return "The block is lifted.", nil
 }

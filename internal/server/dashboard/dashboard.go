@@ -5,16 +5,13 @@ package dashboard
 import (
 	"cmp"
 	"embed"
-	"log/slog"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/server/blocks"
+	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -33,51 +30,32 @@ const (
 //go:embed templates static
 var files embed.FS
 
-// Options are what a dashboard needs for as long as the server runs.
-type Options struct {
-	Store   *slowdoor.Store
-	Blocks  *blocks.Set
-	Secrets config.Secrets
-	Log     *slog.Logger
-	Now     func() time.Time // the default is time.Now
-}
-
-// A Dashboard holds what outlives a reload of the settings.
+// A Dashboard is the pages of one app.
 type Dashboard struct {
-	opts       Options
-	door       *door
+	app        *app.App
+	tokens     *tokenCheck
 	sessions   *sessions
 	walker     *walker
 	activities sync.Map // of *activity, by guard name
 }
 
-// New returns a dashboard. Close it when the server stops.
-func New(opts Options) *Dashboard {
-	if opts.Now == nil {
-		opts.Now = time.Now
-	}
-	return &Dashboard{opts: opts, door: newDoor(opts), sessions: newSessions(opts), walker: newWalker(opts.Now)}
+// New returns a dashboard. Have the app call its Observe, and close it when the server stops.
+func New(a *app.App) *Dashboard {
+	return &Dashboard{app: a, tokens: newTokenCheck(a), sessions: newSessions(a), walker: newWalker(a.Now)}
 }
 
 // Close ends the dashboard's background work.
 func (d *Dashboard) Close() error {
 	d.walker.reset()
-	return d.door.store.Close()
+	return d.tokens.store.Close()
 }
 
-// An Observer takes in one guard's events.
-type Observer struct {
-	activity *activity
-	cfg      *slowdoor.Config
+// Observe adds an event to its guard's chart, top lists and recent attempts.
+func (d *Dashboard) Observe(e slowdoor.Event) {
+	if guard := d.app.Current().Guards[e.Guard]; guard != nil {
+		d.activity(e.Guard).observe(guard, &e)
+	}
 }
-
-// Observer returns a guard's.
-func (d *Dashboard) Observer(cfg *slowdoor.Config) Observer {
-	return Observer{d.activity(cfg.Name), cfg}
-}
-
-// Observe keeps no reference to the event.
-func (o Observer) Observe(e *slowdoor.Event) { o.activity.observe(o.cfg, e) }
 
 func (d *Dashboard) activity(guard string) *activity {
 	a, ok := d.activities.Load(guard)
@@ -87,21 +65,8 @@ func (d *Dashboard) activity(guard string) *activity {
 	return a.(*activity)
 }
 
-// Config is what one version of the settings gives the pages.
-type Config struct {
-	Settings *config.Config
-	Guards   map[string]*slowdoor.Guard
-	ClientIP *clientip.Resolver
-}
-
-type site struct {
-	*Dashboard
-	Config
-}
-
 // Handler serves the dashboard, and leaves all other paths to next.
-func (d *Dashboard) Handler(cfg Config, next http.Handler) http.Handler {
-	s := &site{d, cfg}
+func (d *Dashboard) Handler(next http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	for _, entrance := range []string{"/{$}", strings.TrimSuffix(root, "/")} {
 		mux.HandleFunc("GET "+entrance, func(w http.ResponseWriter, _ *http.Request) { redirect(w, "."+root) })
@@ -116,7 +81,7 @@ func (d *Dashboard) Handler(cfg Config, next http.Handler) http.Handler {
 			"unlock-link": (*visit).unlockLink, "forget": (*visit).forget,
 		}},
 	} {
-		serve := func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, p) }
+		serve := func(w http.ResponseWriter, r *http.Request) { d.serve(w, r, p) }
 		mux.HandleFunc("GET "+root+p.pattern, serve)
 		mux.HandleFunc("POST "+root+p.pattern, serve)
 	}
@@ -147,16 +112,16 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 }
 
 // serve is the one way to a page, and to any change.
-func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
-	v := &visit{site: s, w: w, r: r, params: r.URL.Query(), client: s.ClientIP.Resolve(r), Page: p.name}
-	v.GuardName = cmp.Or(v.params.Get("guard"), config.DefaultGuard)
-	v.guard, v.cfg = s.Guards[v.GuardName], s.Settings.Guards[v.GuardName]
-
+func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request, p page) {
+	state := d.app.Current()
+	v := &visit{Dashboard: d, state: state, w: w, r: r, params: r.URL.Query(), client: state.ClientIP.Resolve(r), Page: p.name}
+	v.GuardName = cmp.Or(v.params.Get("guard"), gate.DefaultGuard)
+	v.guard = state.Guards[v.GuardName]
 	do := r.PostFormValue("do")
 	switch {
 	case do == "sign-in":
 		v.signIn()
-	case !s.sessions.isValid(r.Context(), v.cookie(sessionCookie)):
+	case !d.sessions.isValid(r.Context(), v.cookie(sessionCookie)):
 		v.askToSignIn()
 	case do == "sign-out":
 		v.signOut()

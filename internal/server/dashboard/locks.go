@@ -45,11 +45,11 @@ func (v *visit) locks() any {
 	p := locksPage{visit: v, Search: ident.Clip(strings.TrimSpace(v.params.Get("q")), maxSearch), All: v.params.Get("all") != ""}
 	var l *listing
 	if !p.All {
-		l = v.walker.list(v.guard, allLocks, v.isRefresh())
+		l = v.walker.list(v.guard.Guard, allLocks, v.isRefresh())
 	}
 	// The shared listing serves a search too, unless it was cut short.
 	if p.All || p.Search != "" && l != nil && l.Next != "" {
-		l = v.walker.list(v.guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh())
+		l = v.walker.list(v.guard.Guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh())
 	}
 	p.Table = v.table(l, p.All, strings.ToLower(p.Search))
 	return p
@@ -64,7 +64,7 @@ func (v *visit) totals(l *listing) lockTable {
 		return lockTable{Problem: v.explain(l.err)}
 	}
 	t := lockTable{Tracked: l.Tracked, Locked: l.Locked}
-	if v.opts.Now().Sub(l.at) > 3*smallRest {
+	if v.app.Now().Sub(l.at) > 3*smallRest {
 		t.AsOf = new(v.moment(l.at))
 	}
 	return t
@@ -80,7 +80,7 @@ func (v *visit) table(l *listing, all bool, text string) lockTable {
 		return t
 	}
 	by := map[string]slowdoor.By{slowdoor.RuleRepeat: slowdoor.ByUserIP}
-	for _, r := range v.guard.Policy().Rules {
+	for _, r := range v.guard.Settings.Policy.Rules {
 		by[r.Name] = r.By
 	}
 	type choice struct {
@@ -88,7 +88,7 @@ func (v *visit) table(l *listing, all bool, text string) lockTable {
 		rank            int
 	}
 	var chosen []choice
-	age := v.opts.Now().Sub(l.at)
+	age := v.app.Now().Sub(l.at)
 	for i := range l.Entries {
 		e := &l.Entries[i]
 		rank, locked := slices.Index(rowOrder, by[e.Rule]), e.Locked && e.Wait > age

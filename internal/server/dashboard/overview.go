@@ -34,18 +34,18 @@ type signal struct {
 }
 
 func (v *visit) overview() any {
-	a, now := v.activity(v.GuardName), v.opts.Now().Unix()
+	a, now := v.activity(v.GuardName), v.app.Now().Unix()
 	chosen := max(0, slices.IndexFunc(spans[:], func(s span) bool { return s.Name == v.params.Get("span") }))
 	series := read(a, func() series { return a.series[chosen] })
 	o := overview{
 		visit: v, Chart: series.chart(spans[chosen], now), Spans: spans[:],
-		Store: v.Settings.Store.Name, StoreFailures: int(v.Health().Failures),
+		Store: v.state.Config.Store.Name, StoreFailures: int(v.Health().Failures),
 	}
 	o.Sources = leaders(read(a, func() []ranked[ident.AddressKey] { return a.sources.leaders(now) }), func(key ident.AddressKey) name {
-		return v.addressName(sourceMask(&v.cfg).Format(key))
+		return v.addressName(v.guard.Addresses.Format(key))
 	})
 	o.Targets = leaders(read(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)
-	o.Locks = v.totals(v.walker.list(v.guard, allLocks, v.isRefresh()))
+	o.Locks = v.totals(v.walker.list(v.guard.Guard, allLocks, v.isRefresh()))
 	o.addSignals()
 	return o
 }
@@ -79,7 +79,7 @@ var signalTitles = map[slowdoor.EventKind]string{
 func (o *overview) addSignals() {
 	var events []slowdoor.Event
 	for _, guard := range o.GuardNames() {
-		active, err := o.Guards[guard].ActiveSignals(o.r.Context())
+		active, err := o.state.Guards[guard].ActiveSignals(o.r.Context())
 		if err != nil {
 			o.SignalsProblem = o.explain(err)
 		}
@@ -92,7 +92,7 @@ func (o *overview) addSignals() {
 		at := *o.visit
 		at.GuardName = e.Guard
 		s := signal{Title: signalTitles[e.Kind], Evidence: e.Evidence, Ends: o.after(e.Wait)}
-		if len(o.Guards) > 1 {
+		if len(o.state.Guards) > 1 {
 			s.Guard = e.Guard
 		}
 		if e.User != "" {

@@ -3,12 +3,12 @@ package dashboard
 import (
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/binary"
 	"time"
 
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/keyring"
-	"github.com/slowdoor/slowdoor/internal/server/notes"
+	"github.com/slowdoor/slowdoor/internal/store"
 )
 
 const (
@@ -21,47 +21,52 @@ const (
 // it. The store holds only those that have been signed out.
 type sessions struct {
 	ring      *keyring.Ring
-	signedOut *notes.Book
+	signedOut *store.Side
+	idKeys    *keyring.Ring // hashes an id into a key of signedOut
 	now       func() time.Time
 }
 
-func newSessions(opts Options) *sessions {
+func newSessions(a *app.App) *sessions {
+	const name = "notes.dashboard"
 	return &sessions{
-		ring: keyring.New(opts.Secrets.Signing, "dashboard."+opts.Secrets.AdminToken),
-		// Not under the secret, whose rotation would hide them. An id is no use without its seal.
-		signedOut: notes.Open(opts.Store, "dashboard", []string{"signed out"}, maxSignedOut),
-		now:       opts.Now,
+		ring:      keyring.New(a.Secrets.Signing, "dashboard."+a.Secrets.AdminToken),
+		signedOut: store.OpenSide(a.Store, store.SideOptions{Name: name, MaxKeys: maxSignedOut, LocalInOutage: true}),
+		// This is not under the secret, whose rotation would undo the sign-outs. An id
+		// needs no hiding, since it is of no use without its seal.
+		idKeys: keyring.New([]string{"signed out"}, name),
+		now:    a.Now,
 	}
 }
 
 func (s *sessions) start() (cookie string) {
 	session := binary.BigEndian.AppendUint64(nil, uint64(s.now().Add(sessionLife).Unix()))
-	return base64.RawURLEncoding.EncodeToString(s.ring.Seal(keyring.Session, append(session, rand.Text()...)))
+	return s.ring.SealText(keyring.Session, append(session, rand.Text()...))
 }
 
-// open returns the id of a session that has not expired.
-func (s *sessions) open(cookie string) (id string, ok bool) {
-	sealed, err := base64.RawURLEncoding.DecodeString(cookie)
-	session, ok := s.ring.Open(keyring.Session, sealed)
-	if err != nil || !ok || s.now().Unix() >= int64(binary.BigEndian.Uint64(session)) {
-		return "", false
+// open returns the key of a session that has not expired.
+func (s *sessions) open(cookie string) (key keyring.MAC, ok bool) {
+	session, ok := s.ring.OpenText(keyring.Session, cookie)
+	if !ok || s.now().Unix() >= int64(binary.BigEndian.Uint64(session)) {
+		return key, false
 	}
-	return string(session[8:]), true
+	return s.idKeys.Sign(keyring.Note, nil, string(session[8:])), true
 }
 
 func (s *sessions) isValid(ctx context.Context, cookie string) bool {
-	id, ok := s.open(cookie)
+	key, ok := s.open(cookie)
 	if !ok {
 		return false
 	}
-	err := s.signedOut.Update(ctx, id, func(note []byte) *notes.Note {
-		ok = note == nil
+	err := s.signedOut.Update(ctx, key, func(_ int64, record []byte) *store.Record {
+		ok = record == nil
 		return nil
 	})
 	return ok && err == nil
 }
 
 func (s *sessions) end(ctx context.Context, cookie string) error {
-	id, _ := s.open(cookie) // it has been found valid
-	return s.signedOut.Update(ctx, id, func([]byte) *notes.Note { return &notes.Note{Value: []byte{1}, Life: sessionLife} })
+	key, _ := s.open(cookie) // it has been found valid
+	return s.signedOut.Update(ctx, key, func(now int64, _ []byte) *store.Record {
+		return &store.Record{Value: []byte{1}, Expires: now + sessionLife.Milliseconds()}
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
 )
 
@@ -12,7 +13,7 @@ func TestASessionOutlivesANewSecretButNotANewToken(t *testing.T) {
 	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{})
 	defer store.Close()
 	server := func(token string, secrets ...string) *sessions {
-		return newSessions(Options{Store: store, Now: time.Now, Secrets: config.Secrets{AdminToken: token, Signing: secrets}})
+		return newSessions(&app.App{Store: store, Now: time.Now, Secrets: config.Secrets{AdminToken: token, Signing: secrets}})
 	}
 	cookie := server("token", "old").start()
 	rotated := server("token", "new", "old")

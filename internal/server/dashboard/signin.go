@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -19,36 +20,36 @@ const (
 	browserLife   = 180 * 24 * time.Hour
 )
 
-// A door checks the admin token. Its guard has a store of its own in memory, so
+// A tokenCheck checks the admin token. Its guard has a store of its own in memory, so
 // no setting and no outage opens or shuts it. It counts by address and has no
 // ceiling for strangers to use up, and a browser that has signed in before
 // has a count of its own, since behind a proxy all may share one address.
-type door struct {
+type tokenCheck struct {
 	store *slowdoor.Store
 	guard *slowdoor.Guard
 	token [sha256.Size]byte
 }
 
-func newDoor(opts Options) *door {
+func newTokenCheck(a *app.App) *tokenCheck {
 	byAddress := slowdoor.Rule{Name: "ip", By: slowdoor.ByIP, MaxFailures: 10, Window: time.Hour, Lock: 5 * time.Minute, MaxLock: time.Hour}
 	byBrowser := byAddress
 	byBrowser.Name, byBrowser.By, byBrowser.Lanes, byBrowser.Demote = "device", slowdoor.ByDevice, []slowdoor.Lane{slowdoor.LaneDevice}, true
 
-	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: opts.Now})
+	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: a.Now})
 	guard, err := slowdoor.New(slowdoor.Config{
-		Name: "slowdoor-dashboard", Store: store, Secrets: opts.Secrets.Signing, MaxKeys: 100_000,
+		Name: "slowdoor-dashboard", Store: store, Secrets: a.Secrets.Signing, MaxKeys: 100_000,
 		Policy: &slowdoor.Policy{Rules: []slowdoor.Rule{byAddress, byBrowser}, ShareUnknownIP: true},
 	})
 	if err != nil {
 		panic(err) // the policy is fixed, and the secrets have been checked
 	}
-	return &door{store, guard, sha256.Sum256([]byte(opts.Secrets.AdminToken))}
+	return &tokenCheck{store, guard, sha256.Sum256([]byte(a.Secrets.AdminToken))}
 }
 
 var errWrongToken = errors.New("wrong token")
 
 // enter returns the browser's next device token, or errWrongToken, or a refusal.
-func (d *door) enter(ctx context.Context, login slowdoor.Login, token string) (device string, err error) {
+func (d *tokenCheck) enter(ctx context.Context, login slowdoor.Login, token string) (device string, err error) {
 	attempt, err := d.guard.Begin(ctx, login)
 	if err != nil {
 		return "", err
@@ -63,18 +64,18 @@ func (d *door) enter(ctx context.Context, login slowdoor.Login, token string) (d
 
 func (v *visit) signIn() {
 	login := slowdoor.Login{User: "admin", IP: v.client.IP, Device: v.cookie(browserCookie)}
-	device, err := v.door.enter(v.r.Context(), login, v.r.PostFormValue("token"))
+	device, err := v.tokens.enter(v.r.Context(), login, v.r.PostFormValue("token"))
 	refusal, isRefused := errors.AsType[*slowdoor.RefusedError](err)
 	switch {
 	case isRefused:
-		v.opts.Log.Warn("dashboard_sign_in_refused", "ip", v.client.IP, "wait_seconds", web.Seconds(refusal.RetryAfter))
+		v.app.Log.Warn("dashboard_sign_in_refused", "ip", v.client.IP, "wait_seconds", web.Seconds(refusal.RetryAfter))
 		web.SetRetryAfter(v.w, refusal.RetryAfter)
 		v.write(http.StatusTooManyRequests, "sign-in", "Too many wrong tokens. Try again in "+web.InWords(refusal.RetryAfter)+".")
 	case err != nil:
-		v.opts.Log.Warn("dashboard_sign_in_failed", "ip", v.client.IP)
+		v.app.Log.Warn("dashboard_sign_in_failed", "ip", v.client.IP)
 		v.write(http.StatusForbidden, "sign-in", "That is not the admin token.")
 	default:
-		v.opts.Log.Info("dashboard_signed_in", "ip", v.client.IP)
+		v.app.Log.Info("dashboard_signed_in", "ip", v.client.IP)
 		v.setCookie(browserCookie, device, browserLife)
 		v.setCookie(sessionCookie, v.sessions.start(), sessionLife)
 		redirect(v.w, v.URL())
@@ -96,7 +97,7 @@ func (v *visit) signOut() {
 		v.fail(http.StatusServiceUnavailable, v.explain(err))
 		return
 	}
-	v.opts.Log.Info("dashboard_signed_out", "ip", v.client.IP)
+	v.app.Log.Info("dashboard_signed_out", "ip", v.client.IP)
 	v.setCookie(sessionCookie, "", -time.Second)
 	redirect(v.w, "./")
 }

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"strings"
@@ -8,12 +9,10 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
-
-const maxNameInEvent = 256
 
 type userPage struct {
 	*visit
@@ -54,7 +53,7 @@ func (v *visit) user() any {
 	if who.User == "" {
 		return p
 	}
-	a, hash := v.activity(v.GuardName), userHash(&v.cfg, ident.Clip(who.Realm, maxNameInEvent), ident.Clip(who.User, maxNameInEvent))
+	a, hash := v.activity(v.GuardName), v.guard.Names.Hash(ident.ClipName(who.Realm), ident.ClipName(who.User))
 	attempts := read(a, func() []attempt { return a.history.of(hash) })
 	for _, at := range attempts {
 		p.Attempts = append(p.Attempts, v.attemptRow(at))
@@ -70,7 +69,7 @@ func (v *visit) user() any {
 	}
 	p.Verdicts = append(p.Verdicts, v.verdict(netip.Addr{}, false))
 
-	entries := v.walker.list(v.guard, slowdoor.Query{All: true, Realm: who.Realm, User: who.User}, v.isRefresh())
+	entries := v.walker.list(v.guard.Guard, slowdoor.Query{All: true, Realm: who.Realm, User: who.User}, v.isRefresh())
 	p.Table = v.table(entries, true, "")
 	return p
 }
@@ -108,12 +107,12 @@ func (v *visit) verdict(ip netip.Addr, latest bool) verdict {
 	who.IP = ip
 	status, err := v.guard.Check(v.r.Context(), who)
 	out := verdict{Status: status, IP: ip, Latest: latest, Why: reasons[status.Reason], Ends: v.after(status.RetryAfter)}
-	switch rule := v.guard.Policy().Rule(status.Rule); {
+	switch rule := v.guard.Settings.Policy.Rule(status.Rule); {
 	case errors.Is(err, slowdoor.ErrIncomplete):
 		out.Problem = "This guard counts by address alone."
 	case err != nil:
 		out.Problem = v.explain(err)
-	case status.Reason == slowdoor.ReasonBlocked && v.isBlocked(who):
+	case status.Reason == slowdoor.ReasonBlocked && v.guard.IsBlocked(who):
 		out.Blocked, out.Why = true, ""
 	case rule != nil && status.Reason != slowdoor.ReasonBusy:
 		out.Why = strings.TrimSpace("Too many failures " + countedBy[rule.By] + ". " + out.Why)
@@ -121,14 +120,14 @@ func (v *visit) verdict(ip netip.Addr, latest bool) verdict {
 	return out
 }
 
-var errNoUser = mistake("Name a user first.")
+var errNoUser = &app.Mistake{Text: "Name a user first."}
 
 func (v *visit) releaseUser() (string, error) { return v.release(v.subject()) }
 
 func (v *visit) releaseUserAtAddress() (_ string, err error) {
 	who := v.subject()
 	if who.IP, err = clientip.Parse(v.r.PostFormValue("ip")); err != nil {
-		return "", mistake("That is not an IP address.")
+		return "", &app.Mistake{Text: "That is not an IP address."}
 	}
 	return v.release(who)
 }
@@ -137,33 +136,24 @@ func (v *visit) release(who slowdoor.Login) (string, error) {
 	if who.User == "" {
 		return "", errNoUser
 	}
-	n, err := v.guard.Release(v.r.Context(), who)
-	if err != nil {
-		return "", err
-	}
-	done := "Released " + count(n, "entry", "entries")
-	lifted, err := v.lifter().LiftOwn(v.r.Context(), blocks.LoginAt(&v.cfg, who))
-	if lifted > 0 {
-		done += ", and lifted " + count(lifted, "block", "blocks")
+	released, err := v.guard.Release(v.r.Context(), who)
+	done := "Released " + count(released.Entries, "entry", "entries")
+	if released.Blocks > 0 {
+		done += ", and lifted " + count(released.Blocks, "block", "blocks")
 	}
 	return done + ".", err
 }
 
 func (v *visit) unlockLink() (string, error) {
-	who := v.subject()
-	token, err := v.guard.UnlockToken(v.r.Context(), who)
-	switch _, noDevices := errors.AsType[*slowdoor.ConfigError](err); {
-	case errors.Is(err, slowdoor.ErrIncomplete):
+	link, err := v.guard.UnlockLink(v.r.Context(), v.subject())
+	if errors.Is(err, slowdoor.ErrIncomplete) {
 		return "", errNoUser
-	case noDevices:
-		return "", mistake("This guard has no device lane, so it has no unlock links.")
-	case err != nil:
+	}
+	if err != nil {
 		return "", err
 	}
-	v.opts.Log.Info("unlock_link_made", "guard", v.GuardName, "user", ident.Clip(who.User, maxNameInEvent))
 	terms := "It works once, within " + web.InWords(slowdoor.UnlockLife) + "."
-	if v.Secret = v.Settings.UnlockURL(v.GuardName, token); v.Secret == "" {
-		v.Secret = token
+	if v.Secret = cmp.Or(link.URL, link.Token); link.URL == "" {
 		return "There is no public_url to make a link with, so here is its token. " + terms, nil
 	}
 	return "Send this link only to the account's own address. " + terms, nil

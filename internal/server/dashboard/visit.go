@@ -2,17 +2,18 @@ package dashboard
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"html/template"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -32,13 +33,13 @@ type actions map[string]action
 
 // A visit is one request. Its exported names are for the templates.
 type visit struct {
-	*site
+	*Dashboard
+	state  *app.State
 	w      http.ResponseWriter
 	r      *http.Request
 	params url.Values
 	client clientip.Client
-	guard  *slowdoor.Guard
-	cfg    slowdoor.Config // the guard's
+	guard  *app.Guard // nil if the one asked for does not exist
 
 	Page, GuardName string
 	Done, Problem   string // of an action
@@ -53,7 +54,7 @@ func (v *visit) isRefresh() bool { return v.r.Header.Get("X-Refresh") != "" }
 // and values in turn. Empty ones are left out.
 func (v *visit) Link(page string, pairs ...string) string {
 	params := url.Values{}
-	if v.GuardName != config.DefaultGuard {
+	if v.GuardName != gate.DefaultGuard {
 		params.Set("guard", v.GuardName)
 	}
 	for pair := range slices.Chunk(pairs, 2) {
@@ -78,25 +79,26 @@ func pageURL(page string, params url.Values) string {
 func (v *visit) URL() string { return pageURL(v.Page, v.params) }
 
 // Now is the time that countdowns start from, in Unix milliseconds.
-func (v *visit) Now() int64 { return v.opts.Now().UnixMilli() }
+func (v *visit) Now() int64 { return v.app.Now().UnixMilli() }
 
-func (v *visit) GuardNames() []string { return slices.Sorted(maps.Keys(v.Guards)) }
+func (v *visit) GuardNames() []string { return v.state.GuardNames() }
 
-func (v *visit) Health() slowdoor.Health { return v.opts.Store.Health() }
+func (v *visit) Health() slowdoor.Health { return v.app.Store.Health() }
 
 // Warnings are the reasons why the guard is not doing its usual work.
 func (v *visit) Warnings() (warnings []string) {
 	switch {
 	case !v.Health().Down:
-	case v.Settings.Store.Kind != config.Valkey:
+	case v.state.Config.Store.Kind != config.Valkey:
 		warnings = append(warnings, "The state file cannot be written. Decisions go on in memory, and a restart would lose them.")
 	case v.guard != nil:
-		warnings = append(warnings, "The store is down. "+outages[v.guard.Policy().OnOutage])
+		warnings = append(warnings, "The store is down. "+outages[v.guard.Settings.Policy.OnOutage])
 	}
 	switch {
-	case v.cfg.Disabled:
+	case v.guard == nil:
+	case v.guard.Settings.Disabled:
 		warnings = append(warnings, "This guard is turned off. It admits every attempt, and counts none.")
-	case v.cfg.DryRun:
+	case v.guard.Settings.DryRun:
 		warnings = append(warnings, "This guard is in a dry run. It shows what it would do, and refuses nobody.")
 	}
 	return warnings
@@ -108,20 +110,15 @@ var outages = map[slowdoor.Outage]string{
 	slowdoor.OutageAllow:  "This guard admits every attempt until it is back.",
 }
 
-// A mistake is an error that the administrator is told about in full.
-type mistake string
-
-func (m mistake) Error() string { return string(m) }
-
 func (v *visit) explain(err error) string {
-	if m, ok := errors.AsType[mistake](err); ok {
-		return string(m)
+	if m, ok := errors.AsType[*app.Mistake](err); ok {
+		return m.Text
 	}
 	if errors.Is(err, slowdoor.ErrUnavailable) { // the store has logged that, once
 		return "The store is unavailable."
 	}
-	if !v.isRefresh() && !errors.Is(err, context.Canceled) {
-		v.opts.Log.Warn("guard_failed", "error", err)
+	if !v.isRefresh() {
+		logs.GuardError(v.app.Log, err)
 	}
 	return "The guard cannot answer right now."
 }
@@ -134,14 +131,14 @@ func (v *visit) act(do action) (status int) {
 		return http.StatusOK
 	}
 	v.Problem = v.explain(err)
-	if _, ok := errors.AsType[mistake](err); ok {
+	if _, ok := errors.AsType[*app.Mistake](err); ok {
 		return http.StatusBadRequest
 	}
 	return http.StatusServiceUnavailable
 }
 
 func (v *visit) fail(status int, problem string) {
-	v.Problem, v.GuardName = problem, config.DefaultGuard
+	v.Problem, v.GuardName = problem, gate.DefaultGuard
 	v.write(status, "frame", v)
 }
 

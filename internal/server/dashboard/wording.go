@@ -63,9 +63,9 @@ func count(n int, one, many string) string {
 // A moment is a time, and the time at which it is shown.
 type moment struct{ At, now time.Time }
 
-func (v *visit) moment(at time.Time) moment { return moment{at.UTC(), v.opts.Now()} }
+func (v *visit) moment(at time.Time) moment { return moment{at.UTC(), v.app.Now()} }
 
-func (v *visit) after(d time.Duration) moment { return v.moment(v.opts.Now().Add(d)) }
+func (v *visit) after(d time.Duration) moment { return v.moment(v.app.Now().Add(d)) }
 
 // Left is a countdown, which the script carries on in the same form.
 func (m moment) Left() string {

@@ -6,37 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/wneessen/go-mail"
 
-	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-// Mail says how to send mail, and to whom.
-type Mail struct {
-	Server   *url.URL // smtp or smtps, perhaps with a user
-	Password string
-	From     string
-	Operator string    // may be empty
-	Users    Directory // may be nil
-	Site     string    // what the mail calls the site
-}
+func wantsOperatorMail(e *notice) bool { return e.Mail != nil && e.Mail.Operator != "" }
 
-func wantsOperatorMail(s *Settings, _ *slowdoor.Event) bool {
-	return s.Mail != nil && s.Mail.Operator != ""
-}
-
-func wantsUserMail(s *Settings, e *slowdoor.Event) bool {
-	return s.Mail != nil && concernsUser(e) && (e.Email != "" || s.Mail.Users != nil)
+func wantsUserMail(e *notice) bool {
+	return e.Mail != nil && e.concernsUser() && (e.Email != "" || e.Mail.KnowsOwners())
 }
 
 // A client's text appears only in a body, in quotes and with escapes.
-func (n *Notifier) prepareOperatorMail(ctx context.Context, s *Settings, e *slowdoor.Event) ([]delivery, error) {
+func (n *Notifier) prepareOperatorMail(ctx context.Context, e *notice) ([]delivery, error) {
 	if ok, err := n.passes(ctx, e, "", n.operator); !ok {
 		return nil, err
 	}
@@ -57,49 +44,46 @@ func (n *Notifier) prepareOperatorMail(ctx context.Context, s *Settings, e *slow
 	line("Failures", strconv.Itoa(e.Count), e.Signal == "")
 	body.WriteString("\nAt most 10 mails on this topic are sent in an hour. The log has every event.\n")
 	subject := strings.TrimSpace(fmt.Sprint("slowdoor: ", typeOf(e), " ", e.Signal))
-	return []delivery{s.Mail.delivery(s.Mail.Operator, subject, body.String())}, nil
+	return []delivery{sendMail(e.Mail, e.Mail.Operator, subject, body.String())}, nil
 }
 
-func (n *Notifier) prepareUserMail(ctx context.Context, s *Settings, e *slowdoor.Event) (deliveries []delivery, err error) {
-	// A directory knows the account's own spelling, and an attempt only the client's.
-	var owners []Owner
-	if s.Mail.Users != nil {
-		if owners, err = s.Mail.Users.Find(ctx, e); err != nil {
-			return nil, fmt.Errorf("looking a user up: %w", err)
-		}
+func (n *Notifier) prepareUserMail(ctx context.Context, e *notice) (deliveries []delivery, err error) {
+	owners, err := n.findOwners(ctx, e)
+	if err != nil {
+		return nil, fmt.Errorf("looking a user up: %w", err)
 	}
 	if len(owners) == 0 && e.Email != "" {
-		owners = []Owner{{User: e.User, Email: e.Email}}
+		owners = []config.Owner{{User: e.User, Email: e.Email}}
 	}
 	for _, owner := range owners {
 		if ok, err := n.passes(ctx, e, strings.ToLower(owner.Email), n.userHourly, n.userDaily); err != nil {
 			return deliveries, err
 		} else if ok {
-			subject, body := wordsFor(ctx, s, e, owner.User)
-			deliveries = append(deliveries, s.Mail.delivery(owner.Email, subject, body))
+			subject, body := wordsFor(ctx, e, owner.User)
+			deliveries = append(deliveries, sendMail(e.Mail, owner.Email, subject, body))
 		}
 	}
 	return deliveries, nil
 }
 
-func wordsFor(ctx context.Context, s *Settings, e *slowdoor.Event, user string) (subject, body string) {
-	account, at := fmt.Sprintf("your account %q at %s", user, s.Mail.Site), e.Time.UTC().Format("15:04 UTC on 2 January 2006")
+func wordsFor(ctx context.Context, e *notice, user string) (subject, body string) {
+	account, at := fmt.Sprintf("your account %q at %s", user, e.Mail.Site), e.Time.UTC().Format("15:04 UTC on 2 January 2006")
 	if e.IP.IsValid() {
 		at += ", from " + e.IP.String()
 	}
-	if topicOf(e) == newDevice {
-		return "A new device has logged in to " + s.Mail.Site, fmt.Sprintf(
+	if e.topic == newDevice {
+		return "A new device has logged in to " + e.Mail.Site, fmt.Sprintf(
 			"After failed attempts, a new device logged in to %s, at %s.\n\nIf that was not you, change your password now.\n", account, at)
 	}
 	body = fmt.Sprintf("There have been too many failed logins to %s. The last was at %s.\n\n", account, at)
-	if link := s.UnlockURL(ctx, e.Guard, slowdoor.Login{Realm: e.Realm, User: user}); link != "" {
+	if link := e.unlockURL(ctx, user); link != "" {
 		body += "Devices on which you have logged in before still work. If another tells you to wait, open this link on it. " +
 			"The link works once, for an hour, and you will still need your password.\n\n" + link + "\n\n"
 	}
-	return "Failed logins to " + s.Mail.Site, body + "If that was not you, make sure that your password is long and used nowhere else.\n"
+	return "Failed logins to " + e.Mail.Site, body + "If that was not you, make sure that your password is long and used nowhere else.\n"
 }
 
-func (m *Mail) delivery(to, subject, body string) delivery {
+func sendMail(m *config.Mail, to, subject, body string) delivery {
 	return func(ctx context.Context) error {
 		msg := mail.NewMsg(mail.WithNoDefaultUserAgent())
 		if err := errors.Join(msg.From(m.From), msg.To(to)); err != nil {
@@ -109,7 +93,7 @@ func (m *Mail) delivery(to, subject, body string) delivery {
 		msg.SetGenHeader("Auto-Submitted", "auto-generated")
 		msg.SetBodyString(mail.TypeTextPlain, body)
 
-		client, err := mail.NewClient(m.Server.Hostname(), m.options()...)
+		client, err := mail.NewClient(m.Server.Hostname(), mailOptions(m)...)
 		if err != nil {
 			return refusal{error: err, final: true}
 		}
@@ -124,8 +108,8 @@ func (m *Mail) delivery(to, subject, body string) delivery {
 	}
 }
 
-// options insist on TLS, except to this machine: a mail holds an unlock link.
-func (m *Mail) options() []mail.Option {
+// mailOptions insist on TLS, except to this machine: a mail holds an unlock link.
+func mailOptions(m *config.Mail) []mail.Option {
 	host, port, security := m.Server.Hostname(), "587", mail.WithTLSPolicy(mail.TLSMandatory)
 	login := mail.WithSMTPAuth(mail.SMTPAuthAutoDiscover)
 	if ip, _ := netip.ParseAddr(host); m.Server.Scheme == "smtps" {

@@ -6,21 +6,29 @@ package notice
 
 import (
 	"context"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/outside"
 )
 
-// Settings say where notices go. The zero value sends none.
-type Settings struct {
-	Webhook *Webhook
-	Mail    *Mail
+// A notice is an event, with the guard and the settings as they were when it happened.
+type notice struct {
+	slowdoor.Event
+	config.Notices
+	guard *app.Guard
+	topic topic
+}
 
-	// UnlockURL returns a link for a guard's user, or "" if there can be none.
-	UnlockURL func(ctx context.Context, guard string, login slowdoor.Login) string
+// unlockURL returns a link for a user. It is empty without a public_url, for a
+// guard with no devices, and during an outage.
+func (e *notice) unlockURL(ctx context.Context, user string) string {
+	link, _ := e.guard.NoticeLink(ctx, slowdoor.Login{Realm: e.Realm, User: user})
+	return link.URL
 }
 
 // A topic is what a notice is about. Each has its own queue and throttles, so a
@@ -49,14 +57,16 @@ func topicOf(e *slowdoor.Event) topic {
 
 // concernsUser reports whether an event is about one account, and not an
 // address that happened to try it last.
-func concernsUser(e *slowdoor.Event) bool {
+func (e *notice) concernsUser() bool {
 	return e.User != "" && (e.Kind == slowdoor.EventLoginSucceeded || e.By == slowdoor.ByUser || e.By == slowdoor.ByUserIP)
 }
 
 // A Notifier sends one server's notices.
 type Notifier struct {
-	settings atomic.Pointer[Settings]
-	log      *slog.Logger
+	app *app.App
+
+	webhookCalls, ownerLookups *outside.Service
+	gone                       atomic.Pointer[config.Webhook] // it answered 410; a reload makes a new one
 
 	// The throttles are in the store, so they hold across replicas and restarts.
 	hooks, operator, userHourly, userDaily *slowdoor.Limiter
@@ -67,35 +77,35 @@ type Notifier struct {
 
 // A channel prepares one kind of notice, in a queue for each topic.
 type channel struct {
-	wants   func(*Settings, *slowdoor.Event) bool
-	prepare func(context.Context, *Settings, *slowdoor.Event) ([]delivery, error)
+	wants   func(*notice) bool
+	prepare func(context.Context, *notice) ([]delivery, error)
 	queues  map[topic]*queue
 }
 
-// New returns a notifier with no settings yet.
-func New(store *slowdoor.Store, log *slog.Logger) *Notifier {
+// New returns a notifier. Have the app call its Observe.
+func New(a *app.App) *Notifier {
 	throttle := func(name string, count int, per time.Duration) *slowdoor.Limiter {
-		l, err := slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "notices " + name, Store: store, Rate: slowdoor.Rate{Count: count, Per: per}, MaxKeys: 100_000})
+		l, err := slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "notices " + name, Store: a.Store, Rate: slowdoor.Rate{Count: count, Per: per}, MaxKeys: 100_000})
 		if err != nil {
 			panic(err) // the settings are constants
 		}
 		return l
 	}
 	n := &Notifier{
-		log: log, hooks: throttle("by webhook", 600, time.Minute), operator: throttle("to the operator", 10, time.Hour),
+		app: a, webhookCalls: outside.New(sendTimeout), ownerLookups: outside.New(5 * time.Second),
+		hooks: throttle("by webhook", 600, time.Minute), operator: throttle("to the operator", 10, time.Hour),
 		userHourly: throttle("to a user hourly", 1, time.Hour), userDaily: throttle("to a user daily", 4, 24*time.Hour),
 	}
-	n.settings.Store(&Settings{})
 	ctx, stop := context.WithCancel(context.Background())
 	n.stop = stop
 	for name, c := range map[string]channel{
-		"webhook":       {wants: wantsWebhook, prepare: n.prepareWebhook},
+		"webhook":       {wants: n.wantsWebhook, prepare: n.prepareWebhook},
 		"operator mail": {wants: wantsOperatorMail, prepare: n.prepareOperatorMail},
 		"user mail":     {wants: wantsUserMail, prepare: n.prepareUserMail},
 	} {
 		c.queues = map[topic]*queue{}
 		for _, t := range topics {
-			q := newQueue(log.With("channel", name, "topic", string(t)))
+			q := newQueue(a.Log.With("channel", name, "topic", string(t)))
 			go q.run(ctx)
 			c.queues[t] = q
 		}
@@ -104,25 +114,27 @@ func New(store *slowdoor.Store, log *slog.Logger) *Notifier {
 	return n
 }
 
-// Use replaces the settings. Notices already queued keep the old ones.
-func (n *Notifier) Use(s Settings) { n.settings.Store(&s) }
-
-// Observe queues the notices that an event calls for.
+// Observe queues the notices that an event calls for. A guard in a dry run sends
+// only its signals.
 func (n *Notifier) Observe(e slowdoor.Event) {
-	if t := topicOf(&e); t != "" {
-		n.enqueue(t, e) // apart, so that no other event is copied to the heap
+	t := topicOf(&e)
+	if t == "" {
+		return
+	}
+	state := n.app.Current()
+	if guard := state.Guards[e.Guard]; guard != nil && (t == signal || !guard.Settings.DryRun) {
+		n.enqueue(&notice{e, state.Config.Notices, guard, t})
 	}
 }
 
-func (n *Notifier) enqueue(t topic, e slowdoor.Event) {
-	s := n.settings.Load()
+func (n *Notifier) enqueue(what *notice) {
 	for _, c := range n.channels {
-		if !c.wants(s, &e) {
+		if !c.wants(what) {
 			continue
 		}
-		q := c.queues[t]
+		q := c.queues[what.topic]
 		q.add(func(ctx context.Context) error {
-			deliveries, err := c.prepare(ctx, s, &e)
+			deliveries, err := c.prepare(ctx, what)
 			for _, d := range deliveries {
 				q.add(d)
 			}
@@ -143,14 +155,14 @@ func (n *Notifier) Close(ctx context.Context) {
 }
 
 // passes takes a notice from some throttles, and logs it if it is over one.
-func (n *Notifier) passes(ctx context.Context, e *slowdoor.Event, recipient string, throttles ...*slowdoor.Limiter) (bool, error) {
+func (n *Notifier) passes(ctx context.Context, e *notice, recipient string, throttles ...*slowdoor.Limiter) (bool, error) {
 	var charges []slowdoor.Charge
 	for _, l := range throttles {
-		charges = append(charges, slowdoor.Charge{Limiter: l, Key: ident.SecretKey(string(topicOf(e)) + " " + recipient), Cost: 1})
+		charges = append(charges, slowdoor.Charge{Limiter: l, Key: ident.SecretKey(string(e.topic) + " " + recipient), Cost: 1})
 	}
 	d, err := slowdoor.TakeAll(ctx, charges...)
 	if err == nil && !d.Allowed {
-		n.log.Info("notice_throttled", "event", string(e.Kind), "user", e.User)
+		n.app.Log.Info("notice_throttled", "event", string(e.Kind), "user", e.User)
 	}
 	return d.Allowed, err
 }

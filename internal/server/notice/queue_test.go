@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/slowdoor/slowdoor"
 )
 
 func TestRetries(t *testing.T) {
@@ -49,25 +44,5 @@ func TestAFullQueueDropsAndNeverBlocks(t *testing.T) {
 	}
 	if len(q.jobs) != maxQueued {
 		t.Errorf("%d are queued", len(q.jobs))
-	}
-}
-
-func TestRosters(t *testing.T) {
-	want := []Owner{{"Mara K", "mara@example.org"}}
-	for _, text := range []string{
-		"Mara K,mara@example.org", "\ufeffName;E-Mail\r\n;;\r\n\"Mara K\";\"mara@example.org\";\r\n", "# users\n\nMara K\t mara@example.org\n", "Mara K|mara@example.org",
-	} {
-		roster, err := ReadRoster(strings.NewReader(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, _ := roster.Find(t.Context(), &slowdoor.Event{Kind: slowdoor.EventLocked, User: "MARAK"}); !cmp.Equal(got, want) {
-			t.Errorf("%q gives %v", text, got)
-		}
-	}
-	for text, want := range map[string]string{"a,a@b\nc,d": "line 2", "id,name,mail\n1,a,a@b": "line 2", "": "no line"} {
-		if _, err := ReadRoster(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q gives %v", text, err)
-		}
 	}
 }

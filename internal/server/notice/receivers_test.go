@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/outside"
 )
 
 // curtRelay takes one mail, after a login by PLAIN, and hangs up at once.
@@ -37,8 +40,8 @@ func TestMailToALocalRelayThatWantsALoginAndHangsUp(t *testing.T) {
 	}
 	defer listener.Close()
 	go curtRelay(listener)
-	m := Mail{Server: &url.URL{Scheme: "smtp", User: url.User("slowdoor"), Host: listener.Addr().String()}, Password: "hunter2", From: "a@example.org"}
-	if err := m.delivery("b@example.org", "subject", "body")(t.Context()); err != nil {
+	m := &config.Mail{Server: &url.URL{Scheme: "smtp", User: url.User("slowdoor"), Host: listener.Addr().String()}, Password: "hunter2", From: "a@example.org"}
+	if err := sendMail(m, "b@example.org", "subject", "body")(t.Context()); err != nil {
 		t.Error(err)
 	}
 }
@@ -51,11 +54,8 @@ func TestAWebhooksRetryAfter(t *testing.T) {
 			w.WriteHeader(http.StatusTooManyRequests)
 		}))
 		t.Cleanup(endpoint.Close)
-		hook, err := NewWebhook(endpoint.URL, "whsec_"+strings.Repeat("A", 32))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if said, ok := errors.AsType[refusal](hook.send(t.Context(), "msg_1", nil)); !ok || said.wait.Round(time.Minute) != want {
+		n, hook := &Notifier{webhookCalls: outside.New(sendTimeout)}, &config.Webhook{URL: endpoint.URL, Keys: [][]byte{make([]byte, 24)}}
+		if said, ok := errors.AsType[refusal](n.sendWebhook(t.Context(), hook, "msg_1", nil)); !ok || said.wait.Round(time.Minute) != want {
 			t.Errorf("%s: got %v and a wait of %v", value, said.error, said.wait)
 		}
 	}

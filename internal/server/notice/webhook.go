@@ -3,7 +3,6 @@ package notice
 import (
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,42 +10,16 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/outside"
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const sendTimeout = 15 * time.Second
-
-// A Webhook is an endpoint that takes Standard Webhooks.
-type Webhook struct {
-	url     string
-	signers []*standardwebhooks.Webhook
-	service *outside.Service
-	gone    atomic.Bool
-}
-
-// NewWebhook returns an endpoint. Its secrets are separated by commas, and all sign.
-func NewWebhook(url, secrets string) (*Webhook, error) {
-	w := &Webhook{url: url, service: outside.New(sendTimeout)}
-	for secret := range strings.SplitSeq(secrets, ",") {
-		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
-		if err != nil || len(key) < 24 || len(key) > 64 {
-			return nil, errors.New("is not whsec_ and the base64 of 24 to 64 bytes")
-		}
-		signer, err := standardwebhooks.NewWebhookRaw(key)
-		if err != nil {
-			return nil, err
-		}
-		w.signers = append(w.signers, signer)
-	}
-	return w, nil
-}
 
 type payload struct {
 	Type      string    `json:"type"`
@@ -68,18 +41,18 @@ type data struct {
 	UnlockURL   string             `json:"unlock_url,omitempty"`
 }
 
-func typeOf(e *slowdoor.Event) string {
+func typeOf(e *notice) string {
 	if e.Kind == slowdoor.EventSignalEnded {
 		return "signal.ended"
 	}
-	return map[topic]string{lock: "login.locked", signal: "signal.started", newDevice: "login.new_device"}[topicOf(e)]
+	return map[topic]string{lock: "login.locked", signal: "signal.started", newDevice: "login.new_device"}[e.topic]
 }
 
-func wantsWebhook(s *Settings, _ *slowdoor.Event) bool {
-	return s.Webhook != nil && !s.Webhook.gone.Load()
+func (n *Notifier) wantsWebhook(e *notice) bool {
+	return e.Webhook != nil && e.Webhook != n.gone.Load()
 }
 
-func (n *Notifier) prepareWebhook(ctx context.Context, s *Settings, e *slowdoor.Event) ([]delivery, error) {
+func (n *Notifier) prepareWebhook(ctx context.Context, e *notice) ([]delivery, error) {
 	if ok, err := n.passes(ctx, e, "", n.hooks); !ok {
 		return nil, err
 	}
@@ -87,28 +60,32 @@ func (n *Notifier) prepareWebhook(ctx context.Context, s *Settings, e *slowdoor.
 		Guard: e.Guard, Realm: e.Realm, User: e.User, IP: e.IP, Rule: e.Rule, WaitSeconds: web.Seconds(e.Wait),
 		Count: e.Count, Signal: e.Signal, Source: e.Source, Evidence: e.Evidence,
 	}}
-	if topicOf(e) == lock && concernsUser(e) {
-		p.Data.UnlockURL = s.UnlockURL(ctx, e.Guard, slowdoor.Login{Realm: e.Realm, User: e.User})
+	if e.topic == lock && e.concernsUser() {
+		p.Data.UnlockURL = e.unlockURL(ctx, e.User)
 	}
 	body, err := json.Marshal(p)
 	id := "msg_" + rand.Text()
-	return []delivery{func(ctx context.Context) error { return s.Webhook.send(ctx, id, body) }}, err
+	return []delivery{func(ctx context.Context) error { return n.sendWebhook(ctx, e.Webhook, id, body) }}, err
 }
 
-func (w *Webhook) send(ctx context.Context, id string, body []byte) error {
-	if w.gone.Load() {
+func (n *Notifier) sendWebhook(ctx context.Context, w *config.Webhook, id string, body []byte) error {
+	if w == n.gone.Load() {
 		return nil
 	}
 	now := time.Now()
 	var signatures []string
-	for _, signer := range w.signers {
+	for _, key := range w.Keys {
+		signer, err := standardwebhooks.NewWebhookRaw(key)
+		if err != nil {
+			return err
+		}
 		signature, err := signer.Sign(id, now, body)
 		if err != nil {
 			return err
 		}
 		signatures = append(signatures, signature)
 	}
-	resp, err := w.service.Do(ctx, http.MethodPost, w.url, http.Header{
+	resp, err := n.webhookCalls.Do(ctx, http.MethodPost, w.URL, http.Header{
 		"Content-Type": {"application/json"}, "Webhook-Id": {id},
 		"Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)}, "Webhook-Signature": {strings.Join(signatures, " ")},
 	}, body)
@@ -118,7 +95,7 @@ func (w *Webhook) send(ctx context.Context, id string, body []byte) error {
 	case err != nil:
 		return err
 	case resp.Status == http.StatusGone:
-		w.gone.Store(true)
+		n.gone.Store(w)
 		return refusal{error: errors.New("the endpoint answered 410, so it gets no more until a reload"), final: true}
 	}
 	return refusal{error: fmt.Errorf("the endpoint answered %d", resp.Status), wait: retryAfter(resp.Header.Get("Retry-After"))}

@@ -1,176 +1,130 @@
-// Package proxy guards the logins of an app that cannot be changed. It sits in
-// front, since only there are both the user's name and the outcome visible.
-// Everything that is not a login streams through, within its limits.
+// Package proxy forwards requests to an app that cannot be changed, and streams
+// its answers back. The gate decides which requests go, and what the answers mean.
 package proxy
 
 import (
-	"cmp"
-	"context"
-	"log/slog"
+	"log"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/httpguard"
-	"github.com/slowdoor/slowdoor/internal/credential"
-	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/route"
-	"github.com/slowdoor/slowdoor/internal/server/limits"
-	"github.com/slowdoor/slowdoor/internal/server/notes"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-// Config configures a proxy.
-type Config struct {
-	Upstream *url.URL
-	Logins   []Login
-	Limits   *limits.Set
-	Guards   map[string]*slowdoor.Guard
-	ClientIP *clientip.Resolver
-	Sessions *notes.Book
-	CORS     web.CORSOrigins
-	Keys     *keyring.Ring // for what the challenge page carries
-	Breach   Breach
-	DryRun   bool // the whole server's
-
-	// MinFailure is the least time that a failed or refused login takes.
-	MinFailure time.Duration
-	Log        *slog.Logger
-}
+const connectTimeout = 10 * time.Second
 
 // A Proxy is the handler in front of the app.
 type Proxy struct {
-	*lasting
-	cfg   Config
-	plain httputil.ReverseProxy
+	app      *app.App
+	buffers  buffers
+	errorLog *log.Logger
 
-	doors          []*door // one for each login
-	basicDoor      *door   // one that reads Basic, if any does
-	sessionCookies []string
-	verified       recent
-}
-
-// lasting is what outlives a change of settings.
-type lasting struct {
-	transport      *http.Transport
+	transport *http.Transport
+	// On a fresh connection a login is never sent twice, and never lost to an idle
+	// connection that the app has just closed, which would count as a failure.
 	loginTransport *http.Transport
-
-	stopping       context.Context
-	stop           context.CancelFunc
-	logins         sync.RWMutex // each login in flight holds it for reading
-	warnOfSpelling sync.Once
-	lookups        atomic.Int64 // of passwords, in the background
 }
 
-// New returns a proxy with no settings yet. Call [Proxy.With] for one that serves.
-func New() *Proxy {
-	l := &lasting{transport: newTransport(), loginTransport: newTransport()}
-	// On a fresh connection a login is never sent twice, and never lost to an
-	// idle connection that the app has just closed, which would count as a failure.
-	l.loginTransport.DisableKeepAlives = true
-	l.stopping, l.stop = context.WithCancel(context.Background())
-	return &Proxy{lasting: l}
+// New returns the proxy to whichever upstream the settings name at the time.
+func New(a *app.App) *Proxy {
+	p := &Proxy{app: a, errorLog: logs.HTTP(a.Log), transport: newTransport(), loginTransport: newTransport()}
+	p.loginTransport.DisableKeepAlives = true
+	return p
 }
 
-// With returns a proxy with new settings. It shares p's connections to the app,
-// and closing either closes both.
-func (p *Proxy) With(cfg Config) *Proxy {
-	next := &Proxy{lasting: p.lasting, cfg: cfg}
-	next.plain = next.newReverseProxy()
-	for _, login := range cfg.Logins {
-		d := &door{Login: login, guard: cfg.Guards[login.Guard]}
-		next.doors = append(next.doors, d)
-		if login.Fields.Uses(credential.Basic) && (next.basicDoor == nil || next.basicDoor.DryRun) {
-			next.basicDoor = d
-		}
-		if login.Session != "" && !slices.Contains(next.sessionCookies, login.Session) {
-			next.sessionCookies = append(next.sessionCookies, login.Session)
-		}
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout:    connectTimeout,
+		ExpectContinueTimeout:  time.Second,
+		IdleConnTimeout:        90 * time.Second,
+		MaxIdleConnsPerHost:    256,
+		MaxResponseHeaderBytes: 1 << 20,
+		DisableCompression:     true, // or it would add an Accept-Encoding of its own
 	}
-	return next
 }
 
-// Close gives up on the logins that the app has not answered, and returns when
-// they have been settled as failures.
-func (p *Proxy) Close() {
-	p.stop()
-	p.logins.Lock()
-	defer p.logins.Unlock()
-	p.transport.CloseIdleConnections()
-}
+// Close closes the idle connections to the app.
+func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	web.SetBodyTimeout(w, r, web.StallTimeout)
-	if r.URL.Opaque != "" || r.Method == http.MethodConnect {
-		web.WriteDetail(w, http.StatusBadRequest, "The request must be for a path.")
-		return
+	state := p.app.Current()
+	upstream := state.Config.Upstream
+	x := state.Gate.Begin(w, r, func(x *gate.Exchange, question *http.Request) (*http.Response, error) {
+		direct(question, upstream, x)
+		return p.transport.RoundTrip(question)
+	})
+	if x != nil {
+		defer x.Close()
+		p.forward(w, x, upstream)
 	}
-	p.cfg.CORS.Allow(w, r) // until the app answers
-	path := route.ReadPath(r.URL)
-	p.cfg.Limits.Around(r.Method, path, p.cfg.ClientIP, func(w http.ResponseWriter, r *http.Request) {
-		p.serve(w, r, p.match(r, path))
-	}).ServeHTTP(w, r)
 }
 
-// UnlockPath is the one path that is the proxy's own, and not the app's.
-const UnlockPath = "/.slowdoor/unlock"
-
-func (p *Proxy) serveUnlock(w http.ResponseWriter, r *http.Request) {
-	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
-	guard := cmp.Or(p.cfg.Guards[r.URL.Query().Get("guard")], p.cfg.Guards["login"])
-	onError := func(_ *http.Request, err error) { p.logGuardError(err) }
-	httpguard.Login{Guard: guard, ClientIP: p.cfg.ClientIP, OnError: onError}.Unlock(w, r)
-}
-
-func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, m matches) {
-	if r.URL.Path == UnlockPath {
-		p.serveUnlock(w, r)
-		return
+func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, upstream *url.URL) {
+	r := x.Request
+	var upload *web.Upload // nil without a body
+	if r.ContentLength != 0 {
+		upload = web.NewUpload(w, r)
+		defer upload.Detach()
+		r = r.WithContext(r.Context())
+		r.Body = upload
 	}
-	if p.basicDoor != nil {
-		rd := reading{proxy: p, http: r}
-		if err := credential.NewRequest(r).CheckAuthorization(); err != nil {
-			if rd.reject(p.basicDoor, err); !p.basicDoor.DryRun {
-				web.WriteDetail(w, err.Status, err.Detail)
-				return
-			}
+
+	rp := httputil.ReverseProxy{Transport: p.transport, BufferPool: &p.buffers, ErrorLog: p.errorLog}
+	if x.IsLogin() {
+		rp.Transport = p.loginTransport
+	}
+	rp.Rewrite = func(r *httputil.ProxyRequest) {
+		r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what Go cannot parse
+		r.Out.URL.RawPath = route.RawPath(r.In.URL)
+		direct(r.Out, upstream, x)
+		x.RemoveBypasses(r.Out.Header)
+	}
+	rp.ModifyResponse = func(resp *http.Response) error {
+		w.Header()["Content-Type"] = nil // if the app sends none, do not guess one
+		if upload != nil && !upload.Done() && resp.StatusCode != http.StatusSwitchingProtocols {
+			// The app has answered early, and may still be reading. To reuse
+			// the connection, net/http would throw the rest of the upload away.
+			w.Header().Set("Connection", "close")
 		}
+		answer, err := gate.ReadAnswer(resp, x.NeedsBody())
+		if err != nil {
+			return err
+		}
+		return x.Finish(&answer)
 	}
-	if len(m.candidates) == 0 && len(m.neighbours) == 0 && m.newPassword == nil {
-		forward(p.plain, w, r)
-		return
+	rp.ErrorHandler = func(_ http.ResponseWriter, _ *http.Request, err error) {
+		if upload != nil && upload.Stalled() {
+			err = gate.ErrStalled
+		}
+		x.Abort(err)
 	}
-
-	// Reading the credentials replaces the body, and a handler must leave the
-	// request that it was given as it is.
-	r = r.Clone(r.Context())
-	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
-	request := credential.NewRequest(r)
-	if slices.ContainsFunc(m.candidates, func(c claim) bool { return c.Fields.Uses(credential.Form) && !c.DryRun }) && !p.restoreLogin(r, request) {
-		web.MessagePage(w, http.StatusBadRequest, "This page has expired", "Go back to the login, and try again.")
-		return
-	}
-	rd := reading{proxy: p, http: r, request: request}
-	ahead, login := rd.logins(m)
-	if rd.rejected != nil && !rd.rejected.by.DryRun {
-		web.WriteDetail(w, rd.rejected.Status, rd.rejected.Detail)
-		return
-	}
-	if ahead != nil && !p.verify(w, r, ahead) {
-		return
-	}
-	switch {
-	case m.newPassword != nil && p.refusesNewPassword(r, request, m.newPassword):
-		refuseBreached(w, r, "Go back and choose another.")
-	case login != nil:
-		p.serveLogin(w, r, login)
-	default:
-		forward(p.plain, w, r)
-	}
+	rp.ServeHTTP(w, r)
 }
+
+// direct addresses a request to the app, on behalf of an exchange's client.
+func direct(out *http.Request, upstream *url.URL, x *gate.Exchange) {
+	out.URL.Scheme, out.URL.Host = upstream.Scheme, upstream.Host
+	describeClient(out.Header, x.Request, x.Client)
+}
+
+const bufferSize = 32 << 10
+
+// buffers saves allocating a copy buffer for each response.
+type buffers struct{ pool sync.Pool }
+
+func (b *buffers) Get() []byte {
+	if buf, ok := b.pool.Get().(*[bufferSize]byte); ok {
+		return buf[:]
+	}
+	return make([]byte, bufferSize)
+}
+
+func (b *buffers) Put(buf []byte) { b.pool.Put((*[bufferSize]byte)(buf)) }

@@ -13,7 +13,6 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/rule"
-	"github.com/slowdoor/slowdoor/internal/server/blocks"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/memory"
 	"github.com/slowdoor/slowdoor/internal/trust"
@@ -37,23 +36,20 @@ func FuzzRecords(f *testing.F) {
 	f.Add(uint8(0), (&rule.Entry{Now: fuzzNow, Failures: []int64{fuzzNow - 2, fuzzNow - 1}}).Append(nil))
 	f.Add(uint8(0), (&rule.Entry{Now: fuzzNow, Until: fuzzNow - 1, Level: -1, Failures: slices.Repeat([]int64{fuzzNow}, 4)}).Append(nil))
 	f.Add(uint8(0), (&rule.Entry{Now: fuzzNow, Until: 6 * fuzzNow}).Append(nil))
-	f.Add(uint8(3), []byte("\x01"+`[{"user":"a","until":11400000000000}]`))
-	f.Add(uint8(3), []byte("\x01"+`[{"until":1900000001000}]`))
 	f.Add(uint8(1), account.Append(nil))
 	f.Add(uint8(2), cell.AppendContents(cell.Key.Append(nil)))
-	f.Add(uint8(3), []byte("\x01"+`[{"realm":"a","user":"MARA","until":1900000001000},{"range":"192.0.2.1-192.0.2.9","until":1900000002000}]`))
 	var cells encoder
 	cells.Cell("login", cell)
 	cells.Floor("login", 3, 4, fuzzNow+5)
-	f.Add(uint8(4), cells.chunks[0])
+	f.Add(uint8(3), cells.chunks[0])
 	for _, algorithm := range meter.Algorithms {
 		var tallies encoder
 		spec := meter.Spec{Algorithm: meter.Algorithm(algorithm), Count: 2, Window: 3_600_000, Burst: 2}
 		tallies.Tally("a", spec, memory.Tally{At: fuzzNow, Used: 2, Stamps: []meter.Stamp{{At: fuzzNow - 1}, {At: fuzzNow, Total: 1}}})
-		f.Add(uint8(4), tallies.chunks[0])
+		f.Add(uint8(3), tallies.chunks[0])
 	}
 
-	checks := []func(*testing.T, []byte){checkEntry, checkAccount, checkValkeyCell, checkBlocks, checkChunk}
+	checks := []func(*testing.T, []byte){checkEntry, checkAccount, checkValkeyCell, checkChunk}
 	f.Fuzz(func(t *testing.T, kind uint8, record []byte) { checks[int(kind)%len(checks)](t, record) })
 }
 
@@ -121,29 +117,6 @@ func checkValkeyCell(t *testing.T, record []byte) {
 	if c, err := read(record); err == nil {
 		if again, err := read(c.AppendContents(c.Key.Append(nil))); err != nil || !reflect.DeepEqual(c, again) {
 			t.Errorf("%+v is read back as %+v, %v", c, again, err)
-		}
-	}
-}
-
-// checkBlocks compares the index of the blocks with a walk over their list.
-func checkBlocks(t *testing.T, record []byte) {
-	backend := newMemory(t)
-	put(t, backend.Space("blocks.", store.Bounds{MaxKeys: 1}), store.Key{}, record)
-	set := blocks.Open(store.Attach(new(slowdoor.Store), backend), fuzzClock)
-	defer set.Close()
-	list, err := set.List(t.Context())
-	if err != nil && !errors.Is(err, wire.ErrDamaged) {
-		t.Error(err)
-	}
-	for _, b := range list {
-		login, want := blocks.Login{Realm: b.Realm, User: b.User, IP: b.Range.To()}, time.Duration(0)
-		for _, other := range list {
-			if other.Covers(login) {
-				want = max(want, other.Left)
-			}
-		}
-		if got := set.Wait(login); got != want || got <= 0 {
-			t.Errorf("%+v waits %v, and by the list %v", login, got, want)
 		}
 	}
 }

@@ -1,0 +1,145 @@
+// Package app is the running system: the store, the guards and limits on it, the
+// gate, their events, and what an administrator can do to them. It has no listener.
+// The proxy, the API, the dashboard and notices are faces on it.
+//
+// Settings take effect in one way, at the start and at a reload alike:
+// [App.Apply] changes the guards and limiters in place, and publishes a new
+// [State]. A face keeps no settings of its own, and asks [App.Current] each time.
+package app
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/diskstore"
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/valkeystore"
+)
+
+// Options are what an app needs for as long as it runs.
+type Options struct {
+	Config  *config.Config // the settings at the start
+	Secrets config.Secrets
+	Log     *slog.Logger
+
+	// Now, if set, is the clock of a store in memory or on disk, and of the dashboard.
+	Now func() time.Time
+}
+
+// An App is slowdoor at work.
+type App struct {
+	Store   *slowdoor.Store
+	Secrets config.Secrets
+	Log     *slog.Logger
+	Now     func() time.Time
+
+	blocks    *blockSet
+	work      *gate.Work
+	state     atomic.Pointer[State]
+	observers []func(slowdoor.Event)
+
+	reloadFailed atomic.Bool
+}
+
+// A State is one version of the settings, with the parts that run under it. It
+// never changes, so a request can keep the one that it began with.
+type State struct {
+	Config   *config.Config
+	Guards   map[string]*Guard
+	Limits   map[string]*Limit
+	ClientIP *clientip.Resolver
+	Gate     *gate.Gate
+}
+
+// GuardNames returns the names of the guards, in order.
+func (s *State) GuardNames() []string { return slices.Sorted(maps.Keys(s.Guards)) }
+
+// A Guard is a running guard, and the settings that it has under one [State].
+type Guard struct {
+	*slowdoor.Guard
+	Settings slowdoor.Config // with the policy's defaults filled in
+
+	// What this guard takes for one user, and for one address.
+	Names     ident.Names
+	Addresses ident.Mask
+
+	app *App
+}
+
+// A Limit is a running limiter, and the settings that it has under one [State].
+type Limit struct {
+	gate.Limit
+	Limiter *slowdoor.Limiter
+}
+
+// Open opens the store that the settings name. Add any observers, and then call
+// [App.Apply] with the same settings.
+func Open(opts Options) (*App, error) {
+	store, err := openStore(opts)
+	if err != nil {
+		return nil, err
+	}
+	a := &App{Store: store, Secrets: opts.Secrets, Log: opts.Log, Now: opts.Now, work: gate.NewWork()}
+	if a.Now == nil {
+		a.Now = time.Now
+	}
+	a.blocks = openBlocks(store, a.Now)
+	a.state.Store(&State{Config: opts.Config})
+	return a, nil
+}
+
+func openStore(opts Options) (*slowdoor.Store, error) {
+	cfg := opts.Config
+	onEvent := func(e slowdoor.Event) { logs.Event(opts.Log, slog.LevelInfo, e) }
+	switch cfg.Store.Kind {
+	case config.Valkey:
+		return valkeystore.Open(valkeystore.Config{URL: cfg.Store.URL, Password: opts.Secrets.StorePassword, OnEvent: onEvent})
+	case config.Disk:
+		return diskstore.Open(diskstore.Config{Dir: cfg.StateDir, Now: opts.Now, PruneInterval: cfg.PruneInterval, OnEvent: onEvent})
+	default:
+		return slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: opts.Now, PruneInterval: cfg.PruneInterval}), nil
+	}
+}
+
+// Current returns the state under the latest settings.
+func (a *App) Current() *State { return a.state.Load() }
+
+// Observe has a function called with every event of the guards and limiters. It
+// runs inside the request that caused the event, so it must be quick.
+func (a *App) Observe(observer func(slowdoor.Event)) { a.observers = append(a.observers, observer) }
+
+// reporter returns an OnEvent that logs routine events at a level, and tells the observers.
+func (a *App) reporter(level slog.Level) func(slowdoor.Event) {
+	return func(e slowdoor.Event) {
+		logs.Event(a.Log, level, e)
+		for _, observe := range a.observers {
+			observe(e)
+		}
+	}
+}
+
+// Warn logs that the set-up looks wrong.
+func (a *App) Warn(message string) { a.Log.Warn(string(slowdoor.EventWarning), "message", message) }
+
+// Stop settles the logins that are still with the upstream, and ends the detection
+// of signals. There are no more events after it, but the store is still open.
+func (a *App) Stop() {
+	a.work.Stop()
+	for _, g := range a.Current().Guards {
+		g.Close()
+	}
+}
+
+// Close saves what is unsaved, and closes the store. Call Stop first.
+func (a *App) Close() error {
+	a.blocks.close()
+	return a.Store.Close()
+}

@@ -1,0 +1,187 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/web"
+)
+
+// lapseMargin leaves time to settle an attempt before its reservation lapses,
+// since a lapse costs an address nothing.
+const lapseMargin = 500 * time.Millisecond
+
+// An attempt is a claim that has been put to its guard.
+type attempt struct {
+	*claim
+	x        *Exchange
+	ctx      context.Context // the request's, but it outlasts the client
+	login    slowdoor.Login
+	session  session // if the user comes from one
+	reserved *slowdoor.Attempt
+	earliest time.Time // that a failure may be answered
+}
+
+// askGuard reserves a place for a claim. Without a place it returns nil, and has
+// answered the client unless the door is in a dry run.
+func (x *Exchange) askGuard(c *claim) *attempt {
+	ctx, g := x.Request.Context(), x.gate
+	a := &attempt{claim: c, x: x, ctx: context.WithoutCancel(ctx), earliest: time.Now().Add(g.site.MinFailure)}
+	a.login = web.LoginFrom(x.Request, x.Client)
+	a.login.User, a.login.Secret = c.user, c.secret
+
+	var err error
+	if c.Fields.User.Kind == credential.Session {
+		a.session, err = g.sessions.find(ctx, c.Fields.User.Name, c.user)
+		a.login.Realm, a.login.User = a.session.realm, a.session.user
+	}
+	if err == nil {
+		a.reserved, err = c.guard.Begin(ctx, a.login)
+	}
+	if err == nil {
+		return a
+	}
+	logs.GuardError(g.opts.Log, err)
+	if !c.DryRun {
+		web.PauseUntil(ctx, a.earliest)
+		x.refuse(c, err)
+	}
+	return nil
+}
+
+// settle reports a verdict to the guard, unless one has been, and returns the
+// device token that it has earned.
+func (a *attempt) settle(v Verdict) (device string) {
+	report := a.reserved.Cancel
+	switch v {
+	case Success:
+		report = a.reserved.Succeed
+	case Failure:
+		report = a.reserved.Fail
+	case Neutral, Pending:
+	}
+	result, err := report(a.ctx)
+	logs.GuardError(a.x.gate.opts.Log, err)
+	return result.Device
+}
+
+// provesUser reports whether a right secret here is sure to be the named user's.
+func (a *attempt) provesUser() bool {
+	return a.exact && (a.Fields.User.Kind != credential.Session || a.session.proven)
+}
+
+// A forwardedLogin is an attempt whose request is with the app.
+type forwardedLogin struct {
+	*attempt
+	client  context.Context // ends when the client leaves
+	cancel  context.CancelCauseFunc
+	timeout *time.Timer
+	reached atomic.Bool // there was a connection, so the app may have checked the secret
+
+	stopWatching func() bool // for the server's end
+}
+
+// beginLogin asks the guard about a login that the app's answer will settle, and
+// reports whether the request goes on.
+func (x *Exchange) beginLogin(c *claim) bool {
+	work := x.gate.opts.Work
+	work.logins.RLock()
+	defer func() {
+		if x.login == nil {
+			work.logins.RUnlock() // otherwise close does
+		}
+	}()
+	a := x.askGuard(c)
+	if a == nil {
+		return c.DryRun
+	}
+
+	l := &forwardedLogin{attempt: a, client: x.Request.Context()}
+	ctx := httptrace.WithClientTrace(a.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { l.reached.Store(true) }})
+	ctx, l.cancel = context.WithCancelCause(ctx)
+	l.stopWatching = context.AfterFunc(work.stopping, func() { l.cancel(nil) })
+	l.timeout = time.AfterFunc(c.guard.LapseAfter()-lapseMargin, l.timeOut)
+
+	c.prepare(x.Request.Header)
+	x.Request, x.login = x.Request.WithContext(ctx), l
+	return true
+}
+
+// timeOut runs if the app has not answered by the time the reservation would lapse.
+func (l *forwardedLogin) timeOut() {
+	if !l.reached.Load() || !l.DryRun && l.Fields.InBody() {
+		l.cancel(errNoAnswer)
+		return
+	}
+	// It may be a long upload. Once it has been counted, it can go on.
+	l.settle(Failure)
+	l.endWithClient()
+}
+
+// endWithClient makes a settled login an ordinary request, which ends if its client leaves.
+func (l *forwardedLogin) endWithClient() {
+	context.AfterFunc(l.client, func() { l.cancel(nil) })
+}
+
+// finish settles the attempt by the app's answer, and holds a failure back until
+// it has taken as long as any other.
+func (l *forwardedLogin) finish(answer *Answer) error {
+	verdict := l.Judge(answer)
+	err := l.conclude(answer, verdict)
+	l.timeout.Stop()
+	l.endWithClient()
+	if verdict == Failure {
+		web.PauseUntil(l.x.Request.Context(), l.earliest)
+	}
+	return err
+}
+
+// conclude reports a verdict to the guard, and hands out what a right secret has earned.
+func (l *forwardedLogin) conclude(answer *Answer, verdict Verdict) error {
+	x := l.x
+	l.noteVerdict(x.gate.opts.Log, verdict, l.exact)
+
+	if verdict.isRight() && x.gate.refusesPassword(l.ctx, l.password, l.DryRun, "guard", l.Guard, "user", ident.ClipName(l.user), "ip", l.login.IP) {
+		l.settle(Neutral)
+		return errBreached // so that the client never gets the session
+	}
+	if verdict == Success && !l.provesUser() {
+		verdict = Neutral
+	}
+	device := l.settle(verdict)
+	if verdict == Success {
+		device = cmp.Or(l.trustFirstFactor(device), device)
+	}
+	if verdict.isRight() {
+		l.rememberSession(answer, verdict)
+	}
+	if device != "" {
+		web.SetDevice(x.w, device, x.Client.HTTPS)
+		answer.Header.Del("Cache-Control") // no-store has been set with the cookie
+	}
+	return nil
+}
+
+// abort settles a login that got no answer.
+func (l *forwardedLogin) abort() {
+	if l.reached.Load() {
+		l.settle(Failure)
+	} else {
+		l.settle(Neutral)
+	}
+}
+
+func (l *forwardedLogin) close() {
+	defer l.x.gate.opts.Work.logins.RUnlock()
+	l.timeout.Stop()
+	l.stopWatching()
+	l.cancel(nil)
+	l.settle(Failure)
+}

@@ -1,0 +1,75 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/netip"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/httpguard"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/web"
+)
+
+// ForwardAuth says where a front proxy's question meets address locks, and whose.
+type ForwardAuth struct {
+	Guards []string
+	Locks  []route.Pattern
+}
+
+const missingHeaders = "The front proxy must send X-Forwarded-Method, X-Forwarded-Uri and X-Forwarded-For."
+
+// ServeForwardAuth tells a front proxy whether a request may pass, for nginx's
+// auth_request, Caddy's forward_auth or Traefik's ForwardAuth. It answers 200, or
+// with the refusal that the client should get.
+//
+// The question has the request's headers but no body, and no answer from the app
+// ever follows. So it can apply limits and address locks, but cannot count a login.
+func (g *Gate) ServeForwardAuth(w http.ResponseWriter, r *http.Request) {
+	method, target := r.Header.Get("X-Forwarded-Method"), r.Header.Get("X-Forwarded-Uri")
+	if method == "" || target == "" || r.Header.Get("X-Forwarded-For") == "" {
+		g.opts.Log.Error("forward_auth_failed", "error", missingHeaders)
+		web.WriteDetail(w, http.StatusBadRequest, missingHeaders)
+		return
+	}
+	g.site.CORSOrigins.Allow(w, r)
+	path, ip := route.ReadTarget(target), g.opts.ForwardAuthIP.IP(r)
+	if route.Any(g.site.ForwardAuth.Locks, method, path) {
+		if err := g.checkLocks(r.Context(), ip); err != nil {
+			httpguard.Error(w, r, err)
+			return
+		}
+	}
+
+	original := r.WithContext(r.Context())
+	original.Method, original.Host = method, r.Header.Get("X-Forwarded-Host")
+	if g.applyLimits(w, original, path, ip) != nil {
+		web.WriteHeader(w, http.StatusOK, "text/plain")
+	}
+}
+
+// checkLocks returns the refusal with the longest wait, if the address is locked.
+func (g *Gate) checkLocks(ctx context.Context, ip netip.Addr) error {
+	var longest slowdoor.Event
+	for _, name := range g.site.ForwardAuth.Guards {
+		s, err := g.opts.Guards[name].Check(ctx, slowdoor.Login{IP: ip, Forwarded: true})
+		if err != nil && !errors.Is(err, slowdoor.ErrIncomplete) {
+			return err
+		}
+		// No challenge can be solved here, so one that stands in for a rule's lock is that lock.
+		if s.Reason == slowdoor.ReasonChallenge && s.Rule != "" {
+			s.Reason = slowdoor.ReasonLocked
+		}
+		if (s.Reason == slowdoor.ReasonLocked || s.Reason == slowdoor.ReasonBlocked) && s.RetryAfter > longest.Wait {
+			longest = slowdoor.Event{Kind: slowdoor.EventRequestRefused, Guard: name, IP: ip, Reason: s.Reason, Rule: s.Rule, Wait: s.RetryAfter}
+		}
+	}
+	if longest.Wait == 0 {
+		return nil
+	}
+	logs.Event(g.opts.Log, slog.LevelInfo, longest)
+	return &slowdoor.RefusedError{Reason: longest.Reason, Rule: longest.Rule, RetryAfter: longest.Wait}
+}

@@ -1,0 +1,174 @@
+// Package gate stands between one site's clients and its app. It applies the
+// site's limits, finds the logins among its requests, asks their guards, and
+// settles each attempt by the app's answer.
+//
+// It has no listener and forwards nothing. Whoever does calls [Gate.Begin], sends
+// the request to the app, and then calls [Exchange.Finish] or [Exchange.Abort].
+package gate
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/httpguard"
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/web"
+)
+
+// DefaultGuard is the guard that always exists, and is meant where none is named.
+const DefaultGuard = "login"
+
+// UnlockPath is the one path that is the gate's own, and not the app's.
+const UnlockPath = "/.slowdoor/unlock"
+
+// A Site is the settings that describe one app.
+type Site struct {
+	Logins      []Login
+	Limits      []Limit
+	Breach      Breach
+	ForwardAuth ForwardAuth
+	CORSOrigins web.CORSOrigins
+	MinFailure  time.Duration // the least time that a failed or refused login takes
+	DryRun      bool          // the whole server's
+}
+
+// Options are the running parts that a site's settings refer to.
+type Options struct {
+	Guards   map[string]*slowdoor.Guard
+	Limiters map[string]*slowdoor.Limiter
+	// ClientIP finds the client of a request, and ForwardAuthIP the client that a
+	// front proxy is asking about.
+	ClientIP, ForwardAuthIP *clientip.Resolver
+
+	Store   *slowdoor.Store
+	Secrets []string
+	MaxKeys int // the most sessions to remember
+	Log     *slog.Logger
+	Work    *Work
+}
+
+// A Gate is a site at work. It never changes: a reload makes a new one, on the
+// same guards, limiters and [Work].
+type Gate struct {
+	site Site
+	opts Options
+
+	doors     []*door // one for each login
+	basicDoor *door   // one that reads Basic, if any does; an enforced one if possible
+	limits    []runningLimit
+	sessions  *sessions
+	verified  recent
+	pageKeys  *keyring.Ring // for the login that a challenge page carries
+}
+
+// New returns the gate for settings that package config has accepted.
+func New(site Site, opts Options) *Gate {
+	g := &Gate{site: site, opts: opts, sessions: newSessions(site.Logins, opts), pageKeys: keyring.New(opts.Secrets, "proxy.")}
+	for _, login := range site.Logins {
+		d := &door{Login: login, guard: opts.Guards[login.Guard]}
+		g.doors = append(g.doors, d)
+		if login.Fields.Uses(credential.Basic) && (g.basicDoor == nil || g.basicDoor.DryRun) {
+			g.basicDoor = d
+		}
+	}
+	for _, limit := range site.Limits {
+		g.limits = append(g.limits, runningLimit{limit, opts.Limiters[limit.Config.Name]})
+	}
+	return g
+}
+
+// Begin decides whether a request may go to the app. If not, it answers the
+// client and returns nil. Otherwise the caller must close the exchange.
+func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchange {
+	web.SetBodyTimeout(w, r, web.StallTimeout)
+	if r.URL.Opaque != "" || r.Method == http.MethodConnect {
+		web.WriteDetail(w, http.StatusBadRequest, "The request must be for a path.")
+		return nil
+	}
+	g.site.CORSOrigins.Allow(w, r) // until the app answers
+
+	x := &Exchange{Client: g.opts.ClientIP.Resolve(r), gate: g, w: w}
+	path := route.ReadPath(r.URL)
+	if x.Request = g.applyLimits(w, r, path, x.Client.IP); x.Request == nil {
+		return nil
+	}
+	x.limit, x.remaining = w.Header()[web.LimitHeader], w.Header()[web.RemainingHeader]
+
+	if r.URL.Path == UnlockPath {
+		g.serveUnlock(w, x.Request)
+		return nil
+	}
+	if !x.checkAuthorization() {
+		return nil
+	}
+	if m := g.match(r, path); !m.isEmpty() && !x.checkLogins(m, ask) {
+		return nil
+	}
+	return x
+}
+
+// checkLogins reads the credentials of a request whose path has logins, and puts
+// them to their guards. It reports whether the request goes on.
+func (x *Exchange) checkLogins(m matches, ask Asker) bool {
+	// Reading the credentials replaces the body, and a handler must leave the
+	// request that it was given as it is.
+	x.Request = x.Request.Clone(x.Request.Context())
+	web.SetBodyTimeout(x.w, x.Request, web.SmallBodyTimeout)
+	request := credential.NewRequest(x.Request)
+	if m.takesForm() && !x.restoreLogin(request) {
+		web.MessagePage(x.w, http.StatusBadRequest, "This page has expired", "Go back to the login, and try again.")
+		return false
+	}
+
+	verifyFirst, login := x.readLogins(request, m)
+	switch {
+	case x.answerRejection():
+		return false
+	case verifyFirst != nil && !x.verify(verifyFirst, ask):
+		return false
+	case m.newPassword != nil && x.refusesNewPassword(request, m.newPassword):
+		x.refuseBreached("Go back and choose another.")
+		return false
+	}
+	return login == nil || x.beginLogin(login)
+}
+
+func (g *Gate) serveUnlock(w http.ResponseWriter, r *http.Request) {
+	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
+	guard := cmp.Or(g.opts.Guards[r.URL.Query().Get("guard")], g.opts.Guards[DefaultGuard])
+	onError := func(_ *http.Request, err error) { logs.GuardError(g.opts.Log, err) }
+	httpguard.Login{Guard: guard, ClientIP: g.opts.ClientIP, OnError: onError}.Unlock(w, r)
+}
+
+// Work is what the gates of one process have under way, whichever reload made them.
+type Work struct {
+	stopping context.Context
+	stop     context.CancelFunc
+	logins   sync.RWMutex // each login in flight holds it for reading
+	lookups  atomic.Int64 // of leaked passwords, in the background
+}
+
+// NewWork returns one with nothing under way.
+func NewWork() *Work {
+	w := &Work{}
+	w.stopping, w.stop = context.WithCancel(context.Background())
+	return w
+}
+
+// Stop gives up on the logins that the app has not answered, and returns when
+// they have been settled.
+func (w *Work) Stop() {
+	w.stop()
+	w.logins.Lock()
+	defer w.logins.Unlock()
+}

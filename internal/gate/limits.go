@@ -1,0 +1,106 @@
+package gate
+
+import (
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/httpguard"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/netlist"
+	"github.com/slowdoor/slowdoor/internal/route"
+)
+
+// A Limit is one limit's settings, with the routes of all entries that share its name.
+type Limit struct {
+	Config   slowdoor.LimitConfig // without Store and OnEvent
+	Match    []route.Pattern
+	Key      Key
+	Allow    *netlist.List // the addresses that a limit by address leaves alone
+	Status   int
+	LogLevel slog.Level
+}
+
+// Exempts reports whether the allow list lifts the limit for an address.
+func (l *Limit) Exempts(ip netip.Addr) bool {
+	return (l.Key == ByIP || l.Key == BySubnet) && l.Allow.Contains(ip)
+}
+
+// Counts reports whether the limit applies to a request from an address.
+func (l *Limit) Counts(method string, path route.Path, ip netip.Addr) bool {
+	return route.Any(l.Match, method, path) && !l.Exempts(ip)
+}
+
+// A Key says whose requests share a budget.
+type Key string
+
+// The keys. The last is followed by a header's name.
+const (
+	ByIP     Key = "ip"
+	BySubnet Key = "subnet"
+	ByUser   Key = "user"
+	Global   Key = "global"
+	ByHeader Key = "header:"
+)
+
+// Header returns the name of the header that k stands for, if it does.
+func (k Key) Header() (name string, ok bool) { return strings.CutPrefix(string(k), string(ByHeader)) }
+
+// OfAddress returns the limiter's key for a client, unless k needs more than its address.
+func (k Key) OfAddress(ip netip.Addr) string {
+	switch k {
+	case ByIP:
+		return ident.IPKey(ip)
+	case BySubnet:
+		return ident.SubnetKey(ip)
+	default:
+		return ""
+	}
+}
+
+// OfText returns the limiter's key for what a caller of the API has sent. An
+// address shares its budget with proxied requests from there.
+func (k Key) OfText(text string) string {
+	ip, err := clientip.Parse(text)
+	switch isAddress := err == nil || text == ""; {
+	case k == ByUser:
+		return text
+	case k == Global, isAddress && (k == ByIP || k == BySubnet):
+		return k.OfAddress(ip)
+	default:
+		return ident.SecretKey(text)
+	}
+}
+
+func (k Key) ofRequest(ip netip.Addr) httpguard.Key {
+	if name, ok := k.Header(); ok {
+		return httpguard.ByHeader(name)
+	}
+	return func(*http.Request) string { return k.OfAddress(ip) }
+}
+
+type runningLimit struct {
+	Limit
+	limiter *slowdoor.Limiter
+}
+
+// applyLimits charges a request to all the limits on its route. It returns the
+// request to go on with, or nil if it has answered.
+func (g *Gate) applyLimits(w http.ResponseWriter, r *http.Request, path route.Path, ip netip.Addr) *http.Request {
+	var budgets []httpguard.Budget
+	for i := range g.limits {
+		if l := &g.limits[i]; l.Counts(r.Method, path, ip) {
+			budgets = append(budgets, httpguard.Budget{Limiter: l.limiter, Key: l.Key.ofRequest(ip), Status: l.Status})
+		}
+	}
+	if len(budgets) == 0 {
+		return r
+	}
+	var admitted *http.Request
+	admit := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { admitted = r })
+	httpguard.LimitAll(budgets...)(admit).ServeHTTP(w, r)
+	return admitted
+}

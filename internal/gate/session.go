@@ -1,0 +1,186 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/keyring"
+	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/wire"
+)
+
+// A session that has been forgotten has a budget of its own. So one that awaits
+// a second factor is kept for far longer than anyone needs to type a code.
+const (
+	sessionLife        = 24 * time.Hour
+	pendingSessionLife = 30 * 24 * time.Hour
+)
+
+const (
+	sessionVersion = 1
+
+	// unseenRealm keeps the names made up for unknown sessions apart from users'.
+	unseenRealm = "session"
+)
+
+// A session is what the gate knows of one of the app's session cookies. It tells
+// whose a code is, on a form that has no name.
+type session struct {
+	realm, user string
+	proven      bool   // the user's secret was right, on the route that was meant
+	awaiting    string // the guard whose trust a second factor will earn
+}
+
+// sessions keeps them as side state, under keyed hashes of the cookies.
+type sessions struct {
+	cookies []string // the names of the site's session cookies
+	side    *store.Side
+	ring    *keyring.Ring
+	log     *slog.Logger
+}
+
+func newSessions(logins []Login, opts Options) *sessions {
+	const name = "notes.sessions"
+	s := &sessions{
+		side: store.OpenSide(opts.Store, store.SideOptions{Name: name, MaxKeys: opts.MaxKeys, LocalInOutage: true}),
+		ring: keyring.New(opts.Secrets, name), log: opts.Log,
+	}
+	for _, login := range logins {
+		if login.Session != "" && !slices.Contains(s.cookies, login.Session) {
+			s.cookies = append(s.cookies, login.Session)
+		}
+	}
+	return s
+}
+
+// key is the same for all values that some app takes for one session. Otherwise
+// each spelling of a cookie would be a new session, with a new budget.
+func (ss *sessions) key(cookie, value string) keyring.MAC {
+	return ss.ring.Sign(keyring.Note, nil, cookie+"="+ident.Fold(strings.ReplaceAll(route.Unescape(value), "+", " ")))
+}
+
+// proof is stored with a proven session, so that only its exact value proves the user.
+func (ss *sessions) proof(value string) uint64 {
+	mac := ss.ring.Sign(keyring.Note, nil, value)
+	return binary.BigEndian.Uint64(mac[:])
+}
+
+// find returns the session with a cookie's value. One that no login here has
+// begun is a user of its own, and proves nothing.
+func (ss *sessions) find(ctx context.Context, cookie, value string) (s session, err error) {
+	if value == "" {
+		return session{}, nil
+	}
+	key, proof := ss.key(cookie, value), ss.proof(value)
+	err = ss.side.Update(ctx, key, func(_ int64, record []byte) *store.Record {
+		r := wire.Open(record, sessionVersion)
+		s = session{realm: string(r.Bytes()), user: string(r.Bytes()), awaiting: string(r.Bytes())}
+		s.proven = r.Uint64() == proof
+		if r.Close() != nil {
+			s = session{realm: unseenRealm, user: fmt.Sprintf("%.8x", key)}
+		}
+		return nil
+	})
+	return s, err
+}
+
+func (ss *sessions) keep(ctx context.Context, cookie, value string, s session) {
+	var proof uint64
+	if s.proven {
+		proof = ss.proof(value)
+	}
+	life := sessionLife
+	if s.awaiting != "" {
+		life = pendingSessionLife
+	}
+	record := wire.AppendBytes(wire.AppendBytes(wire.AppendBytes([]byte{sessionVersion}, s.realm), s.user), s.awaiting)
+	record = binary.BigEndian.AppendUint64(record, proof)
+	logs.GuardError(ss.log, ss.side.Update(ctx, ss.key(cookie, value), func(now int64, _ []byte) *store.Record {
+		return &store.Record{Value: record, Expires: now + life.Milliseconds(), EvictLast: s.awaiting != ""}
+	}))
+}
+
+// follow carries a session's user over to the cookie that replaces it. An app may
+// replace one on any route, and keep the second factor pending.
+func (ss *sessions) follow(answer *Answer) {
+	for _, cookie := range ss.cookies {
+		if value := answer.cookie(cookie); value != "" && !ss.carryOver(answer.Request, cookie, value) {
+			answer.Header.Del("Set-Cookie") // or the new session would have a new budget
+		}
+	}
+}
+
+// maxAlikeCookies allows for the cookies of other apps that use the same name.
+const maxAlikeCookies = 4
+
+// carryOver returns false if it cannot tell whose session has been replaced.
+func (ss *sessions) carryOver(r *http.Request, cookie, value string) bool {
+	ctx, sent := context.WithoutCancel(r.Context()), credential.CookieValues(r.Header, cookie)
+	if len(sent) > maxAlikeCookies {
+		return false
+	}
+	var known []session
+	for _, old := range sent {
+		if old == value {
+			return true
+		}
+		s, err := ss.find(ctx, cookie, old)
+		logs.GuardError(ss.log, err)
+		if s.user != "" && s.realm != unseenRealm {
+			s.proven = false // it may have become someone else's
+			known = append(known, s)
+		}
+	}
+	if known = slices.Compact(known); len(known) == 1 {
+		ss.keep(ctx, cookie, value, known[0])
+	}
+	return len(known) <= 1
+}
+
+// rememberSession ties the session that the app has begun to the attempt's user.
+func (a *attempt) rememberSession(answer *Answer, v Verdict) {
+	if a.Session == "" || a.login.User == "" {
+		return
+	}
+	sent, _ := credential.Cookie(answer.Request.Header, a.Session) // one that is unclear is none
+	value := cmp.Or(answer.cookie(a.Session), sent)
+	if value == "" {
+		return
+	}
+	s := session{realm: a.login.Realm, user: a.login.User, proven: a.provesUser()}
+	if len(s.user) > ident.MaxName {
+		// It can only be padding, which must not buy a new budget.
+		s.user, s.proven = ident.ClipName(ident.Fold(s.user)), false
+	}
+	if v == Pending {
+		s.awaiting = cmp.Or(a.session.awaiting, a.Guard)
+	}
+	a.x.gate.sessions.keep(a.ctx, a.Session, value, s)
+}
+
+// trustFirstFactor follows a right second factor. It gives the session's user the
+// trust that the password alone did not earn, and returns the device cookie with
+// that token added.
+func (a *attempt) trustFirstFactor(device string) string {
+	opts := &a.x.gate.opts
+	guard := opts.Guards[a.session.awaiting]
+	if guard == nil || guard == a.guard {
+		return ""
+	}
+	login := a.login
+	login.Device = cmp.Or(device, login.Device)
+	result, err := guard.Trust(a.ctx, login)
+	logs.GuardError(opts.Log, err)
+	return result.Device
+}

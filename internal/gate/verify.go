@@ -1,0 +1,120 @@
+package gate
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/slowdoor/slowdoor/internal/web"
+)
+
+// Verify says how to ask the app about a request's credentials before it is
+// forwarded. The request's own answer may come only after a long upload, may be
+// the same for a wrong password and a missing right, and may not be about the
+// named user at all.
+type Verify struct {
+	Target *url.URL // a path that answers 401 to wrong credentials, and 200 to right ones
+
+	// User is where that answer may name the user, as paths in its JSON. If it
+	// is set, a 200 that names someone else earns nothing.
+	User []string
+}
+
+// verify settles a claim by asking the app, and reports whether the request goes on.
+func (x *Exchange) verify(c *claim, ask Asker) (goesOn bool) {
+	g := x.gate
+	g.opts.Work.logins.RLock()
+	defer g.opts.Work.logins.RUnlock()
+	a := x.askGuard(c)
+	if a == nil {
+		return c.DryRun
+	}
+	// A guess that is neither relayed nor forwarded tells the client nothing.
+	defer a.settle(Neutral)
+
+	id := sha256.Sum256(fmt.Appendf(nil, "%p %v %q %q", c.door, a.login.IP, c.user, c.secret))
+	if g.verified.has(id) {
+		return true
+	}
+	ctx, cancel := context.WithTimeoutCause(a.ctx, c.guard.LapseAfter()-lapseMargin, errNoAnswer)
+	defer cancel()
+	defer context.AfterFunc(g.opts.Work.stopping, cancel)()
+	answer, err := x.askAbout(ctx, c, ask)
+	if err != nil {
+		if !c.DryRun {
+			x.answerAppFailure(ctx, err)
+		}
+		return c.DryRun
+	}
+
+	v := c.judgeVerification(&answer, c.user)
+	if answer.Status != http.StatusForbidden { // which a token with few rights gets every time
+		c.noteVerdict(g.opts.Log, v, c.exact)
+	}
+	a.settle(v) // a token would go to programs that keep no cookies, so none is set
+	if v == Success {
+		g.verified.add(id)
+	}
+	goesOn = c.DryRun || v != Failure && !MeansDown(answer.Status)
+	if !goesOn {
+		web.PauseUntil(x.Request.Context(), a.earliest)
+		x.w.Header()["Www-Authenticate"] = answer.Header["Www-Authenticate"]
+		web.WriteHeader(x.w, answer.Status, answer.Header.Get("Content-Type"))
+		_, _ = x.w.Write(answer.Body) // fails only if the client has left
+	}
+	return goesOn
+}
+
+// askAbout sends the app a request with nothing of the client's but its credentials.
+func (x *Exchange) askAbout(ctx context.Context, c *claim, ask Asker) (Answer, error) {
+	question := &http.Request{Method: http.MethodGet, URL: new(*c.Verify.Target), Host: x.Request.Host, Header: http.Header{}}
+	question.Header.Set("User-Agent", "slowdoor")
+	for _, name := range c.Fields.Headers() {
+		question.Header[name] = x.Request.Header[name]
+	}
+	resp, err := ask(x, question.WithContext(ctx))
+	if err != nil {
+		return Answer{}, err
+	}
+	defer resp.Body.Close()
+	return ReadAnswer(resp, true)
+}
+
+const (
+	recentLife = 10 * time.Second
+	maxRecent  = 10_000
+)
+
+// recent holds the credentials that were right a moment ago, so that a burst
+// such as a clone costs the app one further password check and not three. They
+// still have to pass the guard, and they earn nothing anew.
+type recent struct {
+	mu  sync.Mutex
+	ids map[[sha256.Size]byte]bool
+}
+
+func (r *recent) has(id [sha256.Size]byte) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ids[id]
+}
+
+func (r *recent) add(id [sha256.Size]byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ids == nil {
+		r.ids = map[[sha256.Size]byte]bool{}
+		time.AfterFunc(recentLife, func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.ids = nil
+		})
+	}
+	if len(r.ids) < maxRecent {
+		r.ids[id] = true
+	}
+}

@@ -1,0 +1,46 @@
+package notice
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/ident"
+)
+
+// findOwners returns whom to tell about an event. Its name is as a client typed it,
+// while users_file and users_url know each account's own spelling.
+func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, error) {
+	if e.Mail.OwnersURL != "" {
+		return n.askForOwner(ctx, e)
+	}
+	if e.Realm != "" {
+		return nil, nil
+	}
+	// Look-alikes share their locks, but not their logins. A login in another ASCII
+	// case is told to the owner even without ignore_case, since many apps ignore case
+	// unannounced, and a missed warning costs more than a needless one.
+	concerns := e.guard.Names.SameBudget
+	if e.topic == newDevice {
+		concerns = ident.Names{IgnoreCase: true}.SameAccount
+	}
+	return slices.DeleteFunc(e.Mail.Owners.Alike(e.User), func(o config.Owner) bool { return !concerns(o.User, e.User) }), nil
+}
+
+func (n *Notifier) askForOwner(ctx context.Context, e *notice) ([]config.Owner, error) {
+	question, _ := json.Marshal(data{Guard: e.Guard, Realm: e.Realm, User: e.User}) // it has only strings
+	resp, err := n.ownerLookups.Do(ctx, http.MethodPost, e.Mail.OwnersURL, http.Header{"Content-Type": {"application/json"}}, question)
+	var owner config.Owner
+	switch {
+	case err != nil:
+		return nil, err
+	case resp.Status == http.StatusNotFound:
+		return nil, nil
+	case resp.Status != http.StatusOK || json.Unmarshal(resp.Body, &owner) != nil || owner.User == "" || owner.Email == "":
+		return nil, fmt.Errorf("it answered %d, with no user and email", resp.Status)
+	}
+	return []config.Owner{owner}, nil
+}

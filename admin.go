@@ -69,10 +69,7 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 		}
 	}
 	text := strings.ToLower(q.Search)
-	concerns := func(*compiledRule, store.Key) bool { return true }
-	if q.User != "" || q.IP.IsValid() {
-		concerns = g.subject(&Login{Realm: q.Realm, User: q.User, IP: q.IP}).concerns
-	}
+	who := g.subject(&Login{Realm: q.Realm, User: q.User, IP: q.IP})
 	first := firstRows{limit: cmp.Or(max(q.Limit, 0), 100)}
 
 	var page Page
@@ -85,7 +82,7 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 		if entry.Locked {
 			page.Locked++
 		}
-		if !q.All && !entry.Locked || q.Rule != "" && q.Rule != r.name || compareKeys(key, after) <= 0 || !first.wants(key) || !concerns(r, key) {
+		if !q.All && !entry.Locked || q.Rule != "" && q.Rule != r.name || compareKeys(key, after) <= 0 || !first.wants(key) || !who.concerns(r, key) {
 			return
 		}
 		if entry.Identifier = g.identifier(r, key, e); strings.Contains(strings.ToLower(entry.Identifier), text) {
@@ -212,23 +209,15 @@ func (f *firstRows) trim() {
 // every request. Known addresses and device tokens stay.
 func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
 	g := guard.live.Load()
-	c := g.subject(&login)
-	if !c.hasUser() && !c.ip.IsValid() {
+	who := g.subject(&login)
+	if who.isEveryone() {
 		return 0, fmt.Errorf("nothing to release: %w", ErrIncomplete)
 	}
-
-	// A full store may have dropped a user's entry and kept its debt as a floor
-	// (see [store.Cell]). A scan does not see those, so they are released by key.
-	var withFloors []store.Key
-	for i := range g.rules {
-		if key := g.rules[i].key(&c.parts); c.hasUser() && key.LeavesFloor {
-			withFloors = append(withFloors, key)
-		}
-	}
-	return g.releaseWhere(ctx, c, withFloors, c.concerns)
+	return g.releaseAbout(ctx, who)
 }
 
-// A subject is a user, an address or both, as an administrator names them.
+// A subject is a user, an address or both, as an administrator names them. With
+// neither it stands for everyone.
 type subject struct {
 	client
 	parts keyParts
@@ -240,17 +229,19 @@ func (g *engine) subject(login *Login) *subject {
 	return s
 }
 
+func (s *subject) isEveryone() bool { return !s.hasUser() && !s.ip.IsValid() }
+
 // concerns reports whether an entry counts by the subject's name or address,
 // and agrees with as much of the two as it has.
 func (s *subject) concerns(r *compiledRule, key store.Key) bool {
 	byUser, byIP := s.hasUser() && r.byUser(), s.ip.IsValid() && r.byAddress()
-	return (byUser || byIP) && (!byUser || key.User == s.parts[r.user]) && (!byIP || key.Addr == s.parts[r.addr])
+	return (byUser || byIP || s.isEveryone()) && (!byUser || key.User == s.parts[r.user]) && (!byIP || key.Addr == s.parts[r.addr])
 }
 
 // ReleaseAll removes all of the guard's entries, and returns how many there
 // were. Known addresses and device tokens stay.
 func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
-	return guard.live.Load().releaseWhere(ctx, &subject{}, nil, func(*compiledRule, store.Key) bool { return true })
+	return guard.live.Load().releaseAbout(ctx, &subject{})
 }
 
 // ReleaseEntry removes the entry with an [Entry.ID], or returns [ErrNotFound].
@@ -271,30 +262,29 @@ func (guard *Guard) ReleaseEntry(ctx context.Context, id string) error {
 	return nil
 }
 
-// releaseWhere releases the given keys, and then all stored ones that match. It
-// sends one event, about who.
-func (g *engine) releaseWhere(ctx context.Context, who *subject, keys []store.Key, match func(*compiledRule, store.Key) bool) (int, error) {
+// releaseAbout releases the entries that concern a subject, and sends one event.
+func (g *engine) releaseAbout(ctx context.Context, who *subject) (int, error) {
 	var (
 		n      int
 		failed error
 	)
-	release := func(key store.Key) {
-		if failed != nil {
+	release := func(r *compiledRule, key store.Key) {
+		if failed != nil || !who.concerns(r, key) {
 			return
 		}
 		var gone *rule.Entry
-		if gone, failed = g.release(ctx, g.ruleByID(key.Rule), key); failed == nil && !gone.Idle() {
+		if gone, failed = g.release(ctx, r, key); failed == nil && !gone.Idle() {
 			n++
 		}
 	}
-	for _, key := range keys {
-		release(key)
-	}
-	err := g.scan(ctx, func(_ int64, r *compiledRule, key store.Key, _ *rule.Entry) {
-		if match(r, key) {
-			release(key)
+	// A full store may have dropped a user's entry and kept its debt as a floor
+	// (see [store.Cell]). A scan does not see those, so they are released by key.
+	for i := range g.rules {
+		if r := &g.rules[i]; who.hasUser() && r.emptyKey.LeavesFloor {
+			release(r, r.key(&who.parts))
 		}
-	})
+	}
+	err := g.scan(ctx, func(_ int64, r *compiledRule, key store.Key, _ *rule.Entry) { release(r, key) })
 	if err = cmp.Or(failed, err); err == nil || n > 0 {
 		g.emit(Event{Kind: EventReleased, Realm: who.realm, User: who.name, IP: who.ip, Count: n})
 	}

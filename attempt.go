@@ -317,12 +317,10 @@ func (guard *Guard) Resume(id string) (*Attempt, error) {
 	record, ok := g.ring.OpenText(keyring.AttemptID, id)
 	a := &Attempt{g: g}
 	if !ok || a.decode(record) != nil {
-		return nil, errNoAttempt
+		return nil, fmt.Errorf("resuming an attempt: %w", ErrNotFound)
 	}
 	return a, nil
 }
-
-var errNoAttempt = fmt.Errorf("resuming an attempt: %w", ErrNotFound)
 
 func (t *ticket) encode() []byte {
 	b := binary.BigEndian.AppendUint64([]byte{ticketVersion}, t.id)

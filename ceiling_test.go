@@ -33,6 +33,7 @@ func TestThePresetsCeilings(t *testing.T) {
 
 // The guesser makes so many guesses as soon as each is allowed, rests, and starts over.
 func TestNoRhythmBeatsARulesCeiling(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		span := func(name string) time.Duration {
 			return rapid.SampledFrom([]time.Duration{10 * time.Minute, time.Hour, 5 * time.Hour, 24 * time.Hour}).Draw(t, name)

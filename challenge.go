@@ -50,7 +50,7 @@ const (
 	signalWait = time.Minute
 )
 
-func (c *Config) validateChallenger() *ConfigError {
+func (c *Config) validateChallenger() error {
 	if c.Challenger == nil {
 		return nil
 	}

@@ -172,8 +172,11 @@ func (d *decision) admitOrWait(ctx context.Context, maxWait time.Duration) error
 	defer cancel()
 	for mustWait() && waiting.Err() == nil {
 		d.sendEvents() // now, because in the queue a slow OnEvent would hold up the others
-		key := d.verdict.enforced.counter.cell.Key
-		queued := d.g.waiters(d.lane).Wait(waiting, key, func() (leaveQueue bool) {
+		key, waiters := d.verdict.enforced.counter.cell.Key, &d.g.otherWaiters
+		if d.lane&inTrusted != 0 {
+			waiters = &d.g.trustedWaiters
+		}
+		queued := waiters.Wait(waiting, key, func() (leaveQueue bool) {
 			err = d.tryAdmit(ctx)
 			return !mustWait() || d.verdict.enforced.counter.cell.Key != key
 		})

@@ -132,12 +132,14 @@ func (guard *Guard) emit(e Event) {
 	cfg.OnEvent(e)
 }
 
-// isHeard reports whether anything takes the guard's events.
-func (g *engine) isHeard() bool { return g.live.Load().cfg.OnEvent != nil || g.signals.detector != nil }
+// isHeard reports whether anything takes the decision's events.
+func (d *decision) isHeard() bool {
+	return !d.checkOnly && (d.g.live.Load().cfg.OnEvent != nil || d.g.signals.detector != nil)
+}
 
 // report keeps an event for sendEvents, since a step runs under the store's locks.
 func (d *decision) report(e Event) {
-	if d.g.isHeard() && !d.checkOnly {
+	if d.isHeard() {
 		d.events = append(d.events, e)
 	}
 }
@@ -168,7 +170,7 @@ func (d *decision) event(kind EventKind) Event {
 }
 
 func (d *decision) reportRefusal(refusal *RefusedError, dryRun bool) {
-	if !d.g.isHeard() {
+	if !d.isHeard() {
 		return
 	}
 	e := d.event(EventLoginRefused)

@@ -90,13 +90,7 @@ const (
 // Validate returns the *[ConfigError] that [New] would return for these
 // settings, or nil. It builds nothing and does not touch the store.
 func (c Config) Validate() error {
-	if err := c.withDefaults().validate(); err != nil {
-		return err
-	}
-	return nil
-}
-
-func (c Config) validate() *ConfigError {
+	c = c.withDefaults()
 	for _, secret := range c.Secrets {
 		if len(secret) < keyring.MinSecretLength {
 			return &ConfigError{"secret", "is shorter than 32 characters", "make one with: openssl rand -hex 32"}
@@ -137,7 +131,7 @@ type Guard struct {
 	ownsStore bool
 
 	// Two lists, so that strangers cannot fill the one that trusted clients wait in.
-	trustedWaiters, otherWaiters *waitlist.List[store.Key]
+	trustedWaiters, otherWaiters waitlist.List[store.Key]
 
 	proxyCheck proxyCheck
 	detection  detection
@@ -173,11 +167,9 @@ func New(cfg Config) (*Guard, error) {
 		secrets = []string{rand.Text() + rand.Text()}
 	}
 	guard := &Guard{
-		ring:           keyring.New(secrets, cfg.withDefaults().Name),
-		ownsStore:      cfg.Store == nil,
-		trustedWaiters: waitlist.New[store.Key](),
-		otherWaiters:   waitlist.New[store.Key](),
-		verifying:      verifications{by: map[ident.AddressKey]int{}},
+		ring:      keyring.New(secrets, cfg.withDefaults().Name),
+		ownsStore: cfg.Store == nil,
+		verifying: verifications{by: map[ident.AddressKey]int{}},
 	}
 	if guard.ownsStore {
 		cfg.Store = NewMemoryStore(MemoryConfig{})
@@ -267,13 +259,6 @@ func (guard *Guard) Close() error {
 		return nil
 	}
 	return guard.live.Load().cfg.Store.Close()
-}
-
-func (g *engine) waiters(lane laneSet) *waitlist.List[store.Key] {
-	if lane&inTrusted != 0 {
-		return g.trustedWaiters
-	}
-	return g.otherWaiters
 }
 
 // allowsDespite reports whether err is an outage in which attempts pass uncounted.

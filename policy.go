@@ -3,6 +3,7 @@ package slowdoor
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -133,12 +134,10 @@ var lanes = []Lane{LaneDevice, LaneKnown, LaneChallenged, LaneSuspect, LaneStran
 
 // first returns the first lane of the set, or "".
 func (s laneSet) first() Lane {
-	for i, lane := range lanes {
-		if s&(1<<i) != 0 {
-			return lane
-		}
+	if s == 0 {
+		return ""
 	}
-	return ""
+	return lanes[bits.TrailingZeros8(uint8(s))]
 }
 
 const day = 24 * time.Hour

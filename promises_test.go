@@ -144,6 +144,7 @@ func newSiege(t tester, maxKeys int) *siege {
 }
 
 func TestNoStrategyBeatsTheCeilingOrKeepsTheOwnerOut(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	worst := 0
 	rapid.Check(t, func(t *rapid.T) {
@@ -177,6 +178,7 @@ func TestNoStrategyBeatsTheCeilingOrKeepsTheOwnerOut(t *testing.T) {
 }
 
 func TestSolvedChallengesBuyOnlyAFewMore(t *testing.T) {
+	t.Parallel()
 	const bought = 35
 	worst := 0
 	rapid.Check(t, func(t *rapid.T) {
@@ -200,6 +202,7 @@ func TestSolvedChallengesBuyOnlyAFewMore(t *testing.T) {
 }
 
 func TestGuessingAsSoonAsAllowed(t *testing.T) {
+	t.Parallel()
 	s := newSiege(t, 0)
 	start := s.clock.now()
 	for s.clock.now().Sub(start) < 24*time.Hour {
@@ -216,6 +219,7 @@ func TestGuessingAsSoonAsAllowed(t *testing.T) {
 }
 
 func TestCeilingHoldsWhenNothingIsReported(t *testing.T) {
+	t.Parallel()
 	s := newSiege(t, 0)
 	for range 24 * 60 * 6 {
 		s.play(move{Parallel: 3, Ending: "lapse", Pause: 10 * time.Second})
@@ -226,6 +230,7 @@ func TestCeilingHoldsWhenNothingIsReported(t *testing.T) {
 }
 
 func TestCeilingHoldsAmongHeavierDecoys(t *testing.T) {
+	t.Parallel()
 	s := newSiege(t, 2000)
 	s.decoys(2000)
 	for range 24 * 60 {
@@ -237,6 +242,7 @@ func TestCeilingHoldsAmongHeavierDecoys(t *testing.T) {
 }
 
 func TestAnOfficeGetsInOnItsFirstMorning(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	for seed := range uint64(20) {
 		g, clock := newGuardOnFakeClock(t, slowdoor.Config{})

@@ -6,5 +6,12 @@ import (
 	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 )
 
-func TestScenarios(t *testing.T)          { scenario.Run(t, scenario.Memory) }
-func TestFullStoreScenarios(t *testing.T) { scenario.RunFull(t, scenario.Memory) }
+func TestScenarios(t *testing.T) {
+	t.Parallel()
+	scenario.Run(t, scenario.Memory)
+}
+
+func TestFullStoreScenarios(t *testing.T) {
+	t.Parallel()
+	scenario.RunFull(t, scenario.Memory)
+}

@@ -164,6 +164,7 @@ func TestUnknownUsersShowInABusySite(t *testing.T) {
 // more from one office within the first hour of each working day. One try in ten
 // is mistyped, a tenth of those in the name, and a few people give up.
 func TestAnOrdinaryWeekRaisesNoSignal(t *testing.T) {
+	t.Parallel()
 	s, random := newSite(t, 2), rand.New(rand.NewPCG(1, 2))
 	devices, tries := map[int]string{}, 0
 	logIn := func(person int, ip netip.Addr) {

@@ -39,8 +39,8 @@ func (d *Detector) Merge(ctx context.Context) (Report, error) {
 		}
 		return t
 	}
-	for _, c := range changed {
-		found = append(found, judge(c.Subject, share(c.Subject), c.label)...)
+	for s, label := range changed {
+		found = append(found, judge(s, share(s), label)...)
 	}
 	for i := range successes {
 		a := &successes[i]
@@ -53,20 +53,16 @@ func (d *Detector) Merge(ctx context.Context) (Report, error) {
 	return report, errors.Join(append(errs, err)...)
 }
 
-type labelled struct {
-	Subject
-	label string
-}
-
-func (d *Detector) takeChanges() (changed []labelled, successes []Attempt, o outcomes, more bool) {
+// takeChanges returns as many changed tallies as one merge takes, with their labels.
+func (d *Detector) takeChanges() (changed map[Subject]string, successes []Attempt, o outcomes, more bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	changed = make([]labelled, 0, min(len(d.changed), maxPerMerge))
+	changed = map[Subject]string{}
 	for s, label := range d.changed {
 		if len(changed) == maxPerMerge {
 			break
 		}
-		changed = append(changed, labelled{s, label})
+		changed[s] = label
 		delete(d.changed, s)
 	}
 	successes, o = d.successes, d.outcomes

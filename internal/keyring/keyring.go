@@ -99,15 +99,18 @@ func (r *Ring) Checksums() []uint32 {
 
 const saltSize = 16
 
-// Seal encrypts and authenticates a message.
-func (r *Ring) Seal(p Purpose, message []byte) []byte {
+// SealText encrypts and authenticates a message, as a token for a client to keep.
+// The token is safe in a URL and in a cookie.
+func (r *Ring) SealText(p Purpose, message []byte) string {
 	salt := make([]byte, saltSize, saltSize+len(message)+aes.BlockSize)
 	rand.Read(salt)
-	return r.aead(0, p, salt).Seal(salt, zeroNonce[:], message, nil)
+	return wire.EncodeText(r.aead(0, p, salt).Seal(salt, zeroNonce[:], message, nil))
 }
 
-// Open returns the message that any of the secrets sealed.
-func (r *Ring) Open(p Purpose, sealed []byte) ([]byte, bool) {
+// OpenText returns the message in a token that any of the secrets has sealed. It
+// takes only the token's one spelling, so the text can serve as its identity.
+func (r *Ring) OpenText(p Purpose, text string) ([]byte, bool) {
+	sealed := wire.DecodeText(text)
 	if len(sealed) < saltSize {
 		return nil, false
 	}
@@ -118,18 +121,6 @@ func (r *Ring) Open(p Purpose, sealed []byte) ([]byte, bool) {
 		}
 	}
 	return nil, false
-}
-
-// SealText is Seal for a token that a client keeps: the result is safe in a URL
-// and in a cookie.
-func (r *Ring) SealText(p Purpose, message []byte) string {
-	return wire.EncodeText(r.Seal(p, message))
-}
-
-// OpenText returns the message in a token from [Ring.SealText]. It takes only
-// the token's one spelling, so the text can serve as the token's identity.
-func (r *Ring) OpenText(p Purpose, text string) ([]byte, bool) {
-	return r.Open(p, wire.DecodeText(text))
 }
 
 // Each message has a key of its own, so the nonce can be fixed. Random nonces

@@ -81,12 +81,7 @@ func (e *Entry) Idle() bool { return !e.counting() && len(e.Reservations) == 0 }
 func (e *Entry) IsReserved(id uint64) bool { return e.reservation(id) >= 0 }
 
 func (e *Entry) reservation(id uint64) int {
-	for i := range e.Reservations {
-		if e.Reservations[i].ID == id {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(e.Reservations, func(r Reservation) bool { return r.ID == id })
 }
 
 // Unreserve removes an attempt's reservation and reports whether it was there.

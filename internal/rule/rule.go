@@ -119,6 +119,21 @@ func (r *Rule) Count(e *Entry) int {
 	}
 }
 
+// MostFailures returns the most attempts that the rule admits on one key within
+// less than a span, if they all fail, however they are timed.
+func (r *Rule) MostFailures(span int64) int64 {
+	if r.IsWindow() {
+		return r.mostInWindows(span - 1)
+	}
+	// The debt grows until the wait is a whole drain. From then on it takes one
+	// forgiven failure to make another.
+	debt := int64(r.Free)
+	for n := 0; doubled(r.Wait, n, r.Drain) < r.Drain; n++ {
+		debt++
+	}
+	return debt + (span-1)/r.Drain
+}
+
 // Keep tells a store how to treat an entry.
 type Keep struct {
 	Expires     int64 // from then on the entry is as good as empty

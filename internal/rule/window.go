@@ -50,3 +50,25 @@ func (r *Rule) failWindow(e *Entry) bool {
 	e.Level++
 	return true
 }
+
+// mostInWindows assumes the best strategy. A guesser can sit through some locks,
+// stop one failure short of the next, and wait a window for the doubling to start
+// over. The first loop finds the best rate of such rounds. The second adds a last
+// round, which needs no such wait and so goes through as many locks as still fit.
+func (r *Rule) mostInWindows(span int64) (most int64) {
+	each := int64(r.MaxFailures)
+	rate := float64(each) / float64(r.MaxLock) // from the longest locks alone
+	for locks, locked := 0, int64(0); locks <= 64 && locked+r.Window <= span; locks++ {
+		rate = max(rate, float64(int64(locks+1)*each-1)/float64(locked+r.Window))
+		locked += doubled(r.Lock, locks, r.MaxLock)
+	}
+	for locks, locked := 0, int64(0); locks <= 64 && locked <= span; locks++ {
+		n := int64(locks+1) * each
+		if left := span - locked; left >= min(r.Window, r.MaxLock) {
+			n += int64(rate * float64(left))
+		}
+		most = max(most, n)
+		locked += doubled(r.Lock, locks, r.MaxLock)
+	}
+	return most
+}

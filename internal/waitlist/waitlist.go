@@ -22,9 +22,10 @@ const (
 // wakes it when a reservation lapses or is settled by another process.
 const pollInterval = 50 * time.Millisecond
 
-// A List is a set of queues by key.
+var seed = maphash.MakeSeed()
+
+// A List is a set of queues by key. The zero value is empty.
 type List[K comparable] struct {
-	seed    maphash.Seed
 	waiting atomic.Int64
 	shards  [16]shard[K]
 }
@@ -40,17 +41,8 @@ type queue struct {
 	wake   chan struct{}
 }
 
-// New returns an empty list.
-func New[K comparable]() *List[K] {
-	l := &List[K]{seed: maphash.MakeSeed()}
-	for i := range l.shards {
-		l.shards[i].queues = map[K]*queue{}
-	}
-	return l
-}
-
 func (l *List[K]) shard(key K) *shard[K] {
-	return &l.shards[maphash.Comparable(l.seed, key)%uint64(len(l.shards))]
+	return &l.shards[maphash.Comparable(seed, key)%uint64(len(l.shards))]
 }
 
 // Wait queues on a key and calls try whenever that may be worth it, until try
@@ -88,6 +80,9 @@ func (l *List[K]) join(key K) *queue {
 	if l.waiting.Add(1) > MaxTotal || q != nil && q.length >= MaxPerKey {
 		l.waiting.Add(-1)
 		return nil
+	}
+	if sh.queues == nil {
+		sh.queues = map[K]*queue{}
 	}
 	if q == nil {
 		q = &queue{turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}

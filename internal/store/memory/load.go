@@ -27,9 +27,8 @@ func (l *loader) Cell(name string, c store.Cell) {
 	defer sh.mu.Unlock()
 	p.item = sh.find(sh.chains[p.chain], &c.Key)
 	var room claim
-	s.write(&c, &p, &room, s.sequence.Add(1), l.now)
-	s.publish(p.shard, c.Key.Quota)
-	s.quotas[c.Key.Quota].used.Add(int64(-room.have))
+	s.write(&c, &p, &room, s.writes.Add(1), l.now)
+	s.quotas[c.Key.Quota].release(room.have)
 }
 
 func (l *loader) Floor(name string, seed uint64, slot uint32, expires int64) {

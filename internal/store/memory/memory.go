@@ -109,9 +109,7 @@ func (s *Store) Prune(ctx context.Context) (int, error) {
 		n += t.prune(ctx)
 	}
 	for _, sp := range spaces {
-		for q := range sp.quotas {
-			n += sp.prune(ctx, &sp.quotas[q])
-		}
+		n += sp.prune(ctx)
 	}
 	return n, ctx.Err()
 }

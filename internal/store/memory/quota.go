@@ -1,81 +1,110 @@
 package memory
 
 import (
-	"sync/atomic"
+	"math/rand/v2"
 
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-// A quota counts one class of a space's items, and finds the one that should
-// go next without taking any lock.
+// A quota is the cells of a space that have one [store.Quota]. It counts them,
+// and evicts them.
 type quota struct {
-	room
-	_ [56]byte
-
-	// What is first in each shard's order.
-	expiries, holds, ranks board
-
+	capacity
+	space *space
 	class store.Quota
 }
 
-// A board shows one number per shard. It is written under that shard's lock
-// and read without, so a reader checks again once it has the lock.
-type board [shardCount]atomic.Int64
-
-func (b *board) set(shard int, v int64) {
-	// Most writes change nothing here, and a load leaves the cache line shared.
-	if b[shard].Load() != v {
-		b[shard].Store(v)
-	}
+// A claim is the room that one update needs and has under one quota.
+type claim struct {
+	required, optional int // its new cells
+	have               int
+	exhausted          bool // there is no room for the optional cells
 }
 
-func (b *board) lowest() (shard int, v int64) {
-	v = never
-	for i := range b {
-		if x := b[i].Load(); x < v {
-			shard, v = i, x
+func (c *claim) missing() int {
+	if c.exhausted {
+		return c.required - c.have
+	}
+	return c.required + c.optional - c.have
+}
+
+// fill evicts cells until a claim has the room that it needs.
+func (q *quota) fill(c *claim) error {
+	if c.missing() <= 0 {
+		return nil
+	}
+	e := eviction{Bounds: *q.space.bounds.Load(), table: &q.capacity, shards: shardCount, now: q.space.now()}
+	e.KeepLive = e.KeepLive && q.class != store.Accounts
+	for c.missing() > 0 {
+		switch freed, wait := e.run(c.missing(), func(shard int) { q.sample(shard, &e) }, q.evict); {
+		case freed > 0:
+			c.have += freed
+		case c.have >= c.required:
+			c.exhausted = true
+		default:
+			return &store.FullError{Wait: wait}
 		}
 	}
-	return shard, v
+	return nil
 }
 
-// publish must follow any changes to a shard's order, before its lock is let go.
-func (s *space) publish(shard int, class store.Quota) {
-	sh, q := &s.shards[shard], &s.quotas[class]
-	o, rank := &sh.orders[class], int64(never)
-	if r := o.lightest(); r != 0 {
-		rank = int64(sh.at(r).rank)
-	}
-	q.ranks.set(shard, rank)
-	q.expiries.set(shard, o.expiries.earliest())
-	q.holds.set(shard, o.holds.earliest())
-}
-
-// refresh makes an item the youngest of its weight.
-func (s *space) refresh(shard int, r ref) {
-	sh := &s.shards[shard]
-	if it := sh.at(r); !it.held {
-		o := &sh.orders[it.key.Quota]
-		o.unlink(&sh.slab, r)
-		it.rank = rankOf(it.weight(), s.sequence.Add(1))
-		o.link(&sh.slab, r)
-		s.publish(shard, it.key.Quota)
-	}
-}
-
-// room counts keys, plus the places that decisions under way have claimed.
-type room struct{ used atomic.Int64 }
-
-// take claims up to n of the unused room, and returns how much it got.
-func (r *room) take(n, limit int) int {
-	for {
-		used := r.used.Load()
-		got := min(int64(n), int64(limit)-used)
-		if got <= 0 {
-			return 0
+// sample shows an eviction the candidates of one shard. Pinned cells do not count
+// towards the sample's size, so a guard refuses a newcomer only if all its cells are
+// pinned. That stays cheap, because a chunk or a shard that was found to have no
+// candidate is skipped until it changes or its soonest deadline comes.
+func (q *quota) sample(shard int, e *eviction) {
+	sh := &q.space.shards[shard]
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if sh.soonest[q.class].evictableAt(e.KeepLive) <= e.now {
+		soonest := deadlines{never, never}
+		for n := range shuffled(len(sh.chunks)) {
+			ch := &sh.chunks[n]
+			if ch.quota != q.class {
+				continue
+			}
+			if ch.soonest.evictableAt(e.KeepLive) <= e.now {
+				if ch.sample(shard, n, e); !e.wantsMore() {
+					return
+				}
+				ch.updateSoonest()
+			}
+			soonest = soonest.earlier(ch.soonest)
 		}
-		if r.used.CompareAndSwap(used, used+got) {
-			return int(got)
+		sh.soonest[q.class] = soonest
+	}
+	e.earliest = min(e.earliest, sh.soonest[q.class].evictableAt(e.KeepLive))
+}
+
+// sample shows an eviction the candidates in a shard's nth chunk, from a random one on.
+func (ch *chunk) sample(shard, n int, e *eviction) {
+	start := rand.IntN(chunkSize)
+	for step := 0; step < chunkSize && e.wantsMore(); step++ {
+		i := (start + step) % chunkSize
+		if it := &ch.items[i]; ch.has(i) && it.evictableAt(e.KeepLive) <= e.now {
+			c := candidate{shard: shard, slot: int(refAt(n, i)), weight: int64(it.weight), written: it.written}
+			if it.expires <= e.now {
+				c.weight = expired
+			}
+			e.consider(c)
 		}
 	}
+}
+
+func (q *quota) evict(c candidate, now int64) bool {
+	s, r := q.space, ref(c.slot)
+	sh := &s.shards[c.shard]
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if c.slot > len(sh.chunks)*chunkSize || sh.at(r).written != c.written {
+		return false
+	}
+	if it := sh.at(r); it.expires > now {
+		if it.key.LeavesFloor {
+			s.floors.raise(s.floors.slot(&it.key), it.expires)
+		}
+		s.noteUnsaved(sh, r)
+	}
+	s.remove(sh, r)
+	return true
 }

@@ -64,7 +64,7 @@ func (s *Store) SaveChanges(sink Sink) (complete bool) {
 	return !s.saving.lost.Swap(false)
 }
 
-// saveChanges goes round the shards, with one key at a time: see [stride].
+// saveChanges goes round the shards, with one key at a time: see [walkBatch].
 func (s *space) saveChanges(name string, sink Sink) {
 	var (
 		unsaved [shardCount][]store.Key
@@ -108,9 +108,9 @@ func (sh *shard) cell(r ref, now int64) store.Cell {
 	if it.expires <= now {
 		return store.Cell{Key: it.key}
 	}
-	c := store.Cell{Key: it.key, Value: sh.value(r), Expires: it.expires, Weight: it.weight()}
-	if it.held {
-		c.PinnedUntil = sh.orders[it.key.Quota].holds[it.heapIndex].at
+	c := store.Cell{Key: it.key, Value: sh.value(r), Expires: it.expires, Weight: int(it.weight)}
+	if it.pinnedUntil > now {
+		c.PinnedUntil = it.pinnedUntil
 	}
 	return c
 }
@@ -149,7 +149,7 @@ func (s *Store) SaveAll(sink Sink, pause func() error) error {
 
 func (s *space) saveAll(name string, sink Sink, pause func() error) error {
 	now := s.now()
-	if err := s.walk(func(sh *shard, r ref) { sink.Cell(name, sh.cell(r, now)) }, pause); err != nil {
+	if err := s.walk(everyChunk, func(sh *shard, r ref) { sink.Cell(name, sh.cell(r, now)) }, pause); err != nil {
 		return err
 	}
 	table := s.floors.table.Load()

@@ -14,6 +14,7 @@ import (
 // shardCount lets a set of shards be the bits of a uint64.
 const shardCount = 64
 
+// A space implements [store.Space].
 type space struct {
 	now    clock
 	seed   maphash.Seed
@@ -22,18 +23,14 @@ type space struct {
 	floors floors
 	shards [shardCount]shard
 	quotas [store.QuotaCount]quota
-
-	sequence atomic.Uint64 // for ranks
+	writes atomic.Int64 // numbers every write, which gives cells their age
 }
 
 func newSpace(now clock, saving *saving) *space {
 	s := &space{now: now, seed: maphash.MakeSeed(), saving: saving}
 	s.floors.seed = rand.Uint64() | 1
 	for class := range store.QuotaCount {
-		s.quotas[class].class = class
-		for shard := range shardCount {
-			s.publish(shard, class)
-		}
+		s.quotas[class].space, s.quotas[class].class = s, class
 	}
 	return s
 }
@@ -42,14 +39,15 @@ func newSpace(now clock, saving *saving) *space {
 type place struct {
 	shard int
 	chain uint32
-	first int // the first of the update's cells to have this subject
-	head  ref // that of the chain, in the first cell's place
+	first int // the first of the update's cells with the same subject
+	head  ref // the chain's first item; set only in that first cell's place
 	item  ref
 }
 
-// locate puts all rules' keys for one subject in one chain, so that a decision
-// takes few locks and makes few map lookups. Subjects must spread evenly whatever
-// a client does, since a shard keeps the memory of its largest size.
+// locate hashes only a key's subject, which is its user and its address. All rules'
+// cells for one subject are then in one chain, so a decision takes few locks and
+// makes few map lookups. The hash is secret, because a shard keeps the memory of its
+// largest size, and a client must not be able to fill one shard after another.
 func (s *space) locate(key *store.Key) (shard int, chain uint32) {
 	hash := maphash.Comparable(s.seed, [2][16]byte{key.User, key.Addr})
 	return int(hash % shardCount), uint32(hash >> 32)
@@ -74,13 +72,13 @@ func (s *space) Update(_ context.Context, cells []store.Cell, decide func(now in
 		shards |= 1 << p.shard
 	}
 
-	// Making room takes other shards' locks, so it happens between tries.
-	// The room stays claimed meanwhile, so each try gets further.
+	// Evicting takes other shards' locks, so it happens between tries. The room
+	// that it makes stays claimed, so each try gets further than the last.
 	var claims [store.QuotaCount]claim
-	defer s.refund(&claims)
+	defer s.releaseUnused(&claims)
 	for !s.try(cells, places, shards, &claims, decide) {
 		for q := range claims {
-			if err := s.makeRoom(&s.quotas[q], &claims[q]); err != nil {
+			if err := s.quotas[q].fill(&claims[q]); err != nil {
 				return err
 			}
 		}
@@ -105,31 +103,20 @@ func (s *space) try(cells []store.Cell, places []place, shards uint64, claims *[
 	if !anyChanged(cells) {
 		return true
 	}
-	if !s.claimRoom(cells, places, claims, now) {
-		// Keep the room from being made out of this decision's own cells.
-		for _, p := range places {
-			if p.item != 0 {
-				s.refresh(p.shard, p.item)
-			}
-		}
-		return false
-	}
-
-	var written [store.QuotaCount]uint64 // sets of shards
-	sequence := s.sequence.Add(uint64(len(cells))) - uint64(len(cells))
+	written := s.writes.Add(int64(len(cells))) - int64(len(cells))
+	hasRoom := s.claimRoom(cells, places, claims, now)
 	for i := range cells {
-		if c := &cells[i]; c.Changed {
-			sequence++
-			s.write(c, &places[i], &claims[c.Key.Quota], sequence, now)
-			written[c.Key.Quota] |= 1 << places[i].shard
+		c, p := &cells[i], &places[i]
+		written++
+		switch {
+		case hasRoom && c.Changed:
+			s.write(c, p, &claims[c.Key.Quota], written, now)
+		case !hasRoom && p.item != 0:
+			// Make this decision's own cells the newest, so that others are evicted for it.
+			s.shards[p.shard].at(p.item).written = written
 		}
 	}
-	for class, set := range written {
-		for ; set != 0; set &= set - 1 {
-			s.publish(bits.TrailingZeros64(set), store.Quota(class))
-		}
-	}
-	return true
+	return hasRoom
 }
 
 func anyChanged(cells []store.Cell) bool {
@@ -158,37 +145,64 @@ func (s *space) read(cells []store.Cell, places []place, now int64) {
 	}
 }
 
-// write stores a cell. The caller publishes the shard's order.
-func (s *space) write(c *store.Cell, p *place, claim *claim, sequence uint64, now int64) {
+// claimRoom claims unused room for the new cells, and reports whether it is enough.
+func (s *space) claimRoom(cells []store.Cell, places []place, claims *[store.QuotaCount]claim, now int64) bool {
+	for q := range claims {
+		claims[q].required, claims[q].optional = 0, 0
+	}
+	for i := range cells {
+		c := &cells[i]
+		switch {
+		case !c.Changed || c.Expires <= now || places[i].item != 0:
+		case c.Optional:
+			claims[c.Key.Quota].optional++
+		default:
+			claims[c.Key.Quota].required++
+		}
+	}
+	enough := true
+	for q := range claims {
+		if c := &claims[q]; c.missing() > 0 {
+			c.have += s.quotas[q].claim(c.missing(), s.bounds.Load().MaxKeys)
+			enough = enough && c.missing() <= 0
+		}
+	}
+	return enough
+}
+
+func (s *space) releaseUnused(claims *[store.QuotaCount]claim) {
+	for q := range claims {
+		if n := claims[q].have; n > 0 {
+			s.quotas[q].release(n)
+		}
+	}
+}
+
+// write stores a cell, or removes it if it has expired. A new cell uses up one
+// place of the claim, and a removed one adds its place to it.
+func (s *space) write(c *store.Cell, p *place, claim *claim, written, now int64) {
 	sh, r := &s.shards[p.shard], p.item
-	o := &sh.orders[c.Key.Quota]
-	switch {
-	case c.Expires <= now:
+	if c.Expires <= now {
 		if r != 0 {
 			s.noteUnsaved(sh, r)
 			sh.remove(p.chain, r)
 			claim.have++
 		}
 		return
-	case r != 0:
-		o.remove(&sh.slab, r)
-	case c.Optional && claim.exhausted:
-		return
-	default:
+	}
+	if r == 0 {
+		if c.Optional && claim.exhausted {
+			return
+		}
 		claim.have--
 		r = sh.insert(p.chain, &c.Key)
 	}
-	it := sh.at(r)
-	it.expires, it.rank = c.Expires, rankOf(c.Weight, sequence)
-	sh.setValue(r, c.Value)
-	o.insert(&sh.slab, r, min(c.PinnedUntil, c.Expires), now)
+	sh.set(r, c, written)
 	s.noteUnsaved(sh, r)
 }
 
-// remove takes an item out of its shard. The caller accounts for the room.
+// remove takes an item out of its shard. The caller keeps or releases its place.
 func (s *space) remove(sh *shard, r ref) {
-	key := sh.at(r).key
-	shard, chain := s.locate(&key)
+	_, chain := s.locate(&sh.at(r).key)
 	sh.remove(chain, r)
-	s.publish(shard, key.Quota)
 }

@@ -1,7 +1,9 @@
 package memory
 
 import (
+	"cmp"
 	"context"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -24,7 +26,7 @@ type table struct {
 	serial uint64 // orders the locks of different tables, even across stores
 	bounds atomic.Pointer[store.Bounds]
 	shards [tableShards]tableShard
-	room
+	capacity
 
 	// ruling keeps a save from overtaking a change of rule on its way through
 	// the shards. Loading would replay that as a change back to the old rule.
@@ -122,4 +124,56 @@ func (t *table) expire(sh *tableShard, now int64) int {
 	n := sh.removeFunc(func(s meter.State) bool { return sh.rule.Used(s, now) == 0 })
 	t.used.Add(int64(-n))
 	return n
+}
+
+// makeRoom evicts one key, and keeps its place for the caller. If it cannot, it
+// returns how long to wait.
+func (t *table) makeRoom() (wait int64) {
+	e := eviction{Bounds: *t.bounds.Load(), table: &t.capacity, shards: tableShards, now: t.now()}
+	_, wait = e.run(1, func(shard int) { t.sample(shard, &e) }, t.evict)
+	return wait
+}
+
+// sample shows an eviction some keys of one shard. A key's weight is how much of
+// its budget it has used. One that has used it all is being refused, and must stay.
+func (t *table) sample(shard int, e *eviction) {
+	sh := &t.shards[shard]
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if sh.count == 0 {
+		return
+	}
+	rule := sh.rule
+	e.stop = min(e.stop, e.seen+sh.count)
+	for i := rand.IntN(len(sh.slots)); e.wantsMore(); i = sh.next(i) {
+		if sh.isFree(i) {
+			continue
+		}
+		state := sh.state(i)
+		c := candidate{shard: shard, slot: i, weight: weigh(rule, state, e.now), written: state.At}
+		if c.weight == expired || !e.KeepLive && c.weight < rule.Capacity() {
+			e.consider(c)
+		} else {
+			e.seen, e.earliest = e.seen+1, min(e.earliest, rule.Expires(state, e.now))
+		}
+	}
+}
+
+func weigh(rule *meter.Rule, state meter.State, now int64) int64 {
+	return cmp.Or(rule.Used(state, now), expired)
+}
+
+func (t *table) evict(c candidate, now int64) bool {
+	sh, i := &t.shards[c.shard], c.slot
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if i >= len(sh.slots) || sh.isFree(i) || sh.slots[i].at != c.written || weigh(sh.rule, sh.state(i), now) != c.weight {
+		return false
+	}
+	if c.weight == expired {
+		sh.remove(i)
+	} else {
+		sh.drop(i)
+	}
+	return true
 }

@@ -92,7 +92,7 @@ func take(debits []*debit) {
 	}
 	for _, d := range debits {
 		if d.claimed {
-			d.table.used.Add(-1)
+			d.table.release(1)
 		}
 	}
 }
@@ -119,7 +119,7 @@ func tryTake(debits []*debit) *debit {
 	}
 	for _, d := range debits {
 		if objections.Records(d.Mode) && !d.exists && !d.claimed {
-			if d.claimed = d.table.take(1, d.table.bounds.Load().MaxKeys) == 1; !d.claimed {
+			if d.claimed = d.table.claim(1, d.table.bounds.Load().MaxKeys) == 1; !d.claimed {
 				return d
 			}
 		}

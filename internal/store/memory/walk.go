@@ -6,26 +6,29 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-// stride is the most items that background work handles under a shard's lock,
-// before it goes on to another shard. That is about as long as a decision spins
-// for a lock. One that has to sleep can lose a whole time slice, and would lose
-// the lock again if the work came straight back to it.
-const stride = 16
+// walkBatch is the most items that background work handles under a shard's lock
+// before it goes on to another shard. That takes about as long as a decision spins
+// for a lock. A decision that has to sleep can lose a whole time slice, and would
+// lose the lock again if the work came straight back to the same shard.
+const walkBatch = chunkSize / 2
 
-// walk calls visit for each item with its shard's lock held, and pause with none
-// held after each round of the shards.
-func (s *space) walk(visit func(*shard, ref), pause func() error) error {
-	for first, more := ref(1), true; more; first += stride {
+// walk calls visit, with the shard's lock held, for each item of the chunks that
+// wanted accepts. It calls pause with no lock held after each round of the shards.
+func (s *space) walk(wanted func(*chunk) bool, visit func(*shard, ref), pause func() error) error {
+	for first, more := 0, true; more; first += walkBatch {
 		more = false
+		n, start := first/chunkSize, first%chunkSize
 		for i := range s.shards {
 			sh := &s.shards[i]
 			sh.mu.Lock()
-			for r := first; r < first+stride && r <= sh.last; r++ {
-				if sh.at(r).expires != 0 {
-					visit(sh, r)
+			if n < len(sh.chunks) && wanted(&sh.chunks[n]) {
+				for j := start; j < start+walkBatch; j++ {
+					if sh.chunks[n].has(j) {
+						visit(sh, refAt(n, j))
+					}
 				}
 			}
-			more = more || sh.last >= first+stride
+			more = more || first+walkBatch < len(sh.chunks)*chunkSize
 			sh.mu.Unlock()
 		}
 		if err := pause(); err != nil {
@@ -35,7 +38,10 @@ func (s *space) walk(visit func(*shard, ref), pause func() error) error {
 	return nil
 }
 
-// Scan implements [store.Space]. It copies a round at a time, and visits it unlocked.
+func everyChunk(*chunk) bool { return true }
+
+// Scan implements [store.Space]. It copies the cells of one round of the shards
+// at a time, and visits the copies with no lock held.
 func (s *space) Scan(ctx context.Context, visit func(now int64, key store.Key, value []byte)) error {
 	var (
 		now    = s.now()
@@ -43,7 +49,7 @@ func (s *space) Scan(ctx context.Context, visit func(now int64, key store.Key, v
 		ends   []int
 		values []byte
 	)
-	return s.walk(func(sh *shard, r ref) {
+	return s.walk(everyChunk, func(sh *shard, r ref) {
 		if it := sh.at(r); it.expires > now {
 			values = append(values, sh.value(r)...)
 			keys, ends = append(keys, it.key), append(ends, len(values))
@@ -57,4 +63,26 @@ func (s *space) Scan(ctx context.Context, visit func(now int64, key store.Key, v
 		now, keys, ends, values = s.now(), keys[:0], ends[:0], values[:0]
 		return ctx.Err()
 	})
+}
+
+// prune removes the expired cells, and returns how many there were.
+func (s *space) prune(ctx context.Context) (n int) {
+	now := s.now()
+	hasExpired := func(ch *chunk) bool {
+		if ch.soonest.expires == 0 {
+			ch.updateSoonest()
+		}
+		return ch.soonest.expires <= now
+	}
+	_ = s.walk(hasExpired, func(sh *shard, r ref) {
+		if it := sh.at(r); it.expires <= now {
+			s.quotas[it.key.Quota].release(1)
+			s.remove(sh, r)
+			n++
+		}
+	}, ctx.Err) // the caller sees the same error
+	for i := range s.shards {
+		s.shards[i].shrink()
+	}
+	return n
 }

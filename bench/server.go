@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
+	"syscall"
 	"time"
 )
 
@@ -15,13 +15,21 @@ func freeAddress() string {
 	return l.Addr().String()
 }
 
+// stopWait is how long a server has to end by itself before it is killed.
+const stopWait = 10 * time.Second
+
 // startServer starts a program, and waits until it listens on the address.
+//
+// Stopping sends SIGTERM rather than SIGINT, which every process of a shell's
+// background job inherits as ignored.
 func startServer(cmd *exec.Cmd, address string) (stop func()) {
 	check(cmd.Start())
 	stop = func() {
-		if cmd.Process.Signal(os.Interrupt) != nil {
-			_ = cmd.Process.Kill() // Windows has no signals
+		kill := func() { _ = cmd.Process.Kill() } // it may have ended already
+		if cmd.Process.Signal(syscall.SIGTERM) != nil {
+			kill() // Windows has no signals
 		}
+		defer time.AfterFunc(stopWait, kill).Stop()
 		_ = cmd.Wait() // its status is that of the signal
 	}
 	for start := time.Now(); time.Since(start) < 20*time.Second; time.Sleep(10 * time.Millisecond) {

@@ -57,7 +57,8 @@ type LimitConfig struct {
 	// would be delayed is refused. The default is 1,000.
 	MaxDelayed int
 
-	// Name appears in events. Limiters with one name on one store are one limit.
+	// Name appears in events. Limiters with one name on one store share their
+	// keys' history, and each judges it by its own rate.
 	Name string
 
 	// Store keeps the state, and needs a Name. The default is a memory store of
@@ -94,14 +95,14 @@ type Limiter struct {
 	lastFull, lastError oncePerMinute
 }
 
-// A limit is a limiter's settings at one time.
+// A limit is a limiter's settings at one time, and what has been made from them.
 type limit struct {
-	given      LimitConfig // with the defaults filled in
-	capacity   int
-	maxDelayed int64
-	meter      store.Meter
-	standby    store.Meter // where to decide during an outage, if anywhere
+	cfg   LimitConfig // with the defaults filled in
+	rule  *meter.Rule
+	meter store.Meter
 }
+
+const defaultMaxDelayed = 1000
 
 // NewLimiter returns a limiter, or a *[ConfigError].
 func NewLimiter(cfg LimitConfig) (*Limiter, error) {
@@ -130,7 +131,7 @@ func MustLimiter(rate string) *Limiter {
 	return l
 }
 
-// withDefaults returns the settings with nothing left unsaid.
+// withDefaults returns the settings with every default filled in.
 func (c LimitConfig) withDefaults() LimitConfig {
 	c.Algorithm, c.OnOutage = cmp.Or(c.Algorithm, SlidingLog), cmp.Or(c.OnOutage, OutageLocal)
 	c.MaxKeys, c.MaxDelayed = cmp.Or(c.MaxKeys, defaultMaxKeys), cmp.Or(c.MaxDelayed, defaultMaxDelayed)
@@ -150,18 +151,19 @@ func (l *Limiter) apply(cfg LimitConfig) {
 		Count:     int64(cfg.Rate.Count), Window: cfg.Rate.Per.Milliseconds(),
 		Burst: int64(cfg.Burst), Delay: int64(cfg.Delay),
 	})
-	lim := &limit{given: cfg, capacity: int(rule.Capacity()), maxDelayed: int64(cfg.MaxDelayed)}
-	lim.openMeters(rule, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: cfg.RefuseWhenFull})
-	l.live.Store(lim)
+	s, bounds := store.Of(cfg.Store), store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: cfg.RefuseWhenFull}
+	l.live.Store(&limit{cfg: cfg, rule: rule, meter: s.Meter(cfg.Name, bounds, store.Fallback(cfg.OnOutage))})
+	s.Announce("limit "+cfg.Name, store.Terms{Settings: limitDigest(&cfg)})
 }
 
 // Update replaces all settings but Name and Store while the limiter is in use.
 // Each key keeps its history, also under another unit or algorithm, so lowering
-// a limit grants no fresh budget. After an error nothing has changed.
+// a limit grants no fresh budget. The history is converted at the key's next request,
+// and until then runs out under the old settings. After an error nothing has changed.
 func (l *Limiter) Update(cfg LimitConfig) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	old := l.live.Load().given
+	old := l.live.Load().cfg
 	cfg.Name, cfg.Store = old.Name, old.Store
 	if err := cfg.validate(); err != nil {
 		return err
@@ -172,12 +174,7 @@ func (l *Limiter) Update(cfg LimitConfig) error {
 
 // Reset forgets a key's requests.
 func (l *Limiter) Reset(ctx context.Context, key string) error {
-	lim := l.live.Load()
-	err := lim.meter.Reset(ctx, store.NewMeterKey(key))
-	if err != nil || lim.standby == nil {
-		return err
-	}
-	return lim.standby.Reset(ctx, store.NewMeterKey(key))
+	return l.live.Load().meter.Reset(ctx, store.NewMeterKey(key))
 }
 
 // Close closes the limiter's own store. One given in [LimitConfig.Store] stays open.
@@ -185,7 +182,7 @@ func (l *Limiter) Close() error {
 	if !l.ownsStore {
 		return nil
 	}
-	return l.live.Load().given.Store.Close()
+	return l.live.Load().cfg.Store.Close()
 }
 
 // Validate returns the *[ConfigError] that [NewLimiter] would return for these

@@ -96,6 +96,8 @@ func (r Rate) mostCount() int {
 	return int(min(maxRateCount, meter.MaxProduct/r.Per.Milliseconds()-1))
 }
 
+func (r Rate) perSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
+
 // String returns the rate in a form that [ParseRate] reads.
 func (r Rate) String() string {
 	for _, unit := range rateUnits {

@@ -2,6 +2,8 @@ package slowdoor
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/store"
@@ -63,3 +65,31 @@ func (s *Store) Health() Health { return Health(s.backend().Health()) }
 
 // Close stops the store's background work, and saves what is still unsaved.
 func (s *Store) Close() error { return s.backend().Close() }
+
+// An Outage says how to decide while a Valkey store is down. Whatever it says,
+// Trust, Forget, Entries, releases and resets then return [ErrUnavailable].
+type Outage string
+
+// The choices.
+const (
+	// OutageLocal decides in this process's memory, starting from what the
+	// process last saw in Valkey. Each replica has budgets of its own
+	// meanwhile, and what they count is forgotten afterwards.
+	OutageLocal Outage = "local"
+
+	// OutageRefuse refuses with [ReasonUnavailable].
+	OutageRefuse Outage = "refuse"
+
+	// OutageAllow admits everything, and counts nothing.
+	OutageAllow Outage = "allow"
+)
+
+// outageWait is what a client is told under OutageRefuse.
+const outageWait = store.OutageWait
+
+func (o Outage) validate() *ConfigError {
+	if slices.Contains([]Outage{"", OutageLocal, OutageRefuse, OutageAllow}, o) {
+		return nil
+	}
+	return &ConfigError{"on_outage", fmt.Sprintf("%q is not a choice", o), "use local, refuse or allow"}
+}

@@ -10,8 +10,6 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-const defaultMaxDelayed = 1000
-
 // A Decision is the answer to a request.
 type Decision struct {
 	Allowed bool
@@ -41,33 +39,21 @@ type Charge struct {
 
 // Take counts a request against a key if it fits, and never waits for room. A cost
 // under 1, or one that could never fit, is [ErrCost].
-func (l *Limiter) Take(ctx context.Context, key string, cost int) (Decision, error) {
+func (l *Limiter) Take(ctx context.Context, key string, cost int) (d Decision, err error) {
 	lim := l.live.Load()
 	if !lim.couldAdmit(cost) {
 		return Decision{}, lim.costError(cost)
 	}
-	meterKey, mode := store.NewMeterKey(key), l.mode(lim)
-	o, err := lim.meter.Take(ctx, meterKey, int64(cost), mode)
-	if err != nil || lim.standby != nil {
-		if o, err = lim.standBy(ctx, store.Charge{Key: meterKey, Cost: int64(cost), Mode: mode}, o, err); err != nil {
-			return Decision{}, l.failed(ctx, lim, err)
-		}
+	o, err := lim.meter.Take(ctx, store.NewMeterKey(key), lim.rule, int64(cost), l.mode(lim))
+	if err != nil {
+		return Decision{}, l.failed(ctx, lim, err)
 	}
 	if lim.reports(o) {
 		l.report(lim, key, o)
 	}
-	if lim.given.DryRun {
-		return Decision{Allowed: true}, nil
-	}
-	reason, wait := refusalOf(o)
-	var delayer *Limiter
-	if o.Delay > 0 {
-		delayer = l
-	}
-	return Decision{
-		Allowed: wait == 0, Limiter: l, Limit: lim.given.Rate.Count, Remaining: int(o.Remaining),
-		Reason: reason, RetryAfter: wait, Delay: duration(o.Delay), delayer: delayer,
-	}, nil
+	d.Allowed = true
+	d.add(l, lim, o)
+	return d, nil
 }
 
 // Peek reports what [Limiter.Take] would say, and changes nothing. It does not
@@ -77,8 +63,9 @@ func (l *Limiter) Peek(ctx context.Context, key string, cost int) (Decision, err
 }
 
 // TakeAll counts a request against all the charges, or against none. A key that
-// is named twice for one limiter is charged once, at the higher cost. If one of the
-// limiters is on Valkey, all must be on that store.
+// is named twice for one limit is charged once, at the higher cost, and under the
+// lower rate if two limiters share the name. If one of the limiters is on Valkey, all
+// must be on that store.
 func TakeAll(ctx context.Context, charges ...Charge) (Decision, error) {
 	switch len(charges) {
 	case 0:
@@ -100,14 +87,19 @@ func decideAll(ctx context.Context, charges []Charge, mode store.Mode) (Decision
 		if !lim.couldAdmit(c.Cost) {
 			return Decision{}, lim.costError(c.Cost)
 		}
-		p := store.Charge{Meter: lim.meter, Key: store.NewMeterKey(c.Key), Cost: int64(c.Cost), Mode: mode | c.Limiter.mode(lim)}
-		if i := slices.IndexFunc(prepared, func(q store.Charge) bool { return q.Meter == p.Meter && q.Key == p.Key }); i >= 0 {
-			prepared[i].Cost = max(prepared[i].Cost, p.Cost)
+		p := store.Charge{Meter: lim.meter, Key: store.NewMeterKey(c.Key), Rule: lim.rule, Cost: int64(c.Cost), Mode: mode | c.Limiter.mode(lim)}
+		i := slices.IndexFunc(prepared, func(q store.Charge) bool { return q.SameKey(&p) })
+		if i < 0 {
+			distinct, limits, prepared = append(distinct, c), append(limits, lim), append(prepared, p)
 			continue
 		}
-		distinct, limits, prepared = append(distinct, c), append(limits, lim), append(prepared, p)
+		cost := max(prepared[i].Cost, p.Cost)
+		if lim.cfg.Rate.perSecond() < limits[i].cfg.Rate.perSecond() {
+			distinct[i], limits[i], prepared[i] = c, lim, p
+		}
+		prepared[i].Cost = cost
 	}
-	outcomes, err := takeAll(ctx, limits, prepared)
+	outcomes, err := store.Of(limits[0].cfg.Store).Take(ctx, prepared)
 	if err != nil {
 		return Decision{}, distinct[0].Limiter.failed(ctx, limits[0], err)
 	}
@@ -127,23 +119,23 @@ func decideAll(ctx context.Context, charges []Charge, mode store.Mode) (Decision
 	return d, nil
 }
 
-func (lim *limit) couldAdmit(cost int) bool { return cost >= 1 && cost <= lim.capacity }
+func (lim *limit) couldAdmit(cost int) bool { return cost >= 1 && int64(cost) <= lim.rule.Capacity() }
 
 func (lim *limit) costError(cost int) error {
-	return fmt.Errorf("%w: %d is not from 1 to %d, the most that the limit admits at once", ErrCost, cost, lim.capacity)
+	return fmt.Errorf("%w: %d is not from 1 to %d, the most that the limit admits at once", ErrCost, cost, lim.rule.Capacity())
 }
 
 func (l *Limiter) mode(lim *limit) (mode store.Mode) {
-	if lim.given.DryRun {
+	if lim.cfg.DryRun {
 		mode |= store.Dry
 	}
-	if l.delayed.Load() >= lim.maxDelayed {
+	if l.delayed.Load() >= int64(lim.cfg.MaxDelayed) {
 		mode |= store.RefuseDelay
 	}
 	return mode
 }
 
-// duration converts a store's milliseconds, of which a Duration holds too few.
+// duration converts a store's milliseconds, which can be more than a Duration holds.
 func duration(ms int64) time.Duration {
 	return time.Duration(min(ms, maxSpan.Milliseconds())) * time.Millisecond
 }
@@ -163,7 +155,7 @@ func refusalOf(o store.Outcome) (Reason, time.Duration) {
 
 // add merges one limit's outcome into a decision.
 func (d *Decision) add(l *Limiter, lim *limit, o store.Outcome) {
-	if lim.given.DryRun {
+	if lim.cfg.DryRun {
 		return
 	}
 	if delay := duration(o.Delay); delay > d.Delay {
@@ -172,7 +164,7 @@ func (d *Decision) add(l *Limiter, lim *limit, o store.Outcome) {
 	reason, wait := refusalOf(o)
 	if d.Limiter == nil || wait > d.RetryAfter || d.Allowed && int(o.Remaining) < d.Remaining {
 		d.Allowed, d.Reason, d.RetryAfter = wait == 0, reason, wait
-		d.Limiter, d.Limit, d.Remaining = l, lim.given.Rate.Count, int(o.Remaining)
+		d.Limiter, d.Limit, d.Remaining = l, lim.cfg.Rate.Count, int(o.Remaining)
 	}
 }
 
@@ -188,7 +180,7 @@ func (d Decision) Wait(ctx context.Context) error {
 		return nil
 	}
 	defer d.delayer.delayed.Add(-1)
-	if lim := d.delayer.live.Load(); d.delayer.delayed.Add(1) > lim.maxDelayed {
+	if lim := d.delayer.live.Load(); d.delayer.delayed.Add(1) > int64(lim.cfg.MaxDelayed) {
 		if o := (store.Outcome{Wait: d.Delay.Milliseconds()}); lim.reports(o) {
 			d.delayer.report(lim, "", o)
 		}
@@ -203,24 +195,24 @@ func (d Decision) Wait(ctx context.Context) error {
 }
 
 func (lim *limit) reports(o store.Outcome) bool {
-	return lim.given.OnEvent != nil && (o.Wait != 0 || o.Delay != 0)
+	return lim.cfg.OnEvent != nil && (o.Wait != 0 || o.Delay != 0)
 }
 
 func (l *Limiter) report(lim *limit, key string, o store.Outcome) {
-	e := Event{Kind: EventRequestRefused, Time: time.Now(), Limit: lim.given.Name}
+	e := Event{Kind: EventRequestRefused, Time: time.Now(), Limit: lim.cfg.Name}
 	if o.Cause == store.NoRoom && l.lastFull.allow(e.Time.UnixMilli()) {
-		lim.given.OnEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage})
+		lim.cfg.OnEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage})
 	}
-	e.Key, e.DryRun = ident.KeyForLog(key), lim.given.DryRun
+	e.Key, e.DryRun = ident.KeyForLog(key), lim.cfg.DryRun
 	if e.Reason, e.Wait = refusalOf(o); o.Wait == 0 {
 		e.Kind, e.Wait = EventRequestDelayed, duration(o.Delay)
 	}
-	lim.given.OnEvent(e)
+	lim.cfg.OnEvent(e)
 }
 
 func (l *Limiter) failed(ctx context.Context, lim *limit, err error) error {
-	if now := time.Now(); lim.given.OnEvent != nil && ctx.Err() == nil && l.lastError.allow(now.UnixMilli()) {
-		lim.given.OnEvent(Event{Kind: EventLimitFailed, Time: now, Limit: lim.given.Name, Message: err.Error()})
+	if now := time.Now(); lim.cfg.OnEvent != nil && ctx.Err() == nil && l.lastError.allow(now.UnixMilli()) {
+		lim.cfg.OnEvent(Event{Kind: EventLimitFailed, Time: now, Limit: lim.cfg.Name, Message: err.Error()})
 	}
 	return fmt.Errorf("slowdoor: taking from a limit: %w", err)
 }

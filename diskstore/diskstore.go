@@ -18,7 +18,6 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/disk"
-	"github.com/slowdoor/slowdoor/internal/storeevent"
 )
 
 // Config configures [Open]. Only Dir is required.
@@ -51,7 +50,12 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, explain(path, err)
 	}
-	s, err := disk.Open(disk.Options{Path: path, Now: cfg.Now, PruneInterval: cfg.PruneInterval, Report: storeevent.Reporter(cfg.OnEvent)})
+	report := func(kind, message string) {
+		if cfg.OnEvent != nil {
+			cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
+		}
+	}
+	s, err := disk.Open(disk.Options{Path: path, Now: cfg.Now, PruneInterval: cfg.PruneInterval, Report: report})
 	if err != nil {
 		return nil, explain(path, err)
 	}

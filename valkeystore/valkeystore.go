@@ -10,11 +10,11 @@ package valkeystore
 import (
 	"cmp"
 	"crypto/tls"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/valkey"
-	"github.com/slowdoor/slowdoor/internal/storeevent"
 )
 
 // Config configures [Open]. Only URL is required.
@@ -54,7 +54,12 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 	}
 	target.Client.Password = cmp.Or(cfg.Password, target.Client.Password)
 	target.Client.TLSConfig = cmp.Or(cfg.TLS, target.Client.TLSConfig)
-	s, err := valkey.Open(valkey.Options{Target: target, Report: storeevent.Reporter(cfg.OnEvent)})
+	report := func(kind, message string) {
+		if cfg.OnEvent != nil {
+			cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
+		}
+	}
+	s, err := valkey.Open(valkey.Options{Target: target, Report: report})
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,8 @@ package meter
 import "math/bits"
 
 // A bucket serves both bucket algorithms. Used is its level at At: a request
-// pours in unit, and flow drains out every span milliseconds. Holding what has
-// been used, and not what is left, is what lets a limit change in mid-flight.
+// adds unit to it, and flow drains out every span milliseconds. It holds what has
+// been used rather than what is left, so it still means something under a new rate.
 type bucket struct{ unit, flow, span int64 }
 
 // tokenBucket is exact: its units make the flow a whole number.
@@ -24,7 +24,7 @@ func leakyBucket(spec Spec) bucket {
 func (b bucket) timeToDrain(amount int64) int64 { return divideUp(amount*b.span, b.flow) }
 
 func (b bucket) level(s State, now int64) int64 {
-	// A key may have been idle for years.
+	// A key may have been idle for years, so the product can overflow.
 	overflow, drained := bits.Mul64(uint64(b.flow), uint64(now-s.At))
 	if b.span > 1 { // spares the token bucket a division
 		drained /= uint64(b.span)
@@ -37,13 +37,14 @@ func (b bucket) level(s State, now int64) int64 {
 
 func (b bucket) used(s State, now int64) int64 { return divideUp(b.level(s, now), b.unit) }
 
-func (b bucket) fallsTo(s State, _, n int64) int64 { return s.At + b.timeToDrain(s.Used-n*b.unit) }
+func (b bucket) fallsTo(s State, n int64) int64 { return s.At + b.timeToDrain(s.Used-n*b.unit) }
 
 func (b bucket) add(s State, now, cost int64) State {
 	return State{Used: b.level(s, now) + cost*b.unit}
 }
 
-// delay is how long the excess over the first undelayed requests takes to drain.
+// delay is how long a request is held back: until no more than the undelayed
+// number of requests are ahead of it in the bucket.
 func (b bucket) delay(s State, now, cost, undelayed int64) int64 {
 	return max(0, b.level(s, now)+(cost-1-undelayed)*b.unit) * b.span / b.flow
 }

@@ -1,13 +1,12 @@
 package meter
 
-import (
-	"sort"
-)
+import "sort"
 
 // slidingLog remembers when each request came. Used is the running total of
 // all costs, so no question has to walk the log.
 //
-// A key whose requests all came at At needs no Log. That is every key of a flood.
+// A key whose requests all came at At needs no Log. That spares every key of
+// a flood an allocation.
 type slidingLog struct{ window int64 }
 
 // A Log has one stamp for each millisecond in which requests were admitted.
@@ -40,8 +39,8 @@ func (l *Log) since(from int64) []Stamp {
 	return l.stamps[l.search(func(st Stamp) bool { return st.At >= from }):]
 }
 
-// Splice gives a sliding log the stamps of an earlier state, with those from a
-// time on replaced.
+// Splice rebuilds a saved sliding log. It returns s with the earlier state's stamps
+// from before a time, followed by the given ones.
 func (s State) Splice(earlier State, from int64, stamps []Stamp) State {
 	if from == 0 && len(stamps) == 1 && stamps[0] == (Stamp{At: s.At}) {
 		return s
@@ -53,7 +52,7 @@ func (s State) Splice(earlier State, from int64, stamps []Stamp) State {
 }
 
 // search returns the index of the first Stamp that is wanted, or the length.
-// It gallops from the front, where the answer nearly always is.
+// It doubles its range from the front, where the answer nearly always is.
 func (l *Log) search(wanted func(Stamp) bool) int {
 	end := 1
 	for end < len(l.stamps) && !wanted(l.stamps[end-1]) {
@@ -82,7 +81,7 @@ func (g slidingLog) used(s State, now int64) int64 {
 	return 0
 }
 
-func (g slidingLog) fallsTo(s State, _, n int64) int64 {
+func (g slidingLog) fallsTo(s State, n int64) int64 {
 	if s.Log == nil {
 		return s.At + g.window
 	}

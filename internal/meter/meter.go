@@ -4,7 +4,11 @@
 // the sums exactly in floating point.
 package meter
 
-import "slices"
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+)
 
 // An Algorithm is a way to count requests.
 type Algorithm string
@@ -18,7 +22,8 @@ const (
 	LeakyBucket    Algorithm = "leaky_bucket"
 )
 
-// Algorithms lists their names.
+// Algorithms lists their names. An algorithm's place here, from 1, is its number
+// in a [Packed] rule, so the order must not change.
 var Algorithms = []string{string(SlidingLog), string(SlidingCounter), string(TokenBucket), string(FixedWindow), string(LeakyBucket)}
 
 // MaxProduct bounds a rule's count, and its burst, times its window.
@@ -29,58 +34,73 @@ type Spec struct {
 	Algorithm     Algorithm
 	Count, Window int64
 	Burst         int64 // the buckets only
-	Delay         int64 // the leaky bucket only: the excess that passes undelayed
+	Delay         int64 // the leaky bucket only: how many early requests pass with no delay
 }
 
-// IsValid reports whether a rule's arithmetic is safe with these settings.
+// IsValid reports whether these settings can be packed, and are safe to compute with.
 func (s Spec) IsValid() bool {
 	return slices.Contains(Algorithms, string(s.Algorithm)) && s.Count > 0 && s.Window > 0 && s.Burst >= 0 &&
-		max(s.Count, s.Burst) <= MaxProduct/s.Window
+		s.Window < 1<<40 && max(s.Count, s.Burst) <= min(math.MaxUint32, MaxProduct/s.Window)
 }
 
 // A State is what a rule knows about one key. The zero State is a new key.
 type State struct {
 	At   int64 // when the last request was admitted
-	Used int64 // each algorithm says what this counts
-	Log  *Log  // the sliding log only, and not always
-}
-
-// An algorithm's methods never get a time before the state's own.
-type algorithm interface {
-	// used returns how many requests count at now, rounded up.
-	used(s State, now int64) int64
-	// fallsTo returns when used will first be n or less. It is now more.
-	fallsTo(s State, now, n int64) int64
-	// add returns Used, and the log, after a request.
-	add(s State, now, cost int64) State
+	Used int64 // what this counts depends on the algorithm; see each one's type
+	Log  *Log  // for a sliding log that has had requests at more than one time
 }
 
 // A Rule is a Spec made ready for use.
 type Rule struct {
 	Spec
-	capacity  int64 // the most that can count at once
-	algorithm algorithm
-	bucket    bucket // if that is the algorithm
+	capacity int64  // the most that can count at once
+	bucket   bucket // zero unless the algorithm is one of the buckets
+	packed   Packed
 }
+
+// Packed is a rule in the form in which stores keep it beside a key's state: the
+// algorithm's number, and then the count, the window and the burst, little-endian.
+// It leaves out Delay, which has no bearing on what a state means.
+type Packed [1 + 4 + 5 + 4]byte
 
 // New returns the rule for a valid spec.
 func New(spec Spec) *Rule {
-	r := &Rule{Spec: spec, capacity: spec.Count}
-	switch spec.Algorithm {
-	case SlidingLog:
-		r.algorithm = slidingLog{spec.Window}
-	case SlidingCounter:
-		r.algorithm = slidingCounter{spec.Window}
-	case FixedWindow:
-		r.algorithm = fixedWindow{spec.Window}
-	case TokenBucket:
-		r.bucket = tokenBucket(spec)
-		r.capacity, r.algorithm = spec.Burst, r.bucket
-	case LeakyBucket:
-		r.bucket = leakyBucket(spec)
-		r.capacity, r.algorithm = spec.Burst+1, r.bucket
-	}
+	r := &Rule{Spec: spec}
+	r.packed[0] = byte(slices.Index(Algorithms, string(spec.Algorithm)) + 1)
+	binary.LittleEndian.PutUint32(r.packed[1:], uint32(spec.Count))
+	binary.LittleEndian.PutUint64(r.packed[5:], uint64(spec.Window)) // the burst overwrites its top three bytes
+	binary.LittleEndian.PutUint32(r.packed[10:], uint32(spec.Burst))
+	r.prepare()
 	return r
+}
+
+// Packed returns the rule's stored form.
+func (r *Rule) Packed() *Packed { return &r.packed }
+
+// Unpack sets r to a stored rule. It costs next to nothing if r is that rule
+// already, so a loop over many keys should reuse one Rule.
+func (r *Rule) Unpack(p *Packed) {
+	if r.packed == *p {
+		return
+	}
+	*r = Rule{packed: *p, Spec: Spec{
+		Algorithm: Algorithm(Algorithms[p[0]-1]),
+		Count:     int64(binary.LittleEndian.Uint32(p[1:])),
+		Window:    int64(binary.LittleEndian.Uint64(p[5:]) % (1 << 40)),
+		Burst:     int64(binary.LittleEndian.Uint32(p[10:])),
+	}}
+	r.prepare()
+}
+
+func (r *Rule) prepare() {
+	switch r.Algorithm {
+	case TokenBucket:
+		r.capacity, r.bucket = r.Burst, tokenBucket(r.Spec)
+	case LeakyBucket:
+		r.capacity, r.bucket = r.Burst+1, leakyBucket(r.Spec)
+	default:
+		r.capacity = r.Count
+	}
 }
 
 // Capacity is the highest cost that can ever be admitted.
@@ -95,16 +115,14 @@ type Verdict struct {
 
 // Judge says whether a request fits.
 func (r *Rule) Judge(s State, now, cost int64) Verdict {
-	at := max(now, s.At)
-	used := r.algorithm.used(s, at)
-	v := Verdict{Remaining: max(0, r.capacity-used)}
+	v := Verdict{Remaining: max(0, r.capacity-r.Used(s, now))}
 	switch {
 	case cost > r.capacity:
 		v.Wait = r.Window // the limit was lowered after the cost was checked
 	case cost > v.Remaining:
-		v.Wait = r.algorithm.fallsTo(s, at, r.capacity-cost) - now
+		v.Wait = r.FallsTo(s, now, r.capacity-cost) - now
 	case r.Algorithm == LeakyBucket:
-		v.Delay = r.bucket.delay(s, at, cost, r.Delay)
+		v.Delay = r.bucket.delay(s, max(now, s.At), cost, r.Delay)
 	}
 	return v
 }
@@ -112,7 +130,16 @@ func (r *Rule) Judge(s State, now, cost int64) Verdict {
 // Add records an admitted request. It may change the log that s points to.
 func (r *Rule) Add(s State, now, cost int64) State {
 	now = max(now, s.At)
-	s = r.algorithm.add(s, now, cost)
+	switch r.Algorithm {
+	case SlidingLog:
+		s = slidingLog{r.Window}.add(s, now, cost)
+	case SlidingCounter:
+		s = slidingCounter{r.Window}.add(s, now, cost)
+	case FixedWindow:
+		s = fixedWindow{r.Window}.add(s, now, cost)
+	default:
+		s = r.bucket.add(s, now, cost)
+	}
 	s.At = now
 	return s
 }
@@ -121,11 +148,11 @@ func (r *Rule) Add(s State, now, cost int64) State {
 // what is left after that.
 func (r *Rule) Take(s State, now, cost int64) (State, Verdict) {
 	if b := &r.bucket; r.Algorithm == TokenBucket && cost <= r.capacity && now >= s.At {
-		// The same sums, with the level worked out once.
+		// A fast path with the same result, which works the level out only once.
 		level := b.level(s, now)
 		room := r.capacity*b.unit - level
 		if room < cost*b.unit {
-			return s, Verdict{Remaining: max(0, room) / b.unit, Wait: b.fallsTo(s, now, r.capacity-cost) - now}
+			return s, Verdict{Remaining: max(0, room) / b.unit, Wait: b.fallsTo(s, r.capacity-cost) - now}
 		}
 		return State{At: now, Used: level + cost*b.unit}, Verdict{Remaining: room/b.unit - cost}
 	}
@@ -136,30 +163,55 @@ func (r *Rule) Take(s State, now, cost int64) (State, Verdict) {
 	return s, v
 }
 
-// Used returns how many requests count at now. At zero the state can be
-// forgotten, and from [Rule.Capacity] on the key has to wait.
-func (r *Rule) Used(s State, now int64) int64 { return r.algorithm.used(s, max(now, s.At)) }
+// Used returns how many requests count at now, rounded up. At zero the state can
+// be forgotten, and from [Rule.Capacity] on the key has to wait.
+func (r *Rule) Used(s State, now int64) int64 {
+	now = max(now, s.At)
+	switch r.Algorithm {
+	case SlidingLog:
+		return slidingLog{r.Window}.used(s, now)
+	case SlidingCounter:
+		return slidingCounter{r.Window}.used(s, now)
+	case FixedWindow:
+		return fixedWindow{r.Window}.used(s, now)
+	default:
+		return r.bucket.used(s, now)
+	}
+}
 
-// Expires returns when a state that counts at now will stop counting.
-func (r *Rule) Expires(s State, now int64) int64 { return r.algorithm.fallsTo(s, max(now, s.At), 0) }
+// FallsTo returns when Used, which at now must be more than n, will first be n or less.
+func (r *Rule) FallsTo(s State, now, n int64) int64 {
+	now = max(now, s.At)
+	switch r.Algorithm {
+	case SlidingLog:
+		return slidingLog{r.Window}.fallsTo(s, n)
+	case SlidingCounter:
+		return slidingCounter{r.Window}.fallsTo(s, now, n)
+	case FixedWindow:
+		return windowStart(now, r.Window) + r.Window
+	default:
+		return r.bucket.fallsTo(s, n)
+	}
+}
 
-// Adopt carries a key's history over from the rule that r replaces. Where the
-// state cannot be kept as it is, what counted is counted afresh, as of now.
+// Adopt converts a state that was written under another rule into one for r.
+// Where it cannot be kept as it is, what still counts under the old rule is
+// counted under the new one as if it had all come now.
 func (r *Rule) Adopt(old *Rule, s State, now int64) State {
 	now = max(now, s.At)
-	used := old.Used(s, now)
+	used, isBucket := old.Used(s, now), r.bucket != bucket{}
 	switch most := r.capacity + r.Count; {
 	case used == 0:
 		return State{}
-	case r.bucket.unit != 0 && used > most:
+	case isBucket && used > most:
 		// What was within a higher limit could take days to drain at a lower rate.
 		return r.Add(State{}, now, min(most, MaxProduct/r.Window))
-	case r.algorithm == old.algorithm:
+	case isBucket && r.bucket == old.bucket, !isBucket && r.Algorithm == old.Algorithm && r.Window == old.Window:
 		return s
 	case r.Algorithm == SlidingLog && old.Algorithm == SlidingLog:
-		return old.Add(s, now, 0) // without what had aged out
-	case r.bucket.unit != 0 && r.bucket.unit == old.bucket.unit:
-		return old.Add(s, now, 0) // drained at the old rate so far
+		return old.Add(s, now, 0) // drops the requests that have left the old window
+	case isBucket && r.bucket.unit == old.bucket.unit:
+		return old.Add(s, now, 0) // drains it at the old rate until now
 	default:
 		return r.Add(State{}, now, min(used, MaxProduct/r.Window))
 	}

@@ -13,10 +13,6 @@ func (f fixedWindow) used(s State, now int64) int64 {
 	return s.Used
 }
 
-func (f fixedWindow) fallsTo(_ State, now, _ int64) int64 {
-	return windowStart(now, f.window) + f.window
-}
-
 func (f fixedWindow) add(s State, now, cost int64) State {
 	return State{Used: f.used(s, now) + cost}
 }

@@ -6,13 +6,18 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
+
+	"github.com/slowdoor/slowdoor/internal/meter"
 )
 
-// A Meter holds the keys of one limit.
+// A Meter holds the keys of one limit. It has no rule of its own: each charge
+// brings one, and each key is stored with the rule that it was last charged under.
+// A charge under another rule first converts the key's history with
+// [meter.Rule.Adopt], and stores that even if it is then refused or only peeks.
 type Meter interface {
-	// Take is [Backend.Take] for one charge. Nearly every request comes this
-	// way, so its arguments and results are few enough to stay in registers.
-	Take(ctx context.Context, key MeterKey, cost int64, mode Mode) (Outcome, error)
+	// Take is [Backend.Take] for one charge. Nearly every request comes this way,
+	// so it takes no slice or struct, and its arguments stay in registers.
+	Take(ctx context.Context, key MeterKey, rule *meter.Rule, cost int64, mode Mode) (Outcome, error)
 	// Reset forgets a key.
 	Reset(ctx context.Context, key MeterKey) error
 }
@@ -58,7 +63,7 @@ var hashSecrets = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}
 
 // Hash places the key in a hash table. It is wyhash's mix, as in Go's own maps
 // where there is no AES, at a fraction of maphash's cost. Its secrets are this
-// process's, so clients cannot choose keys that crowd one place.
+// process's, so clients cannot choose keys that collide.
 func (k MeterKey) Hash() uint64 {
 	return mix(mix(k.low^hashSecrets[0], k.high^hashSecrets[1]), hashSecrets[2]|1)
 }
@@ -72,6 +77,7 @@ func mix(a, b uint64) uint64 {
 type Charge struct {
 	Meter Meter
 	Key   MeterKey
+	Rule  *meter.Rule
 	Cost  int64
 	Mode  Mode
 }
@@ -82,9 +88,9 @@ type Mode uint8
 // The modes. Valkey's script knows the first three by these values.
 const (
 	Peek        Mode = 1 << iota // record nothing
-	Dry                          // a refusal stops only the other dry charges
+	Dry                          // a dry run: if it refuses, the charges that are not dry are still recorded
 	RefuseDelay                  // refuse the request if it would be delayed
-	Replace                      // for a standby: this is all of the key's history
+	Replace                      // forget the key's history first; only a standby needs this
 )
 
 // Has reports whether a mode is in the set.
@@ -103,22 +109,31 @@ type Cause uint8
 
 // The causes.
 const (
-	Spent  Cause = iota // the key's budget
-	NoRoom              // for a new key
-	Outage              // of its store
+	Spent  Cause = iota // the key's budget is used up
+	NoRoom              // the store has no room for a new key
+	Outage              // the store is down
 )
 
-// Objections are what the outcomes of one request's charges add up to.
-type Objections struct{ any, enforced bool }
+// Refusals collects the outcomes of one request's charges, to tell which of the
+// charges are recorded: none if a limit refuses, and no dry one if a dry run does.
+type Refusals struct{ any, enforced bool }
 
 // Add takes in a charge's outcome.
-func (o *Objections) Add(mode Mode, outcome Outcome) {
+func (r *Refusals) Add(mode Mode, outcome Outcome) {
 	if outcome.Wait != 0 {
-		o.any, o.enforced = true, o.enforced || !mode.Has(Dry)
+		r.any, r.enforced = true, r.enforced || !mode.Has(Dry)
 	}
 }
 
 // Records reports whether a charge is to be recorded.
-func (o Objections) Records(mode Mode) bool {
-	return !mode.Has(Peek) && !o.enforced && (!mode.Has(Dry) || !o.any)
+func (r Refusals) Records(mode Mode) bool {
+	return !mode.Has(Peek) && !r.enforced && (!mode.Has(Dry) || !r.any)
+}
+
+// Only turns the result of [Backend.Take] for one charge into that of [Meter.Take].
+func Only(outcomes []Outcome, err error) (Outcome, error) {
+	if err != nil {
+		return Outcome{}, err
+	}
+	return outcomes[0], nil
 }

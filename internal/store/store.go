@@ -5,8 +5,6 @@ package store
 
 import (
 	"context"
-
-	"github.com/slowdoor/slowdoor/internal/meter"
 )
 
 // A Backend is one store.
@@ -15,8 +13,8 @@ type Backend interface {
 	// bounds. Spaces share no cells.
 	Space(name string, bounds Bounds) Space
 	// Meter returns the part of the store for the limit with the given name,
-	// and sets its rule and bounds. Keys keep their history under a new rule.
-	Meter(name string, rule *meter.Rule, bounds Bounds) Meter
+	// and sets its bounds. Two meters with one name compare as equal.
+	Meter(name string, bounds Bounds) Meter
 	// Take records all the charges, whose keys must differ, or none, and
 	// returns an outcome for each.
 	Take(ctx context.Context, charges []Charge) ([]Outcome, error)
@@ -39,11 +37,14 @@ type Health struct {
 }
 
 // A Reporter is told what happens to a store outside any decision.
-type Reporter struct {
-	Failed    func(message string) // once, when it goes down
-	Recovered func()
-	Warn      func(message string)
-}
+type Reporter func(kind, message string)
+
+// The kinds of report, which have the names of the public events that they become.
+const (
+	Failed    = "store_failed" // once, when the store goes down
+	Recovered = "store_recovered"
+	Warning   = "warning"
+)
 
 // Bounds limit a space or a meter.
 type Bounds struct {

@@ -93,10 +93,10 @@ func (s *Store) note(err error) {
 	}
 	switch wasDown := s.down.Swap(err != nil); {
 	case err != nil && !wasDown:
-		s.report.Failed("the state file cannot be written (" + err.Error() + "); decisions go on from memory, " +
+		s.report(store.Failed, "the state file cannot be written ("+err.Error()+"); decisions go on from memory, "+
 			"but a restart would forget them; free some space")
 	case err == nil && wasDown:
-		s.report.Recovered()
+		s.report(store.Recovered, "")
 	}
 }
 

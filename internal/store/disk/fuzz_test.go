@@ -149,8 +149,8 @@ type charger struct {
 }
 
 func (c *charger) Tally(name string, spec meter.Spec, saved memory.Tally) {
-	m := c.backend.Meter(name, meter.New(spec), store.Bounds{MaxKeys: 100})
-	o, err := m.Take(context.Background(), store.MeterKeyFrom(saved.Key), 1, 0)
+	m := c.backend.Meter(name, store.Bounds{MaxKeys: 100})
+	o, err := m.Take(context.Background(), store.MeterKeyFrom(saved.Key), meter.New(spec), 1, 0)
 	if err != nil || o.Remaining < 0 {
 		c.t.Errorf("%+v under %+v: got %+v, %v", saved, spec, o, err)
 	}

@@ -7,15 +7,12 @@ import (
 
 // Loader returns the sink that fills a new store with what another has saved.
 // It takes everything, whatever bounds are set later.
-func (s *Store) Loader() Sink {
-	return &loader{store: s, now: s.now(), specs: map[string]meter.Spec{}, tables: map[string]*table{}}
-}
+func (s *Store) Loader() Sink { return &loader{store: s, now: s.now(), rule: &meter.Rule{}} }
 
 type loader struct {
-	store  *Store
-	now    int64
-	specs  map[string]meter.Spec // those last set
-	tables map[string]*table
+	store *Store
+	now   int64
+	rule  *meter.Rule // that of the last tally, which most often is the next one's too
 }
 
 func (l *loader) Cell(name string, c store.Cell) {
@@ -36,5 +33,33 @@ func (l *loader) Floor(name string, seed uint64, slot uint32, expires int64) {
 		f := &l.store.space(name).floors
 		f.seed = seed
 		f.raise(slot%floorSlots, expires)
+	}
+}
+
+func (l *loader) Tally(name string, spec meter.Spec, saved Tally) {
+	if l.rule.Spec != spec {
+		l.rule = meter.New(spec)
+	}
+	t, key := l.store.table(name), store.MeterKeyFrom(saved.Key)
+	hash := key.Hash()
+	sh := t.shard(hash)
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	var earlierLog meter.State
+	if i, ok := sh.find(key, hash); ok {
+		var old meter.Rule
+		if old.Unpack(sh.rule(i)); old.Algorithm == meter.SlidingLog {
+			earlierLog = sh.state(i)
+		}
+		sh.remove(i)
+		t.release(1)
+	}
+	s := meter.State{At: saved.At, Used: saved.Used}
+	if spec.Algorithm == meter.SlidingLog {
+		s = s.Splice(earlierLog, saved.From, saved.Stamps)
+	}
+	if l.rule.Used(s, l.now) > 0 {
+		sh.put(key, hash, l.rule.Packed(), s)
+		t.used.Add(1)
 	}
 }

@@ -1,8 +1,9 @@
 // Package memory is the store that lives in one process.
 //
-// A guard's space and a limit's table are split into shards, and a decision
-// locks only the shards of its keys, in order. No lock is held for more than a
-// batch of a space's keys, or a thousandth of a table's.
+// A guard's cells are in a space, and a limit's keys in a table. Both are split into
+// shards, and a decision locks only the shards of its keys, in a fixed order. Both
+// make room by sampling when they are full; see evict.go. Background work holds a
+// lock only for a few of a space's cells, or a thousandth of a table's keys.
 package memory
 
 import (
@@ -11,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -64,19 +64,18 @@ func (s *Store) space(name string) *space {
 }
 
 // Meter implements [store.Backend].
-func (s *Store) Meter(name string, rule *meter.Rule, bounds store.Bounds) store.Meter {
-	t := s.table(name, rule)
+func (s *Store) Meter(name string, bounds store.Bounds) store.Meter {
+	t := s.table(name)
 	t.bounds.Store(&bounds)
 	return t
 }
 
-func (s *Store) table(name string, rule *meter.Rule) *table {
+func (s *Store) table(name string) *table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tables[name] == nil {
-		s.tables[name] = newTable(s.now, &s.saving)
+		s.tables[name] = &table{now: s.now, saving: &s.saving, serial: tablesMade.Add(1)}
 	}
-	s.tables[name].setRule(rule)
 	return s.tables[name]
 }
 
@@ -122,10 +121,4 @@ func (s *Store) Close() error {
 	s.stop()
 	s.pruner.Wait()
 	return nil
-}
-
-// yield gives decisions their turn at a lock that a walk is holding.
-func yield(mu *sync.Mutex) {
-	mu.Unlock()
-	mu.Lock() //nolint:staticcheck // the gap is the point
 }

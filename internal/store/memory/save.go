@@ -138,10 +138,8 @@ func (s *Store) SaveAll(sink Sink, pause func() error) error {
 		}
 	}
 	for name, t := range tables {
-		for i := range t.shards {
-			if err := t.saveShard(&t.shards[i], name, sink, pause); err != nil {
-				return err
-			}
+		if err := t.saveAll(name, sink, pause); err != nil {
+			return err
 		}
 	}
 	return nil

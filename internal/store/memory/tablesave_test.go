@@ -1,8 +1,8 @@
 package memory_test
 
 import (
+	"math/rand/v2"
 	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -11,52 +11,55 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store/memory"
 )
 
-// A ruleWatch is a sink for rules whose count only rises.
-type ruleWatch struct {
-	memory.Sink
-	count, stepsBack int64
-}
+// Keys change their rules at random, between saves and in the pauses of one. What
+// is loaded from the saves has to answer as the store itself does.
+func TestEachKeyIsSavedWithItsOwnRule(t *testing.T) {
+	const keys = 300
+	random, now := rand.New(rand.NewPCG(1, 0)), int64(1e12)
+	clock := func() time.Time { return time.UnixMilli(now) }
+	saved, loaded := memory.New(clock, time.Hour), memory.New(clock, time.Hour)
+	defer saved.Close()
+	defer loaded.Close()
+	saved.TrackChanges()
+	sink := loaded.Loader()
 
-func (w *ruleWatch) Tally(_ string, spec meter.Spec, _ memory.Tally) {
-	if spec.Count < w.count {
-		w.stepsBack++
+	anyRule := func() *meter.Rule {
+		algorithm := meter.Algorithm(meter.Algorithms[random.IntN(len(meter.Algorithms))])
+		return meter.New(meter.Spec{Algorithm: algorithm, Count: 20 + 20*random.Int64N(2), Burst: 20, Window: 3_600_000 << random.IntN(2)})
 	}
-	w.count = spec.Count
-}
-
-// Loading replays each change of rule on every key, so one that the limit never
-// made would bend their history.
-func TestASaveNeverStepsBackToAnOlderRule(t *testing.T) {
-	s := memory.New(func() time.Time { return time.UnixMilli(1) }, time.Hour)
-	defer s.Close()
-	s.TrackChanges()
-	limit := func(count int64) store.Meter {
-		rule := meter.New(meter.Spec{Algorithm: meter.FixedWindow, Count: count, Window: time.Hour.Milliseconds()})
-		return s.Meter("test", rule, store.Bounds{MaxKeys: 10_000})
+	take := func(s *memory.Store, key int, rule *meter.Rule, mode store.Mode) store.Outcome {
+		o, err := s.Meter("test", store.Bounds{MaxKeys: keys}).Take(t.Context(), store.NewMeterKey(strconv.Itoa(key)), rule, 1, mode)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return o
 	}
-	m := limit(1)
-	for i := range 2000 {
-		if _, err := m.Take(t.Context(), store.NewMeterKey(strconv.Itoa(i)), 1, 0); err != nil {
+	rules := map[int]*meter.Rule{}
+	step := func() error {
+		key := random.IntN(keys)
+		if rules[key] == nil || random.IntN(4) == 0 {
+			rules[key] = anyRule()
+		}
+		now += random.Int64N(500)
+		if take(saved, key, rules[key], store.Mode(random.IntN(2))*store.Peek); random.IntN(20) == 0 {
+			saved.SaveChanges(sink)
+		}
+		return nil
+	}
+	for range 3 {
+		for range 2000 {
+			_ = step()
+		}
+		if err := saved.SaveAll(sink, step); err != nil {
 			t.Fatal(err)
 		}
 	}
 
-	var watch ruleWatch
-	const last = 200
-	var changes sync.WaitGroup
-	changes.Go(func() {
-		for count := range int64(last) {
-			limit(count + 1)
+	saved.SaveChanges(sink)
+	for key := range keys {
+		rule := anyRule()
+		if got, want := take(loaded, key, rule, 0), take(saved, key, rule, 0); got != want {
+			t.Errorf("key %d: got %+v, want %+v", key, got, want)
 		}
-	})
-	for watch.count < last {
-		s.SaveChanges(&watch)
-		if err := s.SaveAll(&watch, func() error { return nil }); err != nil {
-			t.Error(err)
-		}
-	}
-	changes.Wait()
-	if watch.stepsBack > 0 {
-		t.Errorf("the saved rule stepped back %d times", watch.stepsBack)
 	}
 }

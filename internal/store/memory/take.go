@@ -9,11 +9,11 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-// Take implements [store.Meter]. It is a short cut for an ordinary charge to a
-// key that exists.
-func (t *table) Take(_ context.Context, key store.MeterKey, cost int64, mode store.Mode) (store.Outcome, error) {
+// Take implements [store.Meter]. It has a fast path for the usual case: an ordinary
+// charge to a key that exists, under the rule that it was last charged under.
+func (t *table) Take(_ context.Context, key store.MeterKey, rule *meter.Rule, cost int64, mode store.Mode) (store.Outcome, error) {
 	if mode&^store.Dry != 0 {
-		return t.takeOne(key, cost, mode), nil
+		return t.takeOne(key, rule, cost, mode), nil
 	}
 	// The clock is the slowest step, so it is read before the lock. That time
 	// will do unless the key has been charged or removed since.
@@ -21,14 +21,14 @@ func (t *table) Take(_ context.Context, key store.MeterKey, cost int64, mode sto
 	sh := t.shard(hash)
 	sh.mu.Lock()
 	i, ok := sh.find(key, hash)
-	if !ok || sh.slots[i].at > now {
+	if !ok || sh.slots[i].at > now || *sh.rule(i) != *rule.Packed() {
 		sh.mu.Unlock()
-		return t.takeOne(key, cost, mode), nil
+		return t.takeOne(key, rule, cost, mode), nil
 	}
-	state, v := sh.rule.Take(sh.state(i), now, cost)
+	state, v := rule.Take(sh.state(i), now, cost)
 	if v.Wait == 0 {
-		if sh.isSaved() {
-			sh.noteCharged(key, sh.state(i), now)
+		if t.isSaved(rule) {
+			t.noteCharged(sh, key, sh.state(i), now)
 		}
 		sh.set(i, state)
 	}
@@ -36,7 +36,7 @@ func (t *table) Take(_ context.Context, key store.MeterKey, cost int64, mode sto
 	return store.Outcome{Remaining: v.Remaining, Wait: v.Wait, Delay: v.Delay}, nil
 }
 
-// A debit is a charge on its way through a table.
+// A debit is a charge, with what has been found out about its key so far.
 type debit struct {
 	store.Charge
 	table   *table
@@ -48,8 +48,8 @@ type debit struct {
 	state    meter.State
 	now      int64
 	exists   bool
-	claimed  bool  // room for a new key is in hand
-	fullWait int64 // if not zero, no room can be made
+	claimed  bool  // a place has been claimed for the new key
+	fullWait int64 // if not zero, the table has no room for a new key for that long
 }
 
 func (t *table) newDebit(c store.Charge) debit {
@@ -57,8 +57,8 @@ func (t *table) newDebit(c store.Charge) debit {
 	return debit{Charge: c, table: t, hash: hash, shard: t.shard(hash), order: t.serial*tableShards + hash%tableShards}
 }
 
-func (t *table) takeOne(key store.MeterKey, cost int64, mode store.Mode) store.Outcome {
-	d := t.newDebit(store.Charge{Key: key, Cost: cost, Mode: mode})
+func (t *table) takeOne(key store.MeterKey, rule *meter.Rule, cost int64, mode store.Mode) store.Outcome {
+	d := t.newDebit(store.Charge{Key: key, Rule: rule, Cost: cost, Mode: mode})
 	take([]*debit{&d})
 	return d.outcome
 }
@@ -85,7 +85,7 @@ func (*Store) Take(_ context.Context, charges []store.Charge) ([]store.Outcome, 
 
 // take works on debits that are in the order of their locks.
 func take(debits []*debit) {
-	// Making room takes other shards' locks, so it happens between tries.
+	// Evicting takes other shards' locks, so it happens between tries.
 	for d := tryTake(debits); d != nil; d = tryTake(debits) {
 		d.fullWait = d.table.makeRoom()
 		d.claimed = d.fullWait == 0
@@ -112,22 +112,24 @@ func tryTake(debits []*debit) *debit {
 		}
 	}()
 
-	var objections store.Objections
+	var refusals store.Refusals
 	for _, d := range debits {
 		d.judge()
-		objections.Add(d.Mode, d.outcome)
+		refusals.Add(d.Mode, d.outcome)
 	}
 	for _, d := range debits {
-		if objections.Records(d.Mode) && !d.exists && !d.claimed {
+		if refusals.Records(d.Mode) && !d.exists && !d.claimed {
 			if d.claimed = d.table.claim(1, d.table.bounds.Load().MaxKeys) == 1; !d.claimed {
 				return d
 			}
 		}
 	}
 	for _, d := range debits {
-		if objections.Records(d.Mode) {
-			d.shard.noteCharged(d.Key, d.state, d.now)
-			d.shard.put(d.Key, d.hash, d.shard.rule.Add(d.state, d.now, d.Cost))
+		if refusals.Records(d.Mode) {
+			if d.table.isSaved(d.Rule) {
+				d.table.noteCharged(d.shard, d.Key, d.state, d.now)
+			}
+			d.shard.put(d.Key, d.hash, d.Rule.Packed(), d.Rule.Add(d.state, d.now, d.Cost))
 			d.outcome.Remaining -= d.Cost
 			d.claimed = d.claimed && d.exists
 		}
@@ -136,17 +138,38 @@ func tryTake(debits []*debit) *debit {
 }
 
 func (d *debit) judge() {
-	d.now = d.table.now()
-	if d.state, d.exists = d.shard.get(d.Key, d.hash); !d.exists && d.fullWait != 0 {
+	if d.load(); !d.exists && d.fullWait != 0 {
 		d.outcome = store.Outcome{Wait: d.fullWait, Cause: store.NoRoom}
 		return
 	}
 	if d.Mode.Has(store.Replace) {
 		d.state = meter.State{}
 	}
-	v := d.shard.rule.Judge(d.state, d.now, d.Cost)
+	v := d.Rule.Judge(d.state, d.now, d.Cost)
 	if d.Mode.Has(store.RefuseDelay) && v.Delay > 0 {
 		v = meter.Verdict{Wait: v.Delay}
 	}
 	d.outcome = store.Outcome{Remaining: v.Remaining, Wait: v.Wait, Delay: v.Delay}
+}
+
+// load reads the key's state, and converts it if it was written under another rule.
+func (d *debit) load() {
+	sh := d.shard
+	i, exists := sh.find(d.Key, d.hash)
+	d.now, d.exists, d.state = d.table.now(), exists, meter.State{}
+	if !exists {
+		return
+	}
+	if d.state = sh.state(i); *sh.rule(i) == *d.Rule.Packed() {
+		return
+	}
+	var old meter.Rule
+	old.Unpack(sh.rule(i))
+	if d.state = d.Rule.Adopt(&old, d.state, d.now); d.state.Used == 0 {
+		return // it had expired, and is left for pruning unless this charge replaces it
+	}
+	sh.put(d.Key, d.hash, d.Rule.Packed(), d.state)
+	if d.table.isSaved(&old) || d.table.isSaved(d.Rule) {
+		d.table.noteUnsaved(sh, d.Key, 0)
+	}
 }

@@ -8,16 +8,22 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-// tallies is a hash table from keys to states, with linear probing. Unlike a Go
-// map it lets a decision hash its key once, and then read and write one cache line.
+// tallies is a hash table from keys to states and their rules, with linear probing.
+// Unlike a Go map it lets a decision hash its key once, and then read and write one
+// cache line.
+//
+// What most keys do not need is in slices beside the slots, which are nil until one
+// key does. So a slot is 32 bytes, and has no pointer for the collector to follow.
 type tallies struct {
-	slots []tally
-	logs  []*meter.Log // beside the slots, once any state has a log
-	count int
+	slots      []tally
+	count      int
+	commonRule meter.Packed   // every key's rule, while rules is nil
+	rules      []meter.Packed // each key's rule, once they differ
+	logs       []*meter.Log   // each key's log, once one has a log
 }
 
-// A tally is a state without its pointer, so the collector can skip the slots.
-// Every state that counts has used something, so a slot that has not is free.
+// A tally is a key and its state. Every state that counts has used something, so
+// a slot in which used is zero is free.
 type tally struct {
 	key      store.MeterKey
 	at, used int64
@@ -25,7 +31,8 @@ type tally struct {
 
 func (t *tallies) isFree(i int) bool { return t.slots[i].used == 0 }
 
-// home goes by the high bits, since the low ones have chosen the shard.
+// home is a key's first slot. It goes by the hash's high bits, since the low ones
+// have chosen the shard.
 func (t *tallies) home(hash uint64) int {
 	i, _ := bits.Mul64(hash, uint64(len(t.slots)))
 	return int(i)
@@ -59,6 +66,20 @@ func (t *tallies) state(i int) meter.State {
 	return s
 }
 
+func (t *tallies) rule(i int) *meter.Packed {
+	if t.rules == nil {
+		return &t.commonRule
+	}
+	return &t.rules[i]
+}
+
+func (t *tallies) setRule(i int, rule *meter.Packed) {
+	if t.rules == nil && *rule != t.commonRule {
+		t.rules = slices.Repeat([]meter.Packed{t.commonRule}, len(t.slots))
+	}
+	*t.rule(i) = *rule
+}
+
 func (t *tallies) set(i int, s meter.State) {
 	t.slots[i].at, t.slots[i].used = s.At, s.Used
 	if s.Log != nil && t.logs == nil {
@@ -69,43 +90,49 @@ func (t *tallies) set(i int, s meter.State) {
 	}
 }
 
-// get returns a key's state, which for a new key is zero.
-func (t *tallies) get(key store.MeterKey, hash uint64) (meter.State, bool) {
+// put stores a state that counts, with the rule that it is meant for.
+func (t *tallies) put(key store.MeterKey, hash uint64, rule *meter.Packed, s meter.State) {
 	if i, ok := t.find(key, hash); ok {
-		return t.state(i), true
-	}
-	return meter.State{}, false
-}
-
-func (t *tallies) put(key store.MeterKey, hash uint64, s meter.State) {
-	if i, ok := t.find(key, hash); ok {
+		t.setRule(i, rule)
 		t.set(i, s)
 		return
 	}
-	if 5*(t.count+1) > 4*len(t.slots) {
+	if _, most := t.load(); 100*(t.count+1) > most*len(t.slots) {
 		t.resize(t.count + 1)
 	}
-	t.insert(key, hash, s)
+	t.insert(key, hash, rule, s)
 }
 
-func (t *tallies) insert(key store.MeterKey, hash uint64, s meter.State) {
+func (t *tallies) insert(key store.MeterKey, hash uint64, rule *meter.Packed, s meter.State) {
+	if t.count++; t.count == 1 {
+		t.commonRule = *rule
+	}
 	i := t.home(hash)
 	for !t.isFree(i) {
 		i = t.next(i)
 	}
 	t.slots[i].key = key
+	t.setRule(i, rule)
 	t.set(i, s)
-	t.count++
 }
 
-// resize makes the slots three fifths full with so many keys. They grow at four fifths.
+// load returns how full the slots are after resizing, and before growing again, in
+// percent. Slots that each have a rule are larger, so they are kept fuller.
+func (t *tallies) load() (least, most int) {
+	if t.rules != nil {
+		return 80, 90
+	}
+	return 60, 80
+}
+
 func (t *tallies) resize(keys int) {
 	old := *t
-	slots := slices.Grow([]tally(nil), (5*keys+2)/3)
-	*t = tallies{slots: slots[:cap(slots)]}
+	least, _ := t.load()
+	slots := slices.Grow([]tally(nil), (100*keys+least-1)/least)
+	*t = tallies{slots: slots[:cap(slots)], commonRule: old.commonRule}
 	for i, slot := range old.slots {
 		if !old.isFree(i) {
-			t.insert(slot.key, slot.key.Hash(), old.state(i))
+			t.insert(slot.key, slot.key.Hash(), old.rule(i), old.state(i))
 		}
 	}
 }
@@ -115,6 +142,7 @@ func (t *tallies) remove(gap int) {
 	for i := t.next(gap); !t.isFree(i); i = t.next(i) {
 		if key := t.slots[i].key; t.distance(t.home(key.Hash()), i) >= t.distance(gap, i) {
 			t.slots[gap].key = key
+			t.setRule(gap, t.rule(i))
 			t.set(gap, t.state(i))
 			gap = i
 		}
@@ -130,27 +158,31 @@ func (t *tallies) distance(from, to int) int {
 	return to - from
 }
 
-// removeFunc removes the states that are unwanted, and returns how many.
-func (t *tallies) removeFunc(unwanted func(meter.State) bool) int {
+// removeFunc removes the keys whose slots are unwanted, and returns how many. Then
+// it gives back the memory that the others do not need.
+func (t *tallies) removeFunc(unwanted func(i int) bool) int {
 	before := t.count
 	for i := range t.slots {
-		for !t.isFree(i) && unwanted(t.state(i)) {
+		for !t.isFree(i) && unwanted(i) {
 			t.remove(i)
 		}
 	}
-	if 4*t.count < len(t.slots) {
+	if 4*t.count < len(t.slots) || t.rules != nil && t.haveOneRule() {
 		t.resize(t.count)
 	}
 	return before - t.count
 }
 
-// keys returns all the keys.
-func (t *tallies) keys() []store.MeterKey {
-	keys := make([]store.MeterKey, 0, t.count)
-	for i, slot := range t.slots {
-		if !t.isFree(i) {
-			keys = append(keys, slot.key)
+func (t *tallies) haveOneRule() bool {
+	var last *meter.Packed
+	for i := range t.slots {
+		if t.isFree(i) {
+			continue
 		}
+		if last != nil && *last != *t.rule(i) {
+			return false
+		}
+		last = t.rule(i)
 	}
-	return keys
+	return true
 }

@@ -103,7 +103,7 @@ func (s *Store) supervise() {
 		if s.open.Err() != nil {
 			return
 		}
-		s.report.Failed(fmt.Sprintf("%s is unavailable (%v); each guard and limit decides by its on_outage until it is back",
+		s.report(store.Failed, fmt.Sprintf("%s is unavailable (%v); each guard and limit decides by its on_outage until it is back",
 			s.target.Name, context.Cause(l.alive)))
 		if time.Since(since) >= lastingRecovery {
 			pause = 0
@@ -112,7 +112,7 @@ func (s *Store) supervise() {
 		if !s.redial(pause) {
 			return
 		}
-		s.report.Recovered()
+		s.report(store.Recovered, "")
 	}
 }
 
@@ -131,7 +131,7 @@ func (s *Store) redial(pause time.Duration) (ok bool) {
 		s.failures.Add(1)
 		if isSetupError(err) && !warned {
 			warned = true
-			s.report.Warn(fmt.Sprintf("%s answers, but the outage goes on (%v); %s", s.target.Name, err, s.setupHint()))
+			s.report(store.Warning, fmt.Sprintf("%s answers, but the outage goes on (%v); %s", s.target.Name, err, s.setupHint()))
 		}
 	}
 }

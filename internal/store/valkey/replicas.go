@@ -112,7 +112,7 @@ func (s *Store) warnOnce(warnings []string) {
 	holding := map[string]bool{"": true}
 	for _, message := range warnings {
 		if !holding[message] && !s.company.warned[message] {
-			s.report.Warn(message)
+			s.report(store.Warning, message)
 		}
 		holding[message] = true
 	}

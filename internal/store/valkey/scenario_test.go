@@ -9,7 +9,6 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/valkey"
-	"github.com/slowdoor/slowdoor/internal/storeevent"
 	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 )
@@ -27,7 +26,7 @@ func onFakeClock(url string) scenario.Store {
 			return nil, err
 		}
 		target.Prefix, target.Timeout = place, time.Minute
-		s, err := valkey.Open(valkey.Options{Target: target, Now: now, Report: storeevent.Reporter(nil)})
+		s, err := valkey.Open(valkey.Options{Target: target, Now: now, Report: func(string, string) {}})
 		return store.Attach(new(slowdoor.Store), s), err
 	}}
 }

@@ -23,40 +23,26 @@ var (
 // damagedReply starts the script's error for a value that it did not write.
 const damagedReply = "DAMAGED"
 
-// An algorithm's place here, from 1, is its number in the stored format.
-var algorithms = []meter.Algorithm{meter.SlidingLog, meter.SlidingCounter, meter.TokenBucket, meter.FixedWindow, meter.LeakyBucket}
-
-// A table is a limit under one rule. A key that was written under another is
-// carried over by the next charge to it.
+// A table implements [store.Meter].
 type table struct {
 	store *Store
 	name  string
-	rule  string // packed, with the undelayed count that starts a charge
 }
 
-// Meter implements [store.Backend].
-func (s *Store) Meter(name string, rule *meter.Rule, _ store.Bounds) store.Meter {
-	b := []byte{byte(slices.Index(algorithms, rule.Algorithm) + 1)}
-	b = appendPacked(appendPacked(b, rule.Count, 4), rule.Window, 5)
-	b = appendPacked(appendPacked(b, rule.Burst, 4), rule.Delay, 4)
-	return table{store: s, name: name, rule: string(b)}
-}
+// Meter implements [store.Backend]. The server's maxmemory is the only bound.
+func (s *Store) Meter(name string, _ store.Bounds) store.Meter { return table{s, name} }
 
-func appendPacked(b []byte, n int64, size int) []byte {
-	return binary.LittleEndian.AppendUint64(b, uint64(n))[:len(b)+size]
-}
-
-func (t table) argument(c *store.Charge) string {
-	return string(append(appendPacked(append(make([]byte, 0, 32), t.rule...), c.Cost, 4), byte(c.Mode)))
+// argument encodes a charge for the script, as RULE and CHARGE there describe.
+func argument(c *store.Charge) string {
+	b := append(make([]byte, 0, 32), c.Rule.Packed()[:]...)
+	b = binary.LittleEndian.AppendUint32(b, uint32(c.Rule.Delay))
+	b = binary.LittleEndian.AppendUint32(b, uint32(c.Cost))
+	return string(append(b, byte(c.Mode)))
 }
 
 // Take implements [store.Meter].
-func (t table) Take(ctx context.Context, key store.MeterKey, cost int64, mode store.Mode) (store.Outcome, error) {
-	outcomes, err := t.store.Take(ctx, []store.Charge{{Meter: t, Key: key, Cost: cost, Mode: mode}})
-	if err != nil {
-		return store.Outcome{}, err
-	}
-	return outcomes[0], nil
+func (t table) Take(ctx context.Context, key store.MeterKey, rule *meter.Rule, cost int64, mode store.Mode) (store.Outcome, error) {
+	return store.Only(t.store.Take(ctx, []store.Charge{{Meter: t, Key: key, Rule: rule, Cost: cost, Mode: mode}}))
 }
 
 // Reset implements [store.Meter].
@@ -96,7 +82,7 @@ func (s *Store) takeTogether(ctx context.Context, l *link, charges []store.Charg
 	}
 	for i := range charges {
 		t := charges[i].Meter.(table)
-		keys[i], args = tallyName(s.prefix, t.name, charges[i].Key), append(args, t.argument(&charges[i]))
+		keys[i], args = tallyName(s.prefix, t.name, charges[i].Key), append(args, argument(&charges[i]))
 	}
 	var reply []int64
 	err := s.roundTrip(ctx, l, func(ctx context.Context) (err error) {
@@ -120,13 +106,13 @@ func (s *Store) takeTogether(ctx context.Context, l *link, charges []store.Charg
 // each, so a request that loses a race in between stays charged to the limits
 // before. None is admitted beyond a limit.
 func (s *Store) takeInTurn(ctx context.Context, l *link, charges []store.Charge) ([]store.Outcome, error) {
-	var objections store.Objections
+	var refusals store.Refusals
 	outcomes := make([]store.Outcome, len(charges))
 	for _, peek := range []bool{true, false} {
 		for i, c := range charges {
 			if peek {
 				c.Mode |= store.Peek
-			} else if !objections.Records(c.Mode) {
+			} else if !refusals.Records(c.Mode) {
 				continue
 			}
 			outcome, err := s.takeTogether(ctx, l, []store.Charge{c})
@@ -134,7 +120,7 @@ func (s *Store) takeInTurn(ctx context.Context, l *link, charges []store.Charge)
 				return nil, err
 			}
 			outcomes[i] = outcome[0]
-			objections.Add(c.Mode, outcomes[i])
+			refusals.Add(c.Mode, outcomes[i])
 		}
 	}
 	return outcomes, nil

@@ -76,8 +76,6 @@ func CompareLimits(t *testing.T, store Store) {
 	if !store.Restarts {
 		spans = append(spans, "7ms", "second", "minute")
 	}
-	// Valkey carries a key over to a new rule when it is next used, and the
-	// memory store does so at once. They agree if that is the same time.
 	limit := func(t *rapid.T, name string) []string {
 		algorithm, extra := pick(t, meter.Algorithms...), pick(t, "", "", "", ", dry_run: true")
 		switch meter.Algorithm(algorithm) {
@@ -87,7 +85,7 @@ func CompareLimits(t *testing.T, store Store) {
 			extra += pick(t, "", ", burst: 5", ", burst: 70, delay: 2")
 		}
 		rate := pick(t, "1", "3", "7", "100", "285000") + "/" + pick(t, spans...)
-		return []string{fmt.Sprintf("limit %s {rate: %s, algorithm: %s%s}", name, rate, algorithm, extra), "peek " + name + ":j", "peek " + name + ":k"}
+		return []string{fmt.Sprintf("limit %s {rate: %s, algorithm: %s%s}", name, rate, algorithm, extra)}
 	}
 	opening := func(t *rapid.T) []string { return append(limit(t, "a"), limit(t, "b")...) }
 	compare(t, store, opening, rapid.Custom(func(t *rapid.T) []string {

@@ -19,7 +19,7 @@
 //	solve NAME              solve the last refusal's challenge; pass=NAME presents it
 //	link USER as=NAME       make an unlock link
 //	unlock NAME device=JAR  use it
-//	limit NAME {YAML}       make a limit, or change it
+//	limit NAME {YAML}       make a limit, or change it; a.b is a second limiter named a
 //	take NAME:KEY...        charge one request to all of them; cost=N
 //	peek NAME:KEY, reset NAME:KEY
 //

@@ -82,7 +82,7 @@ func (w *world) start() {
 func (w *world) define(what, definition string) {
 	name, settings, _ := strings.Cut(definition, " ")
 	layout := map[string]string{"guard": "guards: {%s: %s}", "limit": "limits: [{name: %s, <<: %s}]"}[what]
-	all, err := config.Load(config.Input{File: what, YAML: fmt.Appendf([]byte(w.settings), layout, name, settings)})
+	all, err := config.Load(config.Input{File: what, YAML: fmt.Appendf([]byte(w.settings), layout, strings.ReplaceAll(name, ".", "-"), settings)})
 	w.must(err)
 	if what == "limit" {
 		w.limitConfig[name] = all.Limits[0].Config
@@ -105,6 +105,7 @@ func (w *world) makeGuard(name string) {
 
 func (w *world) makeLimiter(name string) {
 	cfg := w.limitConfig[name]
+	cfg.Name, _, _ = strings.Cut(name, ".")
 	cfg.Store = w.store
 	limiter, err := slowdoor.NewLimiter(cfg)
 	w.must(err)

@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The race detector needs cgo, and so a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build dist test lint bench flood bench-programs
+.PHONY: build dist quick test lint bench flood bench-programs
 
 build:
 	go build -o bin/slowdoor ./cmd/slowdoor
@@ -12,6 +12,10 @@ build:
 dist:
 	@SLOWDOOR_TEST_STRICT=1 scripts/install-tools goreleaser
 	env goreleaser release --clean $(if $(shell git tag --points-at HEAD),--skip=publish,--snapshot)
+
+# Under -short, proctest.Need skips every test that needs an outside program.
+quick:
+	go test -short -count=1 ./...
 
 test:
 	@scripts/install-tools gitea git curl chromium nginx caddy traefik valkey-server redis-server django-admin node dovecot mailpit promtool fail2ban-regex

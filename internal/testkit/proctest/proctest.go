@@ -17,9 +17,14 @@ import (
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
-// Need returns the path of a program, or leaves the test out.
+// Need returns the path of a program. It skips the test if the program is missing,
+// and always under go test -short, which is how make quick leaves such tests out.
+// With SLOWDOOR_TEST_STRICT set, a missing program fails the test instead.
 func Need(t testing.TB, program string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skipf("-short leaves out the tests that need %s", program)
+	}
 	_, source, _, _ := runtime.Caller(0)
 	for _, name := range []string{filepath.Join(filepath.Dir(source), "../../../.tools/bin", program), program} {
 		if path, err := exec.LookPath(name); err == nil {

@@ -1,4 +1,5 @@
-// Package surface_test holds the public packages to what has been released.
+// Package surface_test checks the shape of the module: that the released Go API is
+// intact, and that imports follow the drawing in docs/architecture.md.
 package surface_test
 
 import (

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,8 +26,9 @@ func (f *policyFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON, for scripts")
 }
 
-// load returns the files' policies and then the presets, or else the default one.
-func (f *policyFlags) load() (policies []trial.Policy, err error) {
+// load returns the policies that the flags name, or else the default preset. The baselines
+// are presets to compare with, and are added unless the flags name them.
+func (f *policyFlags) load(baselines ...string) (policies []trial.Policy, err error) {
 	add := func(name string, in config.Input) error {
 		in.Getenv, in.Offline = os.Getenv, true
 		cfg, err := config.Load(in)
@@ -45,6 +47,11 @@ func (f *policyFlags) load() (policies []trial.Policy, err error) {
 	}
 	if len(policies)+len(f.presets) == 0 {
 		f.presets = []string{"default"}
+	}
+	for _, name := range baselines {
+		if !slices.Contains(f.presets, name) {
+			f.presets = append(f.presets, name)
+		}
 	}
 	for _, name := range f.presets {
 		p, err := trial.Preset(strings.ToLower(name))

@@ -45,15 +45,7 @@ func (f *simulateFlags) run(cmd *cobra.Command, names []string) error {
 	if f.days < 1 || f.days > 30 {
 		return &config.Error{Where: "--days", Problem: "is out of range", Hint: "give a number from 1 to 30"}
 	}
-	if len(f.files)+len(f.presets) == 0 {
-		f.presets = []string{"default"}
-	}
-	for _, baseline := range []string{"per-address", "per-account"} {
-		if !slices.Contains(f.presets, baseline) {
-			f.presets = append(f.presets, baseline)
-		}
-	}
-	policies, err := f.load()
+	policies, err := f.load("per-address", "per-account")
 	if err != nil {
 		return err
 	}

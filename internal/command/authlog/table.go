@@ -35,16 +35,6 @@ func plain(text string) string {
 	}, text)
 }
 
-func byWord[T any](words map[string]T) map[string]T {
-	each := map[string]T{}
-	for list, value := range words {
-		for word := range strings.FieldsSeq(list) {
-			each[word] = value
-		}
-	}
-	return each
-}
-
 // headings are the words for each column. Of two in one file, the earlier holds.
 var headings = [columnCount][]string{
 	dateColumn:    {"date"},
@@ -80,13 +70,14 @@ func newRow(cells []string, places [columnCount]int) (r row) {
 	return r
 }
 
-var (
-	outcomes = byWord(map[string]Outcome{
-		"success succeeded successful ok accepted true yes 1":  Success,
-		"failure failed fail denied rejected wrong false no 0": Failure,
-		"unknownuser invaliduser":                              UnknownUser,
-	})
-)
+// outcomes are the words for each outcome.
+var outcomes = map[string]Outcome{
+	"success": Success, "succeeded": Success, "successful": Success, "ok": Success,
+	"accepted": Success, "true": Success, "yes": Success, "1": Success,
+	"failure": Failure, "failed": Failure, "fail": Failure, "denied": Failure,
+	"rejected": Failure, "wrong": Failure, "false": Failure, "no": Failure, "0": Failure,
+	"unknownuser": UnknownUser, "invaliduser": UnknownUser,
+}
 
 func (r *row) emit(number int, dateOrder string, emit func(Record)) error {
 	at, err := parseTime(r[timeColumn], dateOrder)

@@ -103,7 +103,7 @@ func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, po
 		runs, report.Policies = append(runs, r), append(report.Policies, r.Result)
 	}
 
-	var from, at top
+	topSources, topTargets := top{}, top{}
 	report.Stats, err = authlog.Read(sources, opts, func(rec *authlog.Record) error {
 		report.From, report.To = cmp.Or(report.From, rec.Time), rec.Time
 		for i, r := range runs {
@@ -116,20 +116,18 @@ func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, po
 			}
 			report.timeline.add(rec.Time, outcome, stopped)
 			if outcome == authlog.Failure || outcome == authlog.UnknownUser || outcome == authlog.Request && stopped {
-				from.add(addressText(rec.IP), stopped)
-				at.add(ident.Clip(rec.User, maxName), stopped)
+				topSources.add(addressText(rec.IP), stopped)
+				topTargets.add(ident.ClipName(rec.User), stopped)
 			}
 		}
 		return ctx.Err()
 	})
-	report.Counts, report.TopSources, report.TopTargets = runs[0].Counts, from.first(), at.first()
+	report.Counts, report.TopSources, report.TopTargets = runs[0].Counts, topSources.first(), topTargets.first()
 	if err == nil && report.Failures+report.Successes == 0 && len(runs[0].Limits) == 0 {
 		err = errors.New("no line is about a login of this policy's; for a web server's log, check the routes in --config")
 	}
 	return report, err
 }
-
-const maxName = 256
 
 func addressText(ip netip.Addr) string {
 	if !ip.IsValid() {
@@ -209,7 +207,7 @@ func (r *run) count(rec *authlog.Record, outcome authlog.Outcome, guard string, 
 	r.SuccessesRefused++
 	if len(r.Refused) < maxListed {
 		r.Refused = append(r.Refused, Refusal{
-			Time: rec.Time, File: rec.File, Line: rec.Line, User: ident.Clip(rec.User, maxName), IP: rec.IP,
+			Time: rec.Time, File: rec.File, Line: rec.Line, User: ident.ClipName(rec.User), IP: rec.IP,
 			Reason: refusal.Reason, Rule: refusal.Rule, WaitSeconds: web.Seconds(refusal.RetryAfter), Why: why(refusal, r.settings.Guards[guard].Policy),
 		})
 	}

@@ -24,22 +24,21 @@ const (
 
 // top finds the most frequent names in bounded memory. Beyond maxEntries it
 // forgets the rarer half, so a count can be a little low.
-type top struct{ entries map[string]*Entry }
+type top map[string]*Entry
 
-func (t *top) add(name string, stopped bool) {
+func (t top) add(name string, stopped bool) {
 	if name == "" {
 		return
 	}
-	e := t.entries[name]
+	e := t[name]
 	if e == nil {
-		if t.entries == nil {
-			t.entries = map[string]*Entry{}
-		}
-		for _, rare := range t.beyond(maxEntries / 2) {
-			delete(t.entries, rare.Name)
+		if len(t) >= maxEntries {
+			for _, rare := range t.sorted()[maxEntries/2:] {
+				delete(t, rare.Name)
+			}
 		}
 		e = &Entry{Name: strings.Clone(name)} // and let go of its line
-		t.entries[e.Name] = e
+		t[e.Name] = e
 	}
 	e.Count++
 	if stopped {
@@ -47,21 +46,13 @@ func (t *top) add(name string, stopped bool) {
 	}
 }
 
-// beyond returns all but the first n, once the table is full.
-func (t *top) beyond(n int) []*Entry {
-	if len(t.entries) < maxEntries {
-		return nil
-	}
-	return t.sorted()[n:]
+func (t top) sorted() []*Entry {
+	return slices.SortedFunc(maps.Values(t), func(a, b *Entry) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Name, b.Name)) })
 }
 
-func (t *top) sorted() []*Entry {
-	return slices.SortedFunc(maps.Values(t.entries), func(a, b *Entry) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Name, b.Name)) })
-}
-
-func (t *top) first() []Entry {
+func (t top) first() []Entry {
 	first := []Entry{}
-	for _, e := range t.sorted()[:min(shown, len(t.entries))] {
+	for _, e := range t.sorted()[:min(shown, len(t))] {
 		first = append(first, *e)
 	}
 	return first

@@ -134,7 +134,6 @@ func (s *script) perform(ctx context.Context, t *trial.Trial, guard *slowdoor.Gu
 			login.Secret = "old"
 		case right:
 			settle = (*slowdoor.Attempt).Succeed
-		case guess, mistyped:
 		}
 		result, refusal, err := trial.Try(ctx, guard, login, settle)
 		if err != nil {

@@ -1,6 +1,7 @@
 package authlog
 
 import (
+	"cmp"
 	"container/heap"
 	"errors"
 	"fmt"
@@ -14,7 +15,49 @@ type Source struct {
 	io.Reader
 }
 
-// merge is [Read] in one goroutine.
+const batchSize = 512
+
+// Read passes the records of all the logs to use, earliest first, whatever the
+// order of the logs. Their times never go backwards. It is an error if there are none.
+//
+// The calls of use are made in another goroutine, while reading goes on.
+func Read(sources []Source, opts Options, use func(*Record) error) (Stats, error) {
+	var useErr error
+	batches, done := make(chan []*Record, 4), make(chan struct{})
+	go func() {
+		defer close(done)
+		for batch := range batches {
+			for _, r := range batch {
+				if useErr = use(r); useErr != nil {
+					return
+				}
+			}
+		}
+	}()
+
+	var batch []*Record
+	send := func() error {
+		select {
+		case batches <- batch:
+			batch = make([]*Record, 0, batchSize)
+			return nil
+		case <-done:
+			return useErr
+		}
+	}
+	stats, err := merge(sources, opts, func(r *Record) error {
+		if batch = append(batch, r); len(batch) < batchSize {
+			return nil
+		}
+		return send()
+	})
+	err = cmp.Or(err, send())
+	close(batches)
+	<-done
+	return stats, cmp.Or(useErr, err)
+}
+
+// merge does the reading for [Read]: it passes on the earliest record of any log, until none is left.
 func merge(sources []Source, opts Options, use func(*Record) error) (Stats, error) {
 	stats := Stats{Examples: []string{}}
 	var files []*file

@@ -21,8 +21,8 @@ type APIConfig struct {
 	Timeout time.Duration
 }
 
-// NewAPI returns the list behind the range API. That is told the first five
-// digits of each hash, and asked to pad its answer.
+// NewAPI returns a list that asks the Pwned Passwords range API. It sends only the first
+// five hex digits of a hash, and asks for a padded answer.
 func NewAPI(cfg APIConfig) List {
 	url := strings.TrimSuffix(cmp.Or(cfg.URL, "https://api.pwnedpasswords.com/range"), "/") + "/"
 	return api{url, outside.New(cmp.Or(cfg.Timeout, 2*time.Second))}

@@ -23,7 +23,7 @@ func HashOf(password string) Hash { return sha1.Sum([]byte(password)) }
 
 func (h Hash) digits() []byte { return bytes.ToUpper(hex.AppendEncode(nil, h[:])) }
 
-// A List is the list, here or far away.
+// A List is a source of Pwned Passwords: the online API, or a local copy.
 type List interface {
 	// Count returns how often a password has been seen in breaches.
 	Count(ctx context.Context, h Hash) (int, error)
@@ -31,8 +31,8 @@ type List interface {
 
 var errFormat = errors.New("a line is not SHA-1 digits, a colon and a count")
 
-// parseLine reads a line with so many digits. The downloader may leave a byte
-// order mark at the start of any.
+// parseLine reads a line of length hex digits, a colon and a count. The downloader may
+// leave a byte order mark at the start of any line.
 func parseLine(line []byte, length int) (digits []byte, count int, err error) {
 	digits, number, _ := bytes.Cut(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), []byte(":"))
 	if count, err = strconv.Atoi(string(number)); err != nil || len(digits) != length || count < 0 {
@@ -46,8 +46,9 @@ func isBlank(line []byte) bool { return len(bytes.Trim(line, "\ufeff \t\r\n")) =
 // prefixLength is how many digits name a range.
 const prefixLength = 5
 
-// countInRange finds a hash in the list of those with its prefix. Padding has
-// the count 0. No range is empty, so one that is has been cut short.
+// countInRange finds a hash in a range, which lists all hashes with the same prefix. The
+// API pads a range with lines whose count is 0. No real range is empty, so an empty one is
+// an error.
 func countInRange(text []byte, h Hash) (found int, err error) {
 	suffix := h.digits()[prefixLength:]
 	if isBlank(text) {

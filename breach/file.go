@@ -14,9 +14,9 @@ import (
 	"sort"
 )
 
-// OpenFile returns the list that the Pwned Passwords downloader has saved: one
-// file in the order of the hashes, or a directory with a file for each range.
-// It is searched where it lies and opened for each check, so it can be replaced.
+// OpenFile returns the list that the Pwned Passwords downloader has saved: one file in the
+// order of the hashes, or a directory with a file for each range. It is searched on disk
+// and opened anew for each check, so it can be replaced while in use.
 func OpenFile(path string) (List, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -26,7 +26,7 @@ func OpenFile(path string) (List, error) {
 		_, err = directory(path).Count(context.Background(), Hash{})
 		return directory(path), err
 	default:
-		return file(path), file(path).with(checkOrder)
+		return file(path), file(path).withLines(checkOrder)
 	}
 }
 
@@ -35,7 +35,7 @@ type directory string
 func (d directory) Count(_ context.Context, h Hash) (count int, err error) {
 	text, err := os.ReadFile(filepath.Join(string(d), string(h.digits()[:prefixLength])+".txt"))
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // its name is a part of the hash
+		err = pathErr.Err // drop the file's name, which is the start of the password's hash
 	}
 	if err == nil {
 		count, err = countInRange(text, h)
@@ -48,7 +48,7 @@ func (d directory) Count(_ context.Context, h Hash) (count int, err error) {
 
 type file string
 
-func (f file) with(use func(lines) error) error {
+func (f file) withLines(use func(lines) error) error {
 	opened, err := os.Open(string(f))
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (f file) with(use func(lines) error) error {
 
 func (f file) Count(_ context.Context, h Hash) (found int, err error) {
 	want := h.digits()
-	err = f.with(func(l lines) (failed error) {
+	err = f.withLines(func(l lines) (failed error) {
 		at := sort.Search(int(l.size), func(offset int) bool {
 			digits, _, err := l.after(int64(offset))
 			failed = cmp.Or(failed, err)
@@ -128,8 +128,8 @@ func checkEnd(l lines) error {
 	return nil
 }
 
-// checkOrder samples a file. One in the order of the counts would be searched
-// without an error, and find nearly every password clean.
+// checkOrder samples a file to check that it is sorted by hash. A binary search of a file
+// sorted by count would give no error, and find nearly every password clean.
 func checkOrder(l lines) error {
 	const samples = 256
 	var last []byte

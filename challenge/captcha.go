@@ -58,10 +58,10 @@ func (s *siteverify) Describe() slowdoor.Challenge {
 
 const maxAnswer = 16 << 10
 
-// visitorsFaults are the error codes for a bad answer. Any other is a fault of
+// badAnswerCodes are the error codes for a bad answer. Any other is a fault of
 // the settings or the provider, even beside a success: over its quota,
 // reCAPTCHA passes every answer and adds a code.
-var visitorsFaults = []string{
+var badAnswerCodes = []string{
 	"missing-input-response", "invalid-input-response", "timeout-or-duplicate",
 	"expired-input-response", "already-seen-response", "invalid-or-already-seen-response",
 }
@@ -90,7 +90,7 @@ func (s *siteverify) Verify(ctx context.Context, answer slowdoor.ChallengeAnswer
 	switch {
 	case json.Unmarshal(resp.Body, &result) != nil || result.Success == nil || resp.Status >= http.StatusInternalServerError:
 		return false, fmt.Errorf("%s answered %d, with no verdict", s.cfg.Provider, resp.Status)
-	case slices.ContainsFunc(result.Codes, func(code string) bool { return !slices.Contains(visitorsFaults, code) }):
+	case slices.ContainsFunc(result.Codes, func(code string) bool { return !slices.Contains(badAnswerCodes, code) }):
 		return false, errors.New(s.cfg.Provider + " reports " + strings.Join(result.Codes, ", "))
 	}
 	return *result.Success && s.isOurs(result.Hostname), nil

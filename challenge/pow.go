@@ -1,10 +1,11 @@
-// Package challenge has the tests that a guard can offer in place of a refusal:
+// Package challenge has the tests, a proof of work or a CAPTCHA, that a guard can offer a
+// client in place of a refusal:
 //
 //	guard, err := slowdoor.New(slowdoor.Config{Challenger: challenge.ProofOfWork{}})
 //
-// None of them keeps a determined guesser out. They make each guess cost
-// something, so that the challenged lane's own small budget is still there when
-// the owner needs it.
+// None of them keeps a determined guesser out. Clients that solve a challenge get a small
+// budget of guesses of their own. The challenge makes that budget costly to use up, so
+// that it is still there when the account's owner needs it.
 package challenge
 
 import (

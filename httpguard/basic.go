@@ -47,7 +47,8 @@ func (l Login) Basic(prompt string, check func(r *http.Request, user, password s
 			deny(w)
 			return nil
 		case a.attempt.Lane() == slowdoor.LaneDevice:
-			// Renewing the cookie on every request would make none cacheable.
+			// The client already has the device cookie. Setting it again on every request would keep
+			// every response out of caches.
 			a.settle(a.attempt.Succeed)
 			return w
 		case a.Succeed().Device != "":

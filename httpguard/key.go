@@ -10,8 +10,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
-// A Key says whose budget a request uses. Any function will do. Requests for
-// which it has nothing to go on should get "", and so share one budget.
+// A Key says whose budget a request uses. Any function will do. It should return "" for a
+// request that it cannot identify, so that all such requests share one budget.
 type Key func(*http.Request) string
 
 // ByIP keys by the client's address, or for IPv6 its /64. With a nil resolver
@@ -42,7 +42,7 @@ func BySubnet(resolver *clientip.Resolver) Key {
 // ByHeader keys by a header's value, which stays out of events. A client can invent
 // values, and gets a new budget for each, unless something in front has checked them.
 func ByHeader(name string) Key {
-	if strings.EqualFold(name, "Host") { // net/http keeps it apart
+	if strings.EqualFold(name, "Host") { // net/http moves this header to r.Host
 		return func(r *http.Request) string { return ident.SecretKey(r.Host) }
 	}
 	return func(r *http.Request) string { return ident.SecretKey(r.Header.Get(name)) }

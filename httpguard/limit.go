@@ -100,8 +100,8 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 	return nil
 }
 
-// outerIsTighter reports whether earlier middleware has told the client of a
-// limit that it will meet sooner.
+// outerIsTighter reports whether earlier middleware has already set the rate limit
+// headers, for a limit with fewer requests remaining.
 func outerIsTighter(w http.ResponseWriter, remaining int) bool {
 	outer := w.Header()[web.RemainingHeader]
 	if len(outer) == 0 {

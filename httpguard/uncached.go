@@ -6,7 +6,8 @@ import (
 	"net/http"
 )
 
-// uncached keeps a later handler from letting a cache store the device cookie.
+// uncached forces Cache-Control: no-store, whatever a later handler sets, so that no cache
+// stores a response that has the device cookie.
 type uncached struct{ http.ResponseWriter }
 
 func keepUncached(w http.ResponseWriter) {

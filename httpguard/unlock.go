@@ -15,8 +15,8 @@ var sameOrigin http.CrossOriginProtection
 //
 //	mux.HandleFunc("/account/unlock", login.Unlock)
 //
-// Fetching a link only shows a button, so a mail scanner spends nothing.
-// Pressing it sets the device cookie.
+// Fetching a link only shows a button, so a mail scanner that follows the link does not
+// use it up. Pressing the button sets the device cookie.
 func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
 		web.ConfirmUnlockPage(w, r.URL.Query().Get("token"))

@@ -16,8 +16,9 @@ import (
 // The flags that say which server a command is for.
 var serverFlags = []string{"config", "api-listen", "state-dir"}
 
-// adminCommand completes a command whose arguments are a user and an address.
-// It prints what ask returns: the answer with --json, and otherwise the text.
+// adminCommand adds the flags and the RunE of a command that calls the admin API. Its
+// arguments, if it has any, are a user and an address. It prints what ask returns: the
+// answer with --json, and otherwise the text.
 func adminCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *admin.Client, admin.Subject) (Answer, string, error)) *cobra.Command {
 	var (
 		subject admin.Subject

@@ -2,9 +2,9 @@ package main
 
 import "os"
 
-// ballast returns memory that, kept alive, makes the collector wait for as much
-// garbage. Otherwise a busy process with few keys collects many times a second.
-// Its pages are never touched, so only the garbage is resident.
+// ballast returns 32 MiB to keep alive, which makes the garbage collector run less often.
+// Without it, a busy process with a small heap collects many times a second. The ballast
+// is never written to, so it takes no physical memory itself.
 func ballast() []byte {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil

@@ -57,7 +57,8 @@ func blocksCommand() *cobra.Command {
 	})
 }
 
-// targetCommand is adminCommand for one argument that is a user or addresses.
+// targetCommand is adminCommand for one argument: a user, an address, a network or a
+// range.
 func targetCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *admin.Client, api.Target) (Answer, string, error)) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
 	isUser := cmd.Flags().Bool("user", false, "take the argument for a user, though it looks like an address")
@@ -72,6 +73,6 @@ func targetCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *adm
 		}
 		return none, "", &config.Error{Problem: fmt.Sprintf("%q is not an address, a network or a range", s.User), Hint: "correct it, or add --user if it is a name"}
 	})
-	cmd.Flag("guard").Hidden = true // it is there to be refused with a reason
+	cmd.Flag("guard").Hidden = true // kept only so that using it gets an explanation
 	return cmd
 }

@@ -31,7 +31,7 @@ Flags beat variables, and variables beat the file. SIGHUP reads the file again.`
 }
 
 func serve(cmd *cobra.Command) error {
-	// First of all, since by default this signal ends the process.
+	// Catch SIGHUP before anything slow, since by default it ends the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 

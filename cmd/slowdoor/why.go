@@ -25,15 +25,15 @@ For a user whose name is an address, give "" as the address.`,
 		s = userOrAddress(cmd, s)
 		why, err := c.Why(cmd.Context(), s)
 		return why, why.Text(s, time.Now(), admin.Commands{
-			Release: subjectLine(cmd, "locks release", s),
-			Trust:   subjectLine(cmd, "trust", s),
-			Unblock: func(network string) string { return shellLine(cmd, "unblock", nil, network) },
+			Release: commandLineAbout(cmd, "locks release", s),
+			Trust:   commandLineAbout(cmd, "trust", s),
+			Unblock: func(network string) string { return commandLine(cmd, "unblock", nil, network) },
 			WhyAt:   whyAt(cmd, s),
 		}), err
 	})
 }
 
-// userOrAddress takes a lone argument for an address, if it is one.
+// userOrAddress treats a single argument as an address if it parses as one.
 func userOrAddress(cmd *cobra.Command, s admin.Subject) admin.Subject {
 	if cmd.Flags().NArg() == 1 && isAddress(s.User) {
 		s.User, s.IP = "", s.User
@@ -44,12 +44,12 @@ func userOrAddress(cmd *cobra.Command, s admin.Subject) admin.Subject {
 func whyAt(cmd *cobra.Command, s admin.Subject) func(guard string) string {
 	return func(guard string) string {
 		s.Guard = guard
-		return subjectLine(cmd, "why", s)
+		return commandLineAbout(cmd, "why", s)
 	}
 }
 
-// subjectLine spells a command about a subject.
-func subjectLine(cmd *cobra.Command, name string, s admin.Subject) string {
+// commandLineAbout returns a shell command about a subject, for the user to copy.
+func commandLineAbout(cmd *cobra.Command, name string, s admin.Subject) string {
 	var flags []string
 	if s.Guard != gate.DefaultGuard {
 		flags = append(flags, "--guard", s.Guard)
@@ -58,13 +58,13 @@ func subjectLine(cmd *cobra.Command, name string, s admin.Subject) string {
 		flags = append(flags, "--realm", s.Realm)
 	}
 	if s.User != "" && (s.IP != "" || isAddress(s.User)) {
-		return shellLine(cmd, name, flags, s.User, s.IP)
+		return commandLine(cmd, name, flags, s.User, s.IP)
 	}
-	return shellLine(cmd, name, flags, cmp.Or(s.User, s.IP))
+	return commandLine(cmd, name, flags, cmp.Or(s.User, s.IP))
 }
 
-// shellLine spells a command for the server that cmd was for.
-func shellLine(cmd *cobra.Command, name string, words []string, args ...string) string {
+// commandLine returns a shell command, with the flags by which cmd found its server.
+func commandLine(cmd *cobra.Command, name string, words []string, args ...string) string {
 	for _, name := range serverFlags {
 		if flag := cmd.Flag(name); flag.Changed {
 			words = append(words, "--"+name, flag.Value.String())

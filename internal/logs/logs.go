@@ -34,9 +34,9 @@ func (w httpWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// GuardError logs an error from a guard or from side state, unless it is nil or
-// has been told elsewhere. The client hears of refusals and of a missing name, and
-// the store logs its own outage, once.
+// GuardError logs an error from a guard or a store call, unless it is nil or is
+// reported elsewhere: the client is told of a refusal or a missing name, and the store
+// logs its own outage, once.
 func GuardError(l *slog.Logger, err error) {
 	_, refused := errors.AsType[*slowdoor.RefusedError](err)
 	if err == nil || refused || errors.Is(err, slowdoor.ErrIncomplete) || errors.Is(err, slowdoor.ErrUnavailable) || errors.Is(err, context.Canceled) {
@@ -54,14 +54,14 @@ func Event(l *slog.Logger, level slog.Level, e slowdoor.Event) {
 	case slowdoor.EventLimitFailed, slowdoor.EventStoreFailed, slowdoor.EventChallengeCheckFailed:
 		level = slog.LevelError
 	case slowdoor.EventRequestDelayed:
-		level -= slog.LevelWarn - slog.LevelInfo // one below a refusal
+		level -= slog.LevelWarn - slog.LevelInfo // one level below that of a refused request
 	}
 	ctx := context.Background()
 	if !l.Enabled(ctx, level) {
 		return
 	}
 
-	// In a flood nearly every line is dropped, so the budget comes first.
+	// In a flood nearly every line is dropped, so check the budget before building the line.
 	handler, now, dropped := l.Handler(), time.Now(), int64(0)
 	if t, ok := handler.(throttled); ok {
 		if dropped, ok = t.budgets.spend(topicOf(&e), now); !ok {

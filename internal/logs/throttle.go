@@ -16,9 +16,10 @@ const (
 	burstOfLines   = 2000
 )
 
-// A topic is an event of one guard or limit, if it has one. The locks of each rule
-// are apart, so that those on names cannot hide those on addresses from fail2ban.
-// All its parts come from the code or the settings.
+// A topic is a kind of event, together with its guard or limit if it has one. Locks also
+// have a topic for each rule, so that a flood of locks on names cannot hide from fail2ban
+// the locks on addresses. No part of a topic comes from a client, so their number is
+// bounded.
 type topic struct{ event, owner, rule string }
 
 type budgets struct {

@@ -73,9 +73,10 @@ var (
 
 func isSeparator(r rune) bool { return r <= ' ' || strings.ContainsRune(`,;"'[]{}`+"\ufeff\u00a0", r) }
 
-// Read adds a file's networks. Whatever else a line has beside one is a remark,
-// as is all that follows # or //, or a ; that follows a space. A line with none is
-// an error, unless it is a heading or JSON, so that an error page is not a list.
+// Read adds the networks in a blocklist file. It ignores the other words on a line, and
+// comments, which start with #, or with // or ; after a space. A line with text but no
+// network is an error, so that a downloaded error page is not taken for a list. The
+// exceptions are the first line of text, which may be a heading, and lines of JSON.
 func (l *List) Read(r io.Reader) error {
 	lines := bufio.NewScanner(textfile.Decode(r))
 	var number, withText, withNetworks int

@@ -1,4 +1,6 @@
-// Package outside calls other people's HTTP services, within bounds.
+// Package outside is the HTTP client for third-party services, such as CAPTCHA providers
+// and webhooks. It bounds a call's time, an answer's size, and the number of calls at
+// once.
 package outside
 
 import (
@@ -17,7 +19,7 @@ const (
 	maxBody  = 1 << 20
 )
 
-// A Service is one of them.
+// A Service is the client for one such service.
 type Service struct {
 	client http.Client
 	calls  chan struct{}

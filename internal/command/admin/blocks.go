@@ -16,7 +16,7 @@ func (c *Client) Blocks(ctx context.Context, s Subject) (api.Blocks, error) {
 	return call[api.Blocks](ctx, c, http.MethodGet, "blocks", s.query(), nil)
 }
 
-// Block shuts a target out.
+// Block has every guard refuse a target for a length of time.
 func (c *Client) Block(ctx context.Context, t api.Target, length time.Duration) (api.Block, error) {
 	return call[api.Block](ctx, c, http.MethodPost, "blocks", nil, api.Block{Target: t, ExpiresIn: int64(length / time.Second)})
 }
@@ -30,11 +30,11 @@ func (c *Client) Unblock(ctx context.Context, t api.Target) (api.Unblocked, erro
 func TargetText(t api.Target) string {
 	switch {
 	case t.User == "":
-		return plain(t.IP)
+		return printable(t.IP)
 	case t.Realm == "":
-		return "the user " + plain(t.User)
+		return "the user " + printable(t.User)
 	}
-	return "the user " + plain(t.User) + " of " + plain(t.Realm)
+	return "the user " + printable(t.User) + " of " + printable(t.Realm)
 }
 
 // BlocksText is a list of blocks as a table.

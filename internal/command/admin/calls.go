@@ -13,7 +13,7 @@ import (
 
 const entriesPath = "meta/login-rate-limit"
 
-// A Subject is whom a call is about, and at which guard.
+// A Subject is the user, the address or both that a call is about, and the guard to ask.
 type Subject struct {
 	Guard string `json:"guard,omitempty"`
 	Realm string `json:"realm,omitempty"`
@@ -82,7 +82,7 @@ func (c *Client) LockedElsewhere(ctx context.Context, s Subject) ([]string, erro
 	others, err := c.OtherGuards(ctx, s.Guard)
 	return slices.DeleteFunc(others, func(name string) bool {
 		s.Guard = name
-		decision, _ := c.check(ctx, s) // a guard that cannot count s has no lock on it
+		decision, _ := c.check(ctx, s) // an error means that no rule there applies to s
 		return decision.Rule == ""
 	}), err
 }

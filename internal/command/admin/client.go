@@ -1,4 +1,5 @@
-// Package admin calls a running server's admin API, and words its answers for a terminal.
+// Package admin calls a running server's admin API, and formats its answers for a
+// terminal.
 package admin
 
 import (
@@ -26,15 +27,15 @@ const (
 	findHint = "give this command the server's --config, or set SLOWDOOR_API_LISTEN and SLOWDOOR_STATE_DIR"
 )
 
-// An Error is a call that has failed, and what to do about it.
+// An Error says why a call has failed, and what to do about it.
 type Error struct{ Problem, Hint string }
 
 func (e *Error) Error() string { return e.Problem }
 
 // A Client calls the server that some settings describe.
 type Client struct {
-	base  url.URL
-	calls http.RoundTripper // which follows no redirect and uses no proxy
+	base      url.URL
+	transport http.RoundTripper // used without an http.Client, so no redirect is followed
 
 	token, tokenSource string
 }
@@ -49,9 +50,9 @@ func New(cfg *config.Config, getenv func(string) string) (*Client, error) {
 		return nil, &Error{fmt.Sprintf("cannot read the admin token from %s: %v", source, err), "run as the server's user and " + findHint + "; or set SLOWDOOR_ADMIN_TOKEN"}
 	}
 	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout}
-	c := &Client{base: url.URL{Scheme: "http", Host: dialable(cfg.APIListen)}, calls: transport, token: token, tokenSource: source}
+	c := &Client{base: url.URL{Scheme: "http", Host: dialable(cfg.APIListen)}, transport: transport, token: token, tokenSource: source}
 	if cfg.APITLS != nil {
-		c.base.Scheme, transport.TLSClientConfig = "https", pinned(cfg.APITLS)
+		c.base.Scheme, transport.TLSClientConfig = "https", pinCertificate(cfg.APITLS)
 	}
 	return c, nil
 }
@@ -65,9 +66,9 @@ func dialable(listen string) string {
 	return listen
 }
 
-// pinned accepts just the server's own certificate, whose names seldom include
-// the address that it listens on.
-func pinned(cert *tls.Certificate) *tls.Config {
+// pinCertificate accepts only the server's own certificate. The usual check would fail,
+// since a certificate seldom names the address that the server listens on.
+func pinCertificate(cert *tls.Certificate) *tls.Config {
 	return &tls.Config{
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection is stricter
 		VerifyConnection: func(s tls.ConnectionState) error {
@@ -94,7 +95,7 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, query
 		return answer, err
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
-	resp, err := c.calls.RoundTrip(req)
+	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return answer, &Error{fmt.Sprintf("no answer from the server at %s: %v", c.base.Host, err), "start it with slowdoor serve; if it runs, " + findHint}
 	}
@@ -110,8 +111,8 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, query
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return answer, &Error{"the token in " + c.tokenSource + " is not the server's admin token", "set SLOWDOOR_ADMIN_TOKEN to the server's, or unset it and " + findHint}
 	case problem.Detail == "":
-		return answer, &Error{Problem: "the server has refused, for the reason " + plain(problem.Reason)}
+		return answer, &Error{Problem: "the server has refused, for the reason " + printable(problem.Reason)}
 	default:
-		return answer, &Error{Problem: "the server says: " + plain(problem.Detail)}
+		return answer, &Error{Problem: "the server says: " + printable(problem.Detail)}
 	}
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/slowdoor/slowdoor/internal/server/api"
 )
 
-// plain quotes text that a terminal might obey or hide.
-func plain(text string) string {
+// printable quotes text that is empty, has space at either end, or has characters that a
+// terminal would hide or treat as escape sequences.
+func printable(text string) string {
 	if text == "" || strings.TrimSpace(text) != text || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(text)
 	}
@@ -21,12 +22,12 @@ func plain(text string) string {
 
 var bareWord = regexp.MustCompile(`^[\w@./:+-]+$`)
 
-// ShellWord spells text as one argument for bash or zsh, in printable ASCII.
+// ShellWord quotes text as one argument for bash or zsh, in printable ASCII.
 func ShellWord(text string) string {
 	if bareWord.MatchString(text) {
 		return text
 	}
-	// Bytes, since what a shell makes of \u depends on its locale.
+	// Escape bytes and not characters, since how a shell reads \u depends on its locale.
 	word := []byte("$'")
 	for _, b := range []byte(text) {
 		if b < ' ' || b > '~' || b == '\'' || b == '\\' || b == '!' {
@@ -44,12 +45,12 @@ func (s Subject) String() string {
 	case s.User == "":
 		return s.IP
 	case s.IP == "":
-		return plain(s.User)
+		return printable(s.User)
 	}
-	return plain(s.User) + " at " + s.IP
+	return printable(s.User) + " at " + s.IP
 }
 
-// Span spells a number of seconds in its two largest units, such as 6d23h or 5m.
+// Span formats a number of seconds in its two largest units, such as 6d23h or 5m.
 func Span(seconds int64) string {
 	units := []struct {
 		seconds int64
@@ -68,7 +69,7 @@ func Span(seconds int64) string {
 	return cmp.Or(text.String(), "0s")
 }
 
-func table(entries []api.Entry) string {
+func entriesTable(entries []api.Entry) string {
 	if len(entries) == 0 {
 		return ""
 	}
@@ -85,7 +86,7 @@ func table(entries []api.Entry) string {
 		if e.DryRun {
 			state += " (dry run)"
 		}
-		fmt.Fprintf(w, "%s\t%d\t%s\t%s\n", plain(e.Scope), e.Attempts, state, plain(e.Identifier))
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s\n", printable(e.Scope), e.Attempts, state, printable(e.Identifier))
 	}
 	_ = w.Flush() // into a builder
 	return out.String() + "\n"
@@ -93,12 +94,12 @@ func table(entries []api.Entry) string {
 
 // ListText is a page of entries as a table, with the guard's totals.
 func ListText(page api.Listing, otherGuards []string) string {
-	text := table(page.Entries) + fmt.Sprintf("%d shown. The guard has %d locked, of %d tracked.\n", page.ReturnedEntries, page.LockedEntries, page.TrackedEntries)
+	text := entriesTable(page.Entries) + fmt.Sprintf("%d shown. The guard has %d locked, of %d tracked.\n", page.ReturnedEntries, page.LockedEntries, page.TrackedEntries)
 	if page.NextCursor != nil {
-		text += "For more, add --cursor=" + plain(*page.NextCursor) + "\n"
+		text += "For more, add --cursor=" + printable(*page.NextCursor) + "\n"
 	}
 	if len(otherGuards) > 0 {
-		text += "For the other guards, add --guard: " + plain(strings.Join(otherGuards, ", ")) + "\n"
+		text += "For the other guards, add --guard: " + printable(strings.Join(otherGuards, ", ")) + "\n"
 	}
 	return text
 }

@@ -23,7 +23,7 @@ type Why struct {
 	rules []summary.Rule
 }
 
-// Why explains what a client with no device token would meet.
+// Why asks what would happen to a login by s that has no device token.
 func (c *Client) Why(ctx context.Context, s Subject) (Why, error) {
 	decision, err := c.check(ctx, s)
 	if err != nil {
@@ -60,10 +60,11 @@ type Commands struct {
 // maxWhyRows keeps the verdict on screen when a botnet has tried the name.
 const maxWhyRows = 20
 
-// Text words the answer for s.
+// Text formats the answer for a terminal.
 func (y Why) Text(s Subject, now time.Time, offer Commands) string {
 	var out strings.Builder
-	// With half a client, the verdict cannot see a lock on the pair.
+	// Given only a user or only an address, the guard's check skips the rules that count the
+	// two together. Such a lock then shows only in the entries.
 	isPair := s.User != "" && s.IP != ""
 	unseenLock := !isPair && slices.ContainsFunc(y.Entries, func(e api.Entry) bool { return e.Locked && !e.DryRun })
 	fmt.Fprint(&out, y.verdict(s, unseenLock), y.cause(now, offer), ElsewhereText(y.LockedElsewhere, offer.WhyAt))
@@ -72,7 +73,7 @@ func (y Why) Text(s Subject, now time.Time, offer Commands) string {
 	}
 
 	rows := slices.SortedStableFunc(slices.Values(y.Entries), func(a, b api.Entry) int { return cmp.Compare(b.LockedForSeconds, a.LockedForSeconds) })
-	fmt.Fprint(&out, "\n", table(rows[:min(len(rows), maxWhyRows)]))
+	fmt.Fprint(&out, "\n", entriesTable(rows[:min(len(rows), maxWhyRows)]))
 	if len(rows) > maxWhyRows {
 		fmt.Fprintf(&out, "--json has %d more.\n", len(rows)-maxWhyRows)
 	}
@@ -98,7 +99,7 @@ func (y Why) verdict(s Subject, unseenLock bool) string {
 		text += " may log in"
 	}
 	if y.Lane != "" {
-		text += ", in the " + plain(string(y.Lane)) + " lane"
+		text += ", in the " + printable(string(y.Lane)) + " lane"
 	}
 	if y.Allowed && y.Remaining != nil {
 		text += fmt.Sprint(". Failures left: ", *y.Remaining)
@@ -114,7 +115,7 @@ func (y Why) cause(now time.Time, offer Commands) (text string) {
 		return ""
 	case y.Reason == slowdoor.ReasonBlocked && len(y.Blocks) > 0:
 		for _, b := range y.Blocks {
-			text += fmt.Sprintf("There is a block on %s. %s\n", TargetText(b.Target), ends(now, b.ExpiresIn))
+			text += fmt.Sprintf("There is a block on %s. %s\n", TargetText(b.Target), endsText(now, b.ExpiresIn))
 			if b.User == "" {
 				text += "To lift it: " + offer.Unblock(b.IP) + "\n"
 			}
@@ -123,23 +124,24 @@ func (y Why) cause(now time.Time, offer Commands) (text string) {
 	case y.Rule != "" && y.Reason != slowdoor.ReasonBusy:
 		return y.lock(now)
 	}
-	return cmp.Or(otherReasons[y.Reason], plain(string(y.Reason))) + "\n"
+	return cmp.Or(otherReasons[y.Reason], printable(string(y.Reason))) + "\n"
 }
 
 func (y Why) lock(now time.Time) string {
-	text := "Rule " + plain(y.Rule) + " has locked it"
+	text := "Rule " + printable(y.Rule) + " has locked it"
 	// A full store may have kept the lock and dropped its count.
 	if i := slices.IndexFunc(y.Entries, func(e api.Entry) bool { return e.Scope == y.Rule && e.Locked }); i >= 0 {
 		text += fmt.Sprintf(" after %d failures", y.Entries[i].Attempts)
 	}
-	text += ". " + ends(now, y.RetryAfter) + "\n"
+	text += ". " + endsText(now, y.RetryAfter) + "\n"
 	if y.Reason == slowdoor.ReasonChallenge {
 		text += "Meanwhile, solving a challenge buys an attempt.\n"
 	}
 	return text
 }
 
-// trustWouldHelp reports whether the lock is on the name, and a known address escapes it.
+// trustWouldHelp reports whether the lock is on the name, under a rule that does not apply
+// to the user's known addresses.
 func (y Why) trustWouldHelp() bool {
 	forKnown := func(r summary.Rule) bool { return slices.Contains(r.Lanes, slowdoor.LaneKnown) }
 	return slices.ContainsFunc(y.rules, forKnown) &&
@@ -149,11 +151,11 @@ func (y Why) trustWouldHelp() bool {
 // ElsewhereText points to the locks at other guards.
 func ElsewhereText(guards []string, whyAt func(guard string) string) (text string) {
 	for _, name := range guards {
-		text += "The guard " + plain(name) + " has a lock of its own. To see it: " + whyAt(name) + "\n"
+		text += "The guard " + printable(name) + " has a lock of its own. To see it: " + whyAt(name) + "\n"
 	}
 	return text
 }
 
-func ends(now time.Time, left int64) string {
+func endsText(now time.Time, left int64) string {
 	return fmt.Sprintf("That ends in %s, at %s.", Span(left), now.Add(time.Duration(left)*time.Second).Format(time.DateTime+" MST"))
 }

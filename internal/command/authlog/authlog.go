@@ -20,7 +20,7 @@ const (
 	Failure     Outcome = iota
 	UnknownUser         // a failure too
 	Success
-	Request // a web server's line, which only the settings can make a login of
+	Request // a line of a web server's log; the settings' routes decide if it is a login
 )
 
 // A Record is one login or request.
@@ -33,7 +33,7 @@ type Record struct {
 	File string
 	Line int
 
-	// A request's.
+	// Only a Request has these.
 	Method, Target string
 	Status         int
 
@@ -42,23 +42,23 @@ type Record struct {
 	Device, Repeat bool
 }
 
-// maxText bounds each text of a record. Tens of thousands may be waiting, and
-// each would otherwise keep its whole line in memory.
+// maxText bounds each string in a record. The strings are also copied, since tens of
+// thousands of records may be waiting, and a substring keeps its whole line in memory.
 const maxText = 1 << 10
 
-func detached(text string) string { return strings.Clone(ident.Clip(text, maxText)) }
+func clippedCopy(text string) string { return strings.Clone(ident.Clip(text, maxText)) }
 
-func (r *Record) detach() {
-	r.User, r.Realm, r.Guard = detached(r.User), detached(r.Realm), detached(r.Guard)
-	r.Method, r.Target = detached(r.Method), detached(r.Target)
+func (r *Record) copyStrings() {
+	r.User, r.Realm, r.Guard = clippedCopy(r.User), clippedCopy(r.Realm), clippedCopy(r.Guard)
+	r.Method, r.Target = clippedCopy(r.Method), clippedCopy(r.Target)
 }
 
-// Formats are the names of those that can be read.
+// Formats are the names of the log formats that can be read.
 var Formats = []string{"sshd", "journald", "combined", "slowdoor", "jsonl", "csv"}
 
 // Options are what the logs cannot say themselves.
 type Options struct {
-	Format    string    // empty to recognise it
+	Format    string    // if empty, it is detected from each file's first lines
 	DateOrder string    // dmy or mdy, for dates with slashes
 	Now       time.Time // stamps without a year are taken to be before it
 }
@@ -75,23 +75,25 @@ type Stats struct {
 
 const maxExamples = 5
 
-// A parser reads one file's lines. One that is in its format but about something
-// else gives no record and no error.
+// A parser reads one file's lines. A line that is well formed but is not about a login
+// gives no record and no error.
 type parser interface {
 	parse(line string, number int, emit func(Record)) error
 	// end emits what has been waiting for later lines.
 	end(emit func(Record)) error
 }
 
-// stateless is the end of a parser that keeps nothing.
+// stateless provides the end method for a parser that holds no record back.
 type stateless struct{}
 
 func (stateless) end(func(Record)) error { return nil }
 
-// A fatal error is one that every further line would have too.
-type fatal struct{ error }
+// A fatalError stops the reading, since every further line would have the same error.
+type fatalError struct{ error }
 
 var errFormat = errors.New("it is not in the format of the file's other lines")
 
-// bad describes a value, which is someone else's text.
-func bad(what, value string) error { return fmt.Errorf("%q is not %s", ident.Clip(value, 60), what) }
+// badValue returns an error for a value from the log, which it shortens and quotes.
+func badValue(what, value string) error {
+	return fmt.Errorf("%q is not %s", ident.Clip(value, 60), what)
+}

@@ -19,7 +19,8 @@ import (
 const (
 	maxLine = 64 << 10
 
-	// A record waits this long, or behind this many, for earlier ones to turn up.
+	// Logs are not quite in order, so records are sorted in a buffer. A record leaves it once
+	// the log has moved on by reorderSpan, or once the buffer holds maxWaiting.
 	reorderSpan = 10 * time.Minute
 	maxWaiting  = 20_000
 )
@@ -35,7 +36,7 @@ type file struct {
 	number  int
 	ended   bool
 	newest  time.Time
-	waiting records
+	waiting recordHeap
 }
 
 func openFile(name string, r io.Reader, opts Options, stats *Stats) (*file, error) {
@@ -54,7 +55,7 @@ func openFile(name string, r io.Reader, opts Options, stats *Stats) (*file, erro
 	}
 	if text := string(bytes.TrimSpace(start)); err != nil && (text == "" || text == "-- No entries --") {
 		f.ended = true
-		return f, nil // as a log is just after its rotation
+		return f, nil // an empty log is normal just after a rotation
 	}
 	sample := strings.Split(string(start), "\n")
 	if strings.Contains(strings.TrimSpace(sample[0]), "\r") {
@@ -89,7 +90,7 @@ func newParser(format string, opts Options, y *years) parser {
 	}
 }
 
-// recognise returns the format that the first telling line is in.
+// recognise returns the format of the first line that is in any known format.
 func recognise(sample []string, opts Options) (string, error) {
 	if opts.Format != "" {
 		return opts.Format, nil
@@ -137,7 +138,7 @@ func (f *file) fill() error {
 			problem = f.parser.parse(line, f.number, emit)
 		}
 		if problem != nil {
-			if _, isFatal := errors.AsType[fatal](problem); isFatal {
+			if _, isFatal := errors.AsType[fatalError](problem); isFatal {
 				return fmt.Errorf("%s:%d: %w", f.name, f.number, problem)
 			}
 			f.notUnderstood(problem)
@@ -161,26 +162,26 @@ func (f *file) notUnderstood(problem error) {
 
 func (f *file) add(r Record) {
 	if year := r.Time.Year(); year < 1971 || year > 2200 {
-		f.notUnderstood(bad("a likely time", r.Time.String()))
+		f.notUnderstood(badValue("a likely time", r.Time.String()))
 		return
 	}
-	r.detach()
+	r.copyStrings()
 	r.File, r.Time, f.newest = f.name, r.Time.UTC(), r.Time
 	heap.Push(&f.waiting, &r)
 }
 
-// records is a heap, with the earliest first.
-type records []*Record
+// A recordHeap has the earliest record first.
+type recordHeap []*Record
 
-func (h records) Len() int      { return len(h) }
-func (h records) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *records) Push(r any)   { *h = append(*h, r.(*Record)) }
+func (h recordHeap) Len() int      { return len(h) }
+func (h recordHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *recordHeap) Push(r any)   { *h = append(*h, r.(*Record)) }
 
-func (h records) Less(i, j int) bool {
+func (h recordHeap) Less(i, j int) bool {
 	return h[i].Time.Before(h[j].Time) || h[i].Time.Equal(h[j].Time) && h[i].Line < h[j].Line
 }
 
-func (h *records) Pop() any {
+func (h *recordHeap) Pop() any {
 	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]
 	return last

@@ -26,9 +26,10 @@ type message struct {
 // readMessage finds the name and the address in a message. The tests have the
 // same grammar as regular expressions, which take ten times as long.
 //
-// A name that does not exist is the client's own text, and may imitate the rest
-// of a line. So it is read from the line's end, where only sshd writes. Where the
-// end is the client's, as after "Accepted", the name is a real one.
+// sshd logs an unknown name as the client sent it, so the name may imitate the rest of a
+// line, as in "root from 192.0.2.1 port 22". Such lines are read backwards from their end,
+// which only sshd writes. A line whose end the client can influence, such as "Accepted
+// ...", is read forwards, which is safe since its name is a real account's.
 func readMessage(line string) message {
 	var (
 		m  message
@@ -36,29 +37,29 @@ func readMessage(line string) message {
 		t  = text(line)
 	)
 	switch {
-	case t.start("Failed "):
-		method := t.firstWord()
-		t.end(" ssh2")
+	case t.cutPrefix("Failed "):
+		method := t.cutFirstWord()
+		t.cutSuffix(" ssh2")
 		ok = (method == "password" || strings.HasPrefix(method, "keyboard-interactive")) &&
-			t.start(" for ") && t.endPort() && t.lastWord(&m.address) && t.end(" from")
-		m.verdict, m.unknown = failed, t.start("invalid user ")
-	case t.start("Accepted "):
+			t.cutPrefix(" for ") && t.cutPort() && t.cutLastWord(&m.address) && t.cutSuffix(" from")
+		m.verdict, m.unknown = failed, t.cutPrefix("invalid user ")
+	case t.cutPrefix("Accepted "):
 		return readAccepted(t)
-	case t.start("Invalid user "):
-		t.endPort()
-		ok = t.lastWord(&m.address) && t.end(" from")
+	case t.cutPrefix("Invalid user "):
+		t.cutPort()
+		ok = t.cutLastWord(&m.address) && t.cutSuffix(" from")
 		m.verdict, m.unknown = named, true
-	case t.start("Connection closed by "), t.start("Connection reset by "), t.start("Disconnected from "):
-		if !t.start("invalid user ") {
+	case t.cutPrefix("Connection closed by "), t.cutPrefix("Connection reset by "), t.cutPrefix("Disconnected from "):
+		if !t.cutPrefix("invalid user ") {
 			return readAuthenticating(t)
 		}
-		ok = t.end(" [preauth]") && t.endPort() && t.lastWord(&m.address)
+		ok = t.cutSuffix(" [preauth]") && t.cutPort() && t.cutLastWord(&m.address)
 		m.verdict, m.unknown = named, true
-	case t.start("Disconnecting "):
+	case t.cutPrefix("Disconnecting "):
 		return readAuthenticating(t)
-	case t.start("error: PAM: Authentication failure for "), t.start("error: PAM: User not known to the underlying authentication module for "):
-		ok = t.lastWord(&m.address) && t.end(" from")
-		m.verdict, m.unknown = failedInPAM, t.start("illegal user ")
+	case t.cutPrefix("error: PAM: Authentication failure for "), t.cutPrefix("error: PAM: User not known to the underlying authentication module for "):
+		ok = t.cutLastWord(&m.address) && t.cutSuffix(" from")
+		m.verdict, m.unknown = failedInPAM, t.cutPrefix("illegal user ")
 	}
 	if !ok {
 		return message{}
@@ -69,12 +70,12 @@ func readMessage(line string) message {
 
 // readAccepted reads "METHOD for USER from ADDRESS port N". USER may have spaces.
 func readAccepted(t text) message {
-	if t.firstWord() == "" || !t.start(" for ") {
+	if t.cutFirstWord() == "" || !t.cutPrefix(" for ") {
 		return message{}
 	}
 	for i := 1; i < len(t); i++ {
-		if rest := t[i:]; rest.start(" from ") {
-			if address := rest.firstWord(); address != "" && rest.startsWithPort() {
+		if rest := t[i:]; rest.cutPrefix(" from ") {
+			if address := rest.cutFirstWord(); address != "" && rest.startsWithPort() {
 				return message{verdict: accepted, user: string(t[:i]), address: address}
 			}
 		}
@@ -84,21 +85,22 @@ func readAccepted(t text) message {
 
 // readAuthenticating reads "authenticating user USER ADDRESS port N".
 func readAuthenticating(t text) message {
-	if !t.start("authenticating user ") {
+	if !t.cutPrefix("authenticating user ") {
 		return message{}
 	}
-	user := t.firstWord()
-	t.start(" ")
-	if address := t.firstWord(); user != "" && address != "" && t.startsWithPort() {
+	user := t.cutFirstWord()
+	t.cutPrefix(" ")
+	if address := t.cutFirstWord(); user != "" && address != "" && t.startsWithPort() {
 		return message{verdict: named, user: user, address: address}
 	}
 	return message{}
 }
 
-// unfold reads syslog's "message repeated N times: [ MESSAGE]". Any other is there once.
-func unfold(line string) (message string, times int) {
-	if t := text(line); t.start("message repeated ") {
-		if n := t.firstWord(); isNumber(n) && len(n) <= 5 && t.start(" times: [ ") && t.end("]") {
+// expandRepeated reads syslog's "message repeated N times: [ MESSAGE]". It returns any
+// other line as it is, with a count of 1.
+func expandRepeated(line string) (message string, times int) {
+	if t := text(line); t.cutPrefix("message repeated ") {
+		if n := t.cutFirstWord(); isNumber(n) && len(n) <= 5 && t.cutPrefix(" times: [ ") && t.cutSuffix("]") {
 			times, _ = strconv.Atoi(n) // it is digits
 			return string(t), times
 		}
@@ -106,31 +108,31 @@ func unfold(line string) (message string, times int) {
 	return line, 1
 }
 
-// A text is read from both ends. Its methods remove what they find, and leave
-// it as it is if they find nothing.
+// A text is what remains of a message. Its cut methods remove what they find at its start
+// or its end, and leave it as it is if they find nothing.
 type text string
 
-func (t *text) start(prefix string) bool {
+func (t *text) cutPrefix(prefix string) bool {
 	rest, ok := strings.CutPrefix(string(*t), prefix)
 	*t = text(rest)
 	return ok
 }
 
-func (t *text) end(suffix string) bool {
+func (t *text) cutSuffix(suffix string) bool {
 	rest, ok := strings.CutSuffix(string(*t), suffix)
 	*t = text(rest)
 	return ok
 }
 
-// firstWord leaves the space after the word.
-func (t *text) firstWord() string {
+// cutFirstWord leaves the space after the word.
+func (t *text) cutFirstWord() string {
 	word, _, _ := strings.Cut(string(*t), " ")
 	*t = (*t)[len(word):]
 	return word
 }
 
-// lastWord also takes the space before the word, which must be there.
-func (t *text) lastWord(word *string) bool {
+// cutLastWord also takes the space before the word, which must be there.
+func (t *text) cutLastWord(word *string) bool {
 	i := strings.LastIndexByte(string(*t), ' ')
 	if i < 0 || i == len(*t)-1 {
 		return false
@@ -139,9 +141,9 @@ func (t *text) lastWord(word *string) bool {
 	return true
 }
 
-func (t *text) endPort() bool {
+func (t *text) cutPort() bool {
 	rest, port := *t, ""
-	if !rest.lastWord(&port) || !isNumber(port) || !rest.end(" port") {
+	if !rest.cutLastWord(&port) || !isNumber(port) || !rest.cutSuffix(" port") {
 		return false
 	}
 	*t = rest
@@ -150,7 +152,7 @@ func (t *text) endPort() bool {
 
 func (t *text) startsWithPort() bool {
 	rest := *t
-	return rest.start(" port ") && rest != "" && isNumber(string(rest[:1]))
+	return rest.cutPrefix(" port ") && rest != "" && isNumber(string(rest[:1]))
 }
 
 func isNumber(s string) bool {

@@ -69,7 +69,7 @@ func TestMessagesAreReadByTheGrammar(t *testing.T) {
 			words = slices.Replace(words, from, to, others[first:last]...)
 		}
 		line := strings.Join(words, " ")
-		inner, times := unfold(line)
+		inner, times := expandRepeated(line)
 		if want, wantTimes := byGrammar(line); readMessage(inner) != want || times != wantTimes {
 			t.Fatalf("%q: got %+v %d times, want %+v %d times", line, readMessage(inner), times, want, wantTimes)
 		}

@@ -90,7 +90,7 @@ func merge(sources []Source, opts Options, use func(*Record) error) (Stats, erro
 		r := heap.Pop(&next.waiting).(*Record)
 		records++
 		if clock.Sub(r.Time) > reorderSpan {
-			stats.OutOfOrder++ // at the clock's time, these would look like a burst
+			stats.OutOfOrder++ // moved up to the clock's time, such records would look like a burst
 			continue
 		}
 		if r.Time.Before(clock) {

@@ -9,7 +9,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
-// syslog reads sshd's lines in a system log, with classic or ISO stamps.
+// syslog reads sshd's lines in a system log, with timestamps like "Jan  2 15:04:05" or in
+// ISO 8601.
 type syslog struct {
 	sshd
 	years *years
@@ -73,8 +74,9 @@ func (j *journald) parse(line string, number int, emit func(Record)) error {
 	return j.read(entry.Program, entry.Host+" "+entry.PID, message, Record{Time: time.UnixMicro(entry.Micros).UTC(), Line: number}, emit)
 }
 
-// sshd reads that program's messages. A connection that names a user and ends
-// with no verdict, as when a key is refused, is one failure.
+// sshd turns the SSH server's messages into records. A connection that names a user and
+// then ends with no "Failed" or "Accepted" line, as when a key is refused, counts as one
+// failure.
 type sshd struct {
 	open  map[connectionID]*connection
 	order []*connection // oldest first
@@ -83,14 +85,15 @@ type sshd struct {
 type connectionID struct{ process, address string }
 
 type connection struct {
-	id         connectionID
-	began      time.Time
-	unanswered *Record
-	answered   bool
-	inPAM      bool // its failures are reported by PAM
+	id             connectionID
+	began          time.Time
+	impliedFailure *Record
+	hasVerdict     bool
+	inPAM          bool // its failures are reported by PAM
 }
 
-// A connection is forgotten after twice sshd's LoginGraceTime, or behind so many others.
+// A connection is forgotten after twice sshd's default LoginGraceTime, or earlier if
+// maxConnections newer ones are open.
 const (
 	connectionLife = 4 * time.Minute
 	maxConnections = 10_000
@@ -103,17 +106,17 @@ func (s *sshd) read(program, process, line string, r Record, emit func(Record)) 
 	for len(s.order) > 0 && (len(s.order) >= maxConnections || r.Time.Sub(s.order[0].began) > connectionLife) {
 		s.closeOldest(emit)
 	}
-	line, times := unfold(line)
+	line, times := expandRepeated(line)
 	m := readMessage(line)
 	if m.verdict == noLogin {
 		if strings.HasPrefix(line, "Failed password") || strings.HasPrefix(line, "Accepted password") {
-			return bad("a login as sshd writes one", line)
+			return badValue("a login as sshd writes one", line)
 		}
 		return nil
 	}
 	ip, err := netip.ParseAddr(m.address)
 	if err != nil {
-		return bad("an address", m.address)
+		return badValue("an address", m.address)
 	}
 	r.User, r.IP = m.user, ident.PlainIP(ip)
 	if m.unknown {
@@ -131,13 +134,13 @@ func (s *sshd) read(program, process, line string, r Record, emit func(Record)) 
 			return nil // it is the same failure again
 		}
 	default:
-		if c.unanswered == nil && !c.answered {
-			c.unanswered = new(r)
-			c.unanswered.detach()
+		if c.impliedFailure == nil && !c.hasVerdict {
+			c.impliedFailure = new(r)
+			c.impliedFailure.copyStrings()
 		}
 		return nil
 	}
-	c.answered = true
+	c.hasVerdict = true
 	for range times {
 		emit(r)
 	}
@@ -150,7 +153,7 @@ func (s *sshd) connection(id connectionID, now time.Time) *connection {
 	}
 	c := s.open[id]
 	if c == nil {
-		id = connectionID{detached(id.process), detached(id.address)}
+		id = connectionID{clippedCopy(id.process), clippedCopy(id.address)}
 		c = &connection{id: id, began: now}
 		s.open[id], s.order = c, append(s.order, c)
 	}
@@ -161,8 +164,8 @@ func (s *sshd) closeOldest(emit func(Record)) {
 	c := s.order[0]
 	s.order = s.order[1:]
 	delete(s.open, c.id)
-	if c.unanswered != nil && !c.answered {
-		emit(*c.unanswered)
+	if c.impliedFailure != nil && !c.hasVerdict {
+		emit(*c.impliedFailure)
 	}
 }
 

@@ -25,8 +25,8 @@ const (
 	columnCount
 )
 
-// plain leaves a heading's or a word's letters and digits, in lower case.
-func plain(text string) string {
+// normalize keeps only a text's letters and digits, in lower case.
+func normalize(text string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
 			return -1
@@ -35,7 +35,8 @@ func plain(text string) string {
 	}, text)
 }
 
-// headings are the words for each column. Of two in one file, the earlier holds.
+// headings are the names that each column may have. If a file has two of them, the one
+// that comes first here is used.
 var headings = [columnCount][]string{
 	dateColumn:    {"date"},
 	timeColumn:    {"timestamp", "datetime", "time", "timeutc", "ts", "when", "createdat"},
@@ -48,7 +49,7 @@ var headings = [columnCount][]string{
 func findColumns(names []string) (places [columnCount]int) {
 	plainNames := make([]string, len(names))
 	for i, name := range names {
-		plainNames[i] = plain(name)
+		plainNames[i] = normalize(name)
 	}
 	for column, words := range headings {
 		places[column] = -1
@@ -87,13 +88,13 @@ func (r *row) emit(number int, dateOrder string, emit func(Record)) error {
 	if err != nil {
 		return err
 	}
-	outcome, ok := outcomes[plain(r[outcomeColumn])]
+	outcome, ok := outcomes[normalize(r[outcomeColumn])]
 	if !ok {
-		return bad("an outcome, such as success or failure", r[outcomeColumn])
+		return badValue("an outcome, such as success or failure", r[outcomeColumn])
 	}
 	ip, err := clientip.Parse(r[addressColumn])
 	if err != nil && strings.TrimSpace(r[addressColumn]) != "" {
-		return bad("an address", r[addressColumn])
+		return badValue("an address", r[addressColumn])
 	}
 	emit(Record{Time: at, Outcome: outcome, User: strings.TrimSpace(r[userColumn]), IP: ip, Line: number})
 	return nil
@@ -136,7 +137,7 @@ const maxTitleRows = 100
 func (t *table) parse(line string, number int, emit func(Record)) error {
 	if t.separator == 0 {
 		if !t.readHeading(line) && number > maxTitleRows {
-			return fatal{errors.New("no row has the headings time, user, address and outcome")}
+			return fatalError{errors.New("no row has the headings time, user, address and outcome")}
 		}
 		return nil
 	}
@@ -146,7 +147,7 @@ func (t *table) parse(line string, number int, emit func(Record)) error {
 	if endsInQuotes(line, t.separator) {
 		t.open, t.openedAt = line, number
 		if len(line) > maxLine {
-			return fatal{t.end(emit)}
+			return fatalError{t.end(emit)}
 		}
 		return nil
 	}
@@ -155,11 +156,11 @@ func (t *table) parse(line string, number int, emit func(Record)) error {
 		return err
 	}
 	r := newRow(cells, t.places)
-	if plain(strings.Join(r[:], "")) == "" {
+	if normalize(strings.Join(r[:], "")) == "" {
 		return nil
 	}
 	if err = r.emit(number, t.dateOrder, emit); err != nil && t.readHeading(line) {
-		return nil // as where exports have been joined
+		return nil // the headings again, as when two exports have been concatenated
 	}
 	return err
 }
@@ -174,13 +175,13 @@ func (t *table) end(func(Record)) error {
 // endsInQuotes reports whether a quoted cell goes on past the text's end. A
 // quote in the middle of a bare cell is only text.
 func endsInQuotes(text string, separator rune) (inside bool) {
-	opens := true // a quote here would
+	quoteWouldOpen := true
 	for _, r := range text {
 		switch {
-		case r == '"' && (inside || opens):
-			inside, opens = !inside, true
+		case r == '"' && (inside || quoteWouldOpen):
+			inside, quoteWouldOpen = !inside, true
 		case !inside:
-			opens = r == separator || opens && r == ' '
+			quoteWouldOpen = r == separator || quoteWouldOpen && r == ' '
 		}
 	}
 	return inside

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// layouts are each date with each time of day and zone. Go's parser allows a
-// fraction after any seconds.
+// layouts has every combination of a date, a time of day and a zone. Go's parser also
+// accepts a fraction after the seconds.
 var layouts = func() (all []string) {
 	for _, date := range []string{"2006-01-02T", "2006-1-2 ", "2006/1/2 ", "2.1.2006 ", "2.1.06 ", "2 Jan 2006 ", "2-Jan-2006 ", "2 January 2006 ", "Jan 2 2006 ", "January 2 2006 ", "Mon 2 Jan 2006 "} {
 		for _, clock := range []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM"} {
@@ -25,8 +25,9 @@ var spellings = strings.NewReplacer(", ", " ", " am", " AM", " pm", " PM")
 
 var slashed = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-](\d{4}|\d\d) `)
 
-// parseTime reads a date with a time of day, which is in UTC unless it says
-// otherwise, or a number of seconds or less since 1970, or a spreadsheet's days.
+// parseTime reads a date with a time of day, which is in UTC unless it says otherwise. It
+// also reads a number: Unix time in seconds or a smaller unit, or a spreadsheet's count of
+// days since 1900.
 func parseTime(text, dateOrder string) (time.Time, error) {
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
 		return t, nil // most are, and the rest of this is slow
@@ -39,7 +40,7 @@ func parseTime(text, dateOrder string) (time.Time, error) {
 		day, month, year := m[1], m[2], "20"[:4-len(m[3])]+m[3]
 		switch dateOrder {
 		case "":
-			return time.Time{}, fatal{fmt.Errorf("the date %s may have the day or the month first; say which with --date-order dmy or mdy", strings.TrimSpace(m[0]))}
+			return time.Time{}, fatalError{fmt.Errorf("the date %s may have the day or the month first; say which with --date-order dmy or mdy", strings.TrimSpace(m[0]))}
 		case "mdy":
 			day, month = month, day
 		}
@@ -50,7 +51,7 @@ func parseTime(text, dateOrder string) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, bad("a date with a time of day, such as 2030-01-31 14:05:00", text)
+	return time.Time{}, badValue("a date with a time of day, such as 2030-01-31 14:05:00", text)
 }
 
 func fromNumber(n float64) time.Time {

@@ -27,11 +27,11 @@ func (combined) parse(line string, number int, emit func(Record)) error {
 	}
 	ip, err := clientip.Parse(m[1])
 	if err != nil {
-		return bad("an address", m[1])
+		return badValue("an address", m[1])
 	}
 	at, err := time.Parse("02/Jan/2006:15:04:05 -0700", m[3])
 	if err != nil {
-		return bad("a time", m[3])
+		return badValue("a time", m[3])
 	}
 	request := strings.Fields(m[4])
 	if len(request) != 3 || !strings.HasPrefix(request[2], "HTTP/") {
@@ -46,7 +46,8 @@ func (combined) parse(line string, number int, emit func(Record)) error {
 	return nil
 }
 
-// ownLog reads slowdoor's. A login that was refused has no outcome, and is left out.
+// ownLog reads slowdoor's own JSON log. A refused login is left out, since its password
+// was never checked.
 type ownLog struct{ stateless }
 
 var ownLine = regexp.MustCompile(`^\{"time":"[^"]*","level":"\w+","msg":"(?:api_listening"|\w+","(?:guard|limit)":)`)

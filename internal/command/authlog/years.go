@@ -5,36 +5,38 @@ import (
 	"time"
 )
 
-// years gives classic syslog stamps the year that they lack.
+// years supplies the year for syslog timestamps such as "Jan  2 15:04:05", which have
+// none.
 type years struct {
 	last time.Time // the latest stamp, or the first before any is read; zero if the file has none
 
-	// The latest stamp's day, as written and as dated.
+	// The latest stamp's day: its text, such as "Jan  2 ", and its start with the year added.
 	day      string
 	midnight time.Time
 }
 
-// parseClassic reads a stamp as one in the year 0, which is a leap year.
-func parseClassic(stamp string) (time.Time, error) { return time.Parse(time.Stamp, stamp) }
+// parseYearless reads a stamp as one in the year 0, which is a leap year.
+func parseYearless(stamp string) (time.Time, error) { return time.Parse(time.Stamp, stamp) }
 
 func (y *years) findFirst(sample []string) {
 	for _, line := range sample {
 		stamp, _, _ := splitSyslog(line)
-		if t, err := parseClassic(stamp); err == nil {
+		if t, err := parseYearless(stamp); err == nil {
 			y.last = t
 			return
 		}
 	}
 }
 
-// read dates a stamp. Most are on the same day as the one before.
+// read returns a stamp's time. Most are on the same day as the one before, and skip the
+// slow parser.
 func (y *years) read(stamp string) (time.Time, error) {
 	day, clock := stamp[:len("Jan _2 ")], stamp[len("Jan _2 "):]
 	if since, ok := sinceMidnight(clock); ok && day == y.day {
 		y.last = y.midnight.Add(since)
 		return y.last, nil
 	}
-	t, err := parseClassic(stamp)
+	t, err := parseYearless(stamp)
 	if err != nil {
 		return t, err
 	}
@@ -60,8 +62,8 @@ func sinceMidnight(clock string) (_ time.Duration, ok bool) {
 	return time.Duration(seconds) * time.Second, true
 }
 
-// complete puts a stamp in the year that brings it soon after the last one, or
-// a little before.
+// complete gives a stamp the earliest year that puts it less than 30 days before the
+// previous stamp. So January after December starts a new year.
 func (y *years) complete(t time.Time) time.Time {
 	const leeway = 30 * 24 * time.Hour
 	for year := y.last.Year() - 1; ; year++ {
@@ -72,9 +74,10 @@ func (y *years) complete(t time.Time) time.Time {
 	}
 }
 
-// assumeYears dates the files' first stamps. If they all lie within a few months
-// they are one series, of any age. Otherwise each is within the past year. It
-// reports whether any file needed that.
+// assumeYears chooses a year for the first stamp of each file that lacks years, and
+// reports whether there was such a file. If those stamps all lie within about three
+// months, the files are taken for rotations of one log and kept in sequence, even across
+// New Year. Otherwise each file is taken to start within the past year.
 func assumeYears(files []*file, now time.Time) bool {
 	var undated []*years
 	for _, f := range files {

@@ -65,7 +65,8 @@ func (a *sampleApp) render(w http.ResponseWriter, status int, name string, v vie
 func (a *sampleApp) login(w http.ResponseWriter, r *http.Request) {
 	user, password := r.PostFormValue("username"), r.PostFormValue("password")
 	if (user != User || password != Password) && password != a.attack.staffPassword {
-		// This page is made before the guard has seen it, so the script adds the decision.
+		// The guard counts this failure only after the page is rendered, so the page's script
+		// fetches that decision.
 		a.render(w, http.StatusUnauthorized, "page.html", view{Wrong: true})
 		return
 	}

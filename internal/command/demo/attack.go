@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	beat         = 100 * time.Millisecond
-	beatsToPlay  = 600
+	tick         = 100 * time.Millisecond
+	ticksToPlay  = 600
 	addressField = "X-Demo-Address" // as in slowdoor.yaml
 )
 
 var staff = strings.Fields("odo ines kofi lena noor pavel ravi sana theo uma wen yara")
 
-// A role is one party to the attack. From its first beat to its last, it sends a
-// login every so many beats.
+// A role is one sender of logins in the attack. From tick first to tick last, it sends one
+// login every so many ticks.
 type role struct {
 	first, last, every int
 	honest             bool
@@ -31,7 +31,7 @@ type role struct {
 // leave the visitor's account alone.
 var roles = []role{
 	// The staff log in throughout, and are never refused.
-	{0, beatsToPlay, 4, true, func(n int) (string, string) {
+	{0, ticksToPlay, 4, true, func(n int) (string, string) {
 		return staff[n%len(staff)], fmt.Sprint("192.0.2.", 10+n%len(staff))
 	}},
 	// One host guesses at one name.
@@ -64,7 +64,7 @@ func (a *attack) start() {
 	a.cancel()
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancel(context.Background())
-	go a.play(ctx, time.Tick(beat))
+	go a.play(ctx, time.Tick(tick))
 }
 
 func (a *attack) stop() {
@@ -73,18 +73,18 @@ func (a *attack) stop() {
 	a.cancel()
 }
 
-func (a *attack) play(ctx context.Context, beats <-chan time.Time) {
-	calls := &http.Transport{} // which follows no redirect and uses no proxy
-	defer calls.CloseIdleConnections()
-	for now := range beatsToPlay {
+func (a *attack) play(ctx context.Context, ticks <-chan time.Time) {
+	transport := &http.Transport{} // used without an http.Client, so no redirect is followed
+	defer transport.CloseIdleConnections()
+	for now := range ticksToPlay {
 		select {
 		case <-ctx.Done():
 			return
-		case <-beats:
+		case <-ticks:
 		}
 		for _, r := range roles {
 			if now >= r.first && now < r.last && (now-r.first)%r.every == 0 {
-				a.send(ctx, calls, r, (now-r.first)/r.every)
+				a.send(ctx, transport, r, (now-r.first)/r.every)
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func (a *attack) play(ctx context.Context, beats <-chan time.Time) {
 
 // send ignores the answer, which the dashboard shows, and any error, which means
 // that the demo is stopping.
-func (a *attack) send(ctx context.Context, calls http.RoundTripper, r role, n int) {
+func (a *attack) send(ctx context.Context, transport http.RoundTripper, r role, n int) {
 	user, address := r.login(n)
 	form := url.Values{"username": {user}, "password": {rand.Text()}}
 	if r.honest {
@@ -104,7 +104,7 @@ func (a *attack) send(ctx context.Context, calls http.RoundTripper, r role, n in
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set(addressField, address)
-	if resp, err := calls.RoundTrip(req); err == nil {
+	if resp, err := transport.RoundTrip(req); err == nil {
 		resp.Body.Close()
 	}
 }

@@ -32,7 +32,7 @@ var settings []byte
 // port if that is taken.
 type Options struct {
 	Listen, APIListen string
-	Attack            bool // play one from the start
+	Attack            bool // start the sample attack at once
 	Log               *slog.Logger
 }
 
@@ -40,7 +40,7 @@ type Options struct {
 type Demo struct {
 	*server.Server
 	AdminToken   string // made up for this run
-	DashboardURL string // it fills in the token
+	DashboardURL string // includes the admin token
 
 	attack      *attack
 	app         *http.Server

@@ -71,7 +71,7 @@ var causes = map[string]string{
 	slowdoor.RuleRepeat: "The same wrong password keeps coming.",
 }
 
-var welcomes = map[slowdoor.Lane]string{
+var successReasons = map[slowdoor.Lane]string{
 	slowdoor.LaneDevice: "This browser has signed in before, so what strangers do cannot lock it out.",
 	slowdoor.LaneKnown:  "This address has signed in before, so what strangers do cannot lock it out.",
 }
@@ -80,7 +80,7 @@ func describe(e slowdoor.Event) (tone, verdict, why string) {
 	cause := cmp.Or(causes[e.Rule], "Too many wrong passwords.")
 	switch {
 	case e.Kind == slowdoor.EventLoginSucceeded:
-		return "good", "Signed in", cmp.Or(welcomes[e.Lane], "The guard knows this browser and this address from now on.")
+		return "good", "Signed in", cmp.Or(successReasons[e.Lane], "The guard knows this browser and this address from now on.")
 	case e.Kind == slowdoor.EventLoginFailed && e.Repeat:
 		return "plain", "Same wrong password", "A repeat counts only once, so a phone with an old password locks nobody out."
 	case e.Kind == slowdoor.EventLoginFailed:

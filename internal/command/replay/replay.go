@@ -17,7 +17,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-// A Report is what a replay has found. Its own counts are the first policy's.
+// A Report is what a replay has found. The embedded Counts are those of the first policy.
 type Report struct {
 	Counts
 	From time.Time `json:"from"`
@@ -42,13 +42,13 @@ type Counts struct {
 // Stopped is the number of wrong guesses that were not admitted.
 func (c Counts) Stopped() int { return c.Failures - c.FailuresAdmitted }
 
-// A Result is one policy's.
+// A Result is what one policy would have done.
 type Result struct {
 	Name string `json:"name"`
 	Counts
 	Refused     []Refusal `json:"refusals"` // the first maxListed
 	SignalCount int       `json:"signal_count"`
-	Signals     []Signal  `json:"signals"` // likewise
+	Signals     []Signal  `json:"signals"` // the first maxListed
 	Limits      []*Limit  `json:"limits"`
 	Notes       []string  `json:"notes"` // on what the log cannot show
 }
@@ -68,7 +68,7 @@ type Refusal struct {
 	Why         string          `json:"why"`
 }
 
-// A Signal is one that would have started.
+// A Signal is an attack that the guard would have detected.
 type Signal struct {
 	Time     time.Time          `json:"time"`
 	Kind     slowdoor.EventKind `json:"signal"`
@@ -85,8 +85,8 @@ type run struct {
 	web      *webLog
 }
 
-// Run replays logs under each policy. One with no routes takes those of the
-// first that has some. Memory is bounded by each policy's max_keys.
+// Run replays logs under each policy. A policy with no routes, such as a preset, borrows
+// the logins of the first that has some. Memory is bounded by each policy's max_keys.
 func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, policies []trial.Policy) (_ *Report, err error) {
 	report := &Report{}
 	var runs []*run
@@ -103,11 +103,11 @@ func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, po
 		runs, report.Policies = append(runs, r), append(report.Policies, r.Result)
 	}
 
-	topSources, topTargets := top{}, top{}
+	topSources, topTargets := topCounter{}, topCounter{}
 	report.Stats, err = authlog.Read(sources, opts, func(rec *authlog.Record) error {
 		report.From, report.To = cmp.Or(report.From, rec.Time), rec.Time
 		for i, r := range runs {
-			outcome, stopped, err := r.take(ctx, rec, policies)
+			outcome, stopped, err := r.decide(ctx, rec, policies)
 			if err != nil {
 				return err
 			}
@@ -143,8 +143,9 @@ func (r *run) addSignal(e slowdoor.Event) {
 	}
 }
 
-// take decides one record, and returns what it is under this policy's routes.
-func (r *run) take(ctx context.Context, rec *authlog.Record, policies []trial.Policy) (outcome authlog.Outcome, stopped bool, err error) {
+// decide runs one record through the policy. The outcome is the record's own, except that
+// a web request to one of the policy's login routes becomes a success or a failure.
+func (r *run) decide(ctx context.Context, rec *authlog.Record, policies []trial.Policy) (outcome authlog.Outcome, stopped bool, err error) {
 	if err := r.Advance(ctx, rec.Time); err != nil {
 		return 0, false, err
 	}
@@ -152,11 +153,11 @@ func (r *run) take(ctx context.Context, rec *authlog.Record, policies []trial.Po
 	var refusal *slowdoor.RefusedError
 	if outcome == authlog.Request {
 		if r.web == nil {
-			if r.web, err = newWeb(r, policies); err != nil {
+			if r.web, err = newWebLog(r, policies); err != nil {
 				return 0, false, err
 			}
 		}
-		if outcome, guard, refusal, err = r.web.take(ctx, rec); err != nil {
+		if outcome, guard, refusal, err = r.web.decide(ctx, rec); err != nil {
 			return 0, false, err
 		}
 	}
@@ -213,7 +214,7 @@ func (r *run) count(rec *authlog.Record, outcome authlog.Outcome, guard string, 
 	}
 }
 
-var culprits = map[slowdoor.By]string{
+var countedBy = map[slowdoor.By]string{
 	slowdoor.ByUser: "on this name", slowdoor.ByIP: "from this address", slowdoor.ByUserIP: "on this name from this address",
 	slowdoor.BySubnet: "from this subnet", slowdoor.ByDevice: "from this device",
 }
@@ -226,7 +227,7 @@ func why(refusal *slowdoor.RefusedError, policy *slowdoor.Policy) string {
 	case refusal.Reason == slowdoor.ReasonBlocked:
 		return "the address is denied"
 	case rule != nil:
-		return "too many failures " + culprits[rule.By] + " (rule " + rule.Name + ")" + wait
+		return "too many failures " + countedBy[rule.By] + " (rule " + rule.Name + ")" + wait
 	}
 	return "refused as " + string(refusal.Reason) + wait
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/command/authlog"
 )
 
-// An Entry is a source or a target, with its failures and its requests over a limit.
+// An Entry counts the failed logins and the rate-limited requests of one address or one
+// user.
 type Entry struct {
 	Name    string `json:"name"`
 	Count   int    `json:"count"`
@@ -18,15 +19,15 @@ type Entry struct {
 }
 
 const (
-	shown      = 10
+	topShown   = 10
 	maxEntries = 100_000
 )
 
-// top finds the most frequent names in bounded memory. Beyond maxEntries it
+// topCounter finds the most frequent names in bounded memory. Beyond maxEntries it
 // forgets the rarer half, so a count can be a little low.
-type top map[string]*Entry
+type topCounter map[string]*Entry
 
-func (t top) add(name string, stopped bool) {
+func (t topCounter) add(name string, stopped bool) {
 	if name == "" {
 		return
 	}
@@ -37,7 +38,7 @@ func (t top) add(name string, stopped bool) {
 				delete(t, rare.Name)
 			}
 		}
-		e = &Entry{Name: strings.Clone(name)} // and let go of its line
+		e = &Entry{Name: strings.Clone(name)} // a substring would keep the record's strings in memory
 		t[e.Name] = e
 	}
 	e.Count++
@@ -46,13 +47,13 @@ func (t top) add(name string, stopped bool) {
 	}
 }
 
-func (t top) sorted() []*Entry {
+func (t topCounter) sorted() []*Entry {
 	return slices.SortedFunc(maps.Values(t), func(a, b *Entry) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Name, b.Name)) })
 }
 
-func (t top) first() []Entry {
+func (t topCounter) first() []Entry {
 	first := []Entry{}
-	for _, e := range t.sorted()[:min(shown, len(t))] {
+	for _, e := range t.sorted()[:min(topShown, len(t))] {
 		first = append(first, *e)
 	}
 	return first
@@ -65,7 +66,7 @@ type timeline struct {
 	bins  []bin
 }
 
-// A bin counts each series.
+// A bin has a count for each series, over one interval of the timeline.
 type bin [4]int
 
 // The series.

@@ -20,7 +20,8 @@ func share(part, whole int) string {
 	return fmt.Sprintf("%d of %d (%d%%)", part, whole, part*100/whole)
 }
 
-// who quotes a name, which is a client's own text.
+// who describes a user and where they came from. The name is quoted, since a client chose
+// it.
 func who(user, source string) string {
 	if user == "" {
 		return source

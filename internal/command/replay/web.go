@@ -24,14 +24,14 @@ type Limit struct {
 	limiter *slowdoor.Limiter
 }
 
-// A webLog makes logins of requests. A web server's log has no body and no header,
-// so it goes by routes and statuses alone.
+// A webLog finds the logins among a web server's requests. Such a log has no bodies and no
+// headers, so only the route and the status can be used.
 type webLog struct {
 	run    *run
 	logins []gate.Login
 }
 
-func newWeb(r *run, policies []trial.Policy) (*webLog, error) {
+func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
 	hasRoutes := func(cfg *config.Config) bool { return len(cfg.Logins)+len(cfg.Limits) > 0 }
 	routes := r.settings
 	if i := slices.IndexFunc(policies, func(p trial.Policy) bool { return hasRoutes(p.Settings) }); i < 0 {
@@ -67,8 +67,9 @@ func newWeb(r *run, policies []trial.Policy) (*webLog, error) {
 	return w, nil
 }
 
-// take applies the limits to a request, and says whether it is a login, and whose.
-func (w *webLog) take(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome, guard string, _ *slowdoor.RefusedError, _ error) {
+// decide applies the limits to a request. If the request is a login, it also returns its
+// outcome and the guard that counts it.
+func (w *webLog) decide(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome, guard string, _ *slowdoor.RefusedError, _ error) {
 	path := route.ReadTarget(rec.Target)
 	refusal, err := w.limit(ctx, rec, path)
 	for _, l := range w.logins {
@@ -96,7 +97,7 @@ func (w *webLog) limit(ctx context.Context, rec *authlog.Record, path route.Path
 	return &slowdoor.RefusedError{Reason: d.Reason, Rule: l.Name, RetryAfter: d.RetryAfter}, nil
 }
 
-// outcomes takes a request with no final verdict for an ordinary one.
+// outcomes treats a login that neither failed nor succeeded as an ordinary request.
 var outcomes = map[gate.Verdict]authlog.Outcome{
 	gate.Neutral: authlog.Request, gate.Pending: authlog.Request, gate.Failure: authlog.Failure, gate.Success: authlog.Success,
 }

@@ -9,7 +9,7 @@ import (
 // A Scenario is something that happens to a site of honest users.
 type Scenario struct {
 	Name, About string
-	guard       string // the one for it, if the policy has it
+	guard       string // the guard to attack, if the policy has one of that name; otherwise the default
 	play        func(*script)
 }
 

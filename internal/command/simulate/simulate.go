@@ -43,7 +43,7 @@ type step struct {
 	ownDevice bool
 }
 
-// A script is a scenario's history.
+// A script is the list of logins that a scenario makes.
 type script struct {
 	days   int
 	random *rand.Rand
@@ -63,7 +63,8 @@ func (s *script) guessEvery(gap time.Duration, next func(i int) (user string, ip
 	}
 }
 
-// logIn mistypes one try in ten.
+// logIn adds a successful login. Each try has one chance in ten of being a typo, and is
+// then repeated.
 func (s *script) logIn(at time.Duration, person int, ip netip.Addr, ownDevice bool) {
 	for ; s.random.IntN(10) == 0; at += 10 * time.Second {
 		s.steps = append(s.steps, step{at, mistyped, name(person), ip, ownDevice})

@@ -1,5 +1,5 @@
-// Package trial runs policies on a clock of its own, for replay and simulate.
-// Decisions are the real guard's and the real limiter's.
+// Package trial runs policies on a virtual clock, for replay and simulate. The decisions
+// are made by the real guard and the real limiter.
 package trial
 
 import (
@@ -52,16 +52,16 @@ type Trial struct {
 	Store    *slowdoor.Store
 	clock    atomic.Int64 // Unix milliseconds
 	guards   map[string]*slowdoor.Guard
-	used     []*slowdoor.Guard // the others have nothing to detect
+	used     []*slowdoor.Guard // those that Guard has returned; only they need detection
 	detected int64             // the second of the last detection
 	pruned   time.Time
 }
 
-// New starts a policy as it would be in earnest: with no dry run, and with nobody
-// solving a challenge. Signals go to onSignal, and are off if that is nil.
+// New starts a policy as if it were enforced: dry runs are turned off, and nobody solves a
+// challenge. Signals go to onSignal, and are off if that is nil.
 func New(p Policy, onSignal func(slowdoor.Event)) (*Trial, error) {
 	t := &Trial{guards: map[string]*slowdoor.Guard{}}
-	const never = 1000 * time.Hour // it would run in real time, and so not the same way twice
+	const never = 1000 * time.Hour // background pruning follows the real clock, which would make runs differ
 	t.Store = slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: func() time.Time { return time.UnixMilli(t.clock.Load()) }, PruneInterval: never})
 	for name, cfg := range p.Settings.Guards {
 		cfg.Store, cfg.DryRun, cfg.MaxWait, cfg.Challenger = t.Store, false, -1, nil
@@ -117,8 +117,9 @@ func (t *Trial) detect(ctx context.Context) error {
 // End sends the last signals, and closes the store.
 func (t *Trial) End(ctx context.Context) error { return errors.Join(t.detect(ctx), t.Store.Close()) }
 
-// Try makes an attempt, and settles it as the caller knows it would end. A
-// refusal comes back as such and not as an error. One that no rule can count passes.
+// Try begins an attempt and, if it is admitted, settles it with settle. A refusal is
+// returned apart from other errors. A login that no rule can count, for want of a name or
+// an address, is treated as admitted.
 func Try(ctx context.Context, g *slowdoor.Guard, login slowdoor.Login, settle func(*slowdoor.Attempt, context.Context) (slowdoor.Result, error)) (slowdoor.Result, *slowdoor.RefusedError, error) {
 	attempt, err := g.Begin(ctx, login)
 	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok || errors.Is(err, slowdoor.ErrIncomplete) {

@@ -39,21 +39,21 @@ func outcomeOf(e *slowdoor.Event) (_ outcome, isAttempt bool) {
 	return succeeded, e.Kind == slowdoor.EventLoginSucceeded
 }
 
-// An activity is what this process has seen of one guard's attempts. Every
-// decision adds to it, so all its tables have a fixed size, and readers copy
-// what they need and let go.
+// An activity is what this process has seen of one guard's attempts. Every decision adds
+// to it, so all its tables have a fixed size, and readers hold the lock only to copy what
+// they need.
 type activity struct {
 	mu      sync.Mutex
 	series  [len(spans)]series
-	sources top[ident.AddressKey]
-	targets top[target]
+	sources topCounter[ident.AddressKey]
+	targets topCounter[target]
 	history history
 }
 
 type target struct{ realm, user label }
 
-// A label is the start of a name. It is a copy, since an event's strings may be
-// a part of a large request.
+// A label is the first 64 bytes of a name. It is a copy, since an event's string may be a
+// substring of a large request, and would keep all of that in memory.
 type label struct {
 	bytes   [64]byte
 	length  uint8
@@ -66,7 +66,7 @@ func (l *label) set(s string) {
 
 func (l *label) String() string { return string(l.bytes[:l.length]) }
 
-// The seed keeps a client from choosing addresses that share a place in a table.
+// The random seed keeps a client from choosing addresses whose hashes collide.
 var seed = maphash.MakeSeed()
 
 func (a *activity) observe(guard *app.Guard, e *slowdoor.Event) {
@@ -100,8 +100,8 @@ func (a *activity) observe(guard *app.Guard, e *slowdoor.Event) {
 	}
 }
 
-// read returns what f makes of the activity's tables.
-func read[T any](a *activity, f func() T) T {
+// withLock calls f while it holds the activity's lock.
+func withLock[T any](a *activity, f func() T) T {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return f()

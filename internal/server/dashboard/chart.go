@@ -19,7 +19,8 @@ var spans = [...]span{
 	{"24h", "24 hours", "24 minutes", 24 * 60},
 }
 
-// A series counts outcomes in its latest steps of time.
+// A series is a ring buffer with the counts of each outcome for the latest chartBars
+// intervals.
 type series [chartBars]struct {
 	step   int64
 	counts [outcomeCount]int
@@ -35,7 +36,8 @@ func (s *series) add(step int64, o outcome) {
 	}
 }
 
-// A chart is stacked bars, in a picture 10 wide for each and 100 high.
+// A chart is a stacked bar chart in SVG. Each bar takes 10 units of width, and the height
+// is 100.
 type chart struct {
 	Span      span
 	Top, Half int // the counts at the grid's lines

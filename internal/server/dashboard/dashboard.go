@@ -15,9 +15,9 @@ import (
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-// root is where the pages are, and where / leads. Cookies ignore ports, so with
-// pages at the root, a guarded app on the same host would be sent the session.
-// Every link is relative, so a front proxy may add a prefix.
+// root is where the pages are, and where / redirects to. Cookies ignore ports, so if the
+// pages were at /, a guarded app on the same host would be sent the session cookie. Every
+// link is relative, so a front proxy may add a prefix.
 const root = "/slowdoor/"
 
 const (
@@ -35,18 +35,18 @@ type Dashboard struct {
 	app        *app.App
 	tokens     *tokenCheck
 	sessions   *sessions
-	walker     *walker
+	listings   *listingCache
 	activities sync.Map // of *activity, by guard name
 }
 
 // New returns a dashboard. Have the app call its Observe, and close it when the server stops.
 func New(a *app.App) *Dashboard {
-	return &Dashboard{app: a, tokens: newTokenCheck(a), sessions: newSessions(a), walker: newWalker(a.Now)}
+	return &Dashboard{app: a, tokens: newTokenCheck(a), sessions: newSessions(a), listings: newListingCache(a.Now)}
 }
 
 // Close ends the dashboard's background work.
 func (d *Dashboard) Close() error {
-	d.walker.reset()
+	d.listings.reset()
 	return d.tokens.store.Close()
 }
 
@@ -94,7 +94,7 @@ func (d *Dashboard) Handler(next http.Handler) http.Handler {
 		web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
-		// Under no-referrer, browsers would hide the Origin that the protection reads.
+		// Under no-referrer, browsers would hide the Origin header, which the CSRF check needs.
 		w.Header().Set("Referrer-Policy", "same-origin")
 		protected.ServeHTTP(w, r)
 	})
@@ -111,7 +111,7 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
 }
 
-// serve is the one way to a page, and to any change.
+// serve handles every page and every form, so that none can skip the check of the session.
 func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request, p page) {
 	state := d.app.Current()
 	v := &visit{Dashboard: d, state: state, w: w, r: r, params: r.URL.Query(), client: state.ClientIP.Resolve(r), Page: p.name}

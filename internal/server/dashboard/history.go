@@ -12,24 +12,24 @@ const (
 	historyDepth = 16
 )
 
-// A history keeps the latest attempts in many small rings, picked by the user, so
-// that a flood on one name pushes out hardly anyone else's.
+// A history keeps the latest attempts in many small ring buffers. A user's hash picks the
+// buffer, so a flood on one name pushes out hardly anyone else's attempts.
 type history [historyRings]struct {
 	attempts *[historyDepth]attempt // made when first needed
 	newest   int
-	last     likeness // the newest's, so that adding need not read far-off memory
+	last     attemptKey // a copy of the newest attempt's key, which saves add a cache miss
 }
 
-// A likeness is what attempts in a row must share to be kept as one.
-type likeness struct {
+// An attemptKey is what consecutive attempts must have in common to be merged into one.
+type attemptKey struct {
 	user    uint64
 	ip      netip.Addr
 	outcome outcome
 }
 
-// An attempt stands for one or more, and has the details of the last.
+// An attempt is one or more consecutive attempts, with the details of the last.
 type attempt struct {
-	likeness
+	attemptKey
 	at       int64 // Unix seconds
 	times    int
 	lane     slowdoor.Lane
@@ -38,18 +38,18 @@ type attempt struct {
 }
 
 func (h *history) add(user uint64, o outcome, e *slowdoor.Event) {
-	ring, like := &h[user%historyRings], likeness{user, e.IP, o}
+	ring, key := &h[user%historyRings], attemptKey{user, e.IP, o}
 	if ring.attempts == nil {
 		ring.attempts = new([historyDepth]attempt)
 	}
 	times := 1
-	if like == ring.last {
+	if key == ring.last {
 		times += ring.attempts[ring.newest].times
 	} else {
-		ring.newest, ring.last = (ring.newest+1)%historyDepth, like
+		ring.newest, ring.last = (ring.newest+1)%historyDepth, key
 	}
 	a := &ring.attempts[ring.newest]
-	a.likeness, a.at, a.times, a.lane, a.cause = like, e.Time.Unix(), times, e.Lane, cmp.Or(e.Rule, string(e.Reason))
+	a.attemptKey, a.at, a.times, a.lane, a.cause = key, e.Time.Unix(), times, e.Lane, cmp.Or(e.Rule, string(e.Reason))
 	if e.Repeat {
 		a.cause = "same wrong secret"
 	}

@@ -45,11 +45,11 @@ func (v *visit) locks() any {
 	p := locksPage{visit: v, Search: ident.Clip(strings.TrimSpace(v.params.Get("q")), maxSearch), All: v.params.Get("all") != ""}
 	var l *listing
 	if !p.All {
-		l = v.walker.list(v.guard.Guard, allLocks, v.isRefresh())
+		l = v.listings.list(v.guard.Guard, allLocks, v.isRefresh())
 	}
 	// The shared listing serves a search too, unless it was cut short.
 	if p.All || p.Search != "" && l != nil && l.Next != "" {
-		l = v.walker.list(v.guard.Guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh())
+		l = v.listings.list(v.guard.Guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh())
 	}
 	p.Table = v.table(l, p.All, strings.ToLower(p.Search))
 	return p
@@ -64,7 +64,7 @@ func (v *visit) totals(l *listing) lockTable {
 		return lockTable{Problem: v.explain(l.err)}
 	}
 	t := lockTable{Tracked: l.Tracked, Locked: l.Locked}
-	if v.app.Now().Sub(l.at) > 3*smallRest {
+	if v.app.Now().Sub(l.at) > 3*smallGuardTTL {
 		t.AsOf = new(v.moment(l.at))
 	}
 	return t
@@ -73,7 +73,8 @@ func (v *visit) totals(l *listing) lockTable {
 // rowOrder puts first what is most likely to keep a person out.
 var rowOrder = []slowdoor.By{slowdoor.ByUser, slowdoor.ByUserIP, slowdoor.ByDevice, slowdoor.ByIP, slowdoor.BySubnet}
 
-// table has the first entries that are still locked, or of all, with a text in lower case.
+// table returns the first maxRows entries whose identifier contains text, which must be in
+// lower case. Unless all is set, it takes only those that are still locked.
 func (v *visit) table(l *listing, all bool, text string) lockTable {
 	t := v.totals(l)
 	if l == nil {

@@ -36,16 +36,16 @@ type signal struct {
 func (v *visit) overview() any {
 	a, now := v.activity(v.GuardName), v.app.Now().Unix()
 	chosen := max(0, slices.IndexFunc(spans[:], func(s span) bool { return s.Name == v.params.Get("span") }))
-	series := read(a, func() series { return a.series[chosen] })
+	series := withLock(a, func() series { return a.series[chosen] })
 	o := overview{
 		visit: v, Chart: series.chart(spans[chosen], now), Spans: spans[:],
 		Store: v.state.Config.Store.Name, StoreFailures: int(v.Health().Failures),
 	}
-	o.Sources = leaders(read(a, func() []ranked[ident.AddressKey] { return a.sources.leaders(now) }), func(key ident.AddressKey) name {
+	o.Sources = leaders(withLock(a, func() []ranked[ident.AddressKey] { return a.sources.leaders(now) }), func(key ident.AddressKey) name {
 		return v.addressName(v.guard.Addresses.Format(key))
 	})
-	o.Targets = leaders(read(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)
-	o.Locks = v.totals(v.walker.list(v.guard.Guard, allLocks, v.isRefresh()))
+	o.Targets = leaders(withLock(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)
+	o.Locks = v.totals(v.listings.list(v.guard.Guard, allLocks, v.isRefresh()))
 	o.addSignals()
 	return o
 }
@@ -75,7 +75,8 @@ var signalTitles = map[slowdoor.EventKind]string{
 	slowdoor.EventSprayDetected:     "Password spraying",
 }
 
-// addSignals lists those of every guard, so that no attack hides behind another tab.
+// addSignals lists the active signals of every guard, so that an attack shows whichever
+// guard is selected.
 func (o *overview) addSignals() {
 	var events []slowdoor.Event
 	for _, guard := range o.GuardNames() {

@@ -16,9 +16,10 @@ const (
 	maxSignedOut = 10_000
 )
 
-// A session is its end and a random id, sealed under the secret and the admin
-// token. So any replica can read it, even in an outage, and a new token voids
-// it. The store holds only those that have been signed out.
+// sessions issues and checks session cookies. A cookie holds an expiry time and a random
+// id, sealed with the secret and the admin token. So any replica can check it, even in a
+// store outage, and changing the token ends all sessions. The store lists only the
+// sessions that have been signed out.
 type sessions struct {
 	ring      *keyring.Ring
 	signedOut *store.Side
@@ -31,8 +32,8 @@ func newSessions(a *app.App) *sessions {
 	return &sessions{
 		ring:      keyring.New(a.Secrets.Signing, "dashboard."+a.Secrets.AdminToken),
 		signedOut: store.OpenSide(a.Store, store.SideOptions{Name: name, MaxKeys: maxSignedOut, LocalInOutage: true}),
-		// This is not under the secret, whose rotation would undo the sign-outs. An id
-		// needs no hiding, since it is of no use without its seal.
+		// These keys do not depend on the secret, or rotating it would undo the sign-outs. A fixed
+		// key is safe, since an id is of no use outside a sealed cookie.
 		idKeys: keyring.New([]string{"signed out"}, name),
 		now:    a.Now,
 	}

@@ -20,10 +20,11 @@ const (
 	browserLife   = 180 * 24 * time.Hour
 )
 
-// A tokenCheck checks the admin token. Its guard has a store of its own in memory, so
-// no setting and no outage opens or shuts it. It counts by address and has no
-// ceiling for strangers to use up, and a browser that has signed in before
-// has a count of its own, since behind a proxy all may share one address.
+// A tokenCheck checks the admin token, and slows down guessing at it. Its guard has its
+// own memory store, so no setting and no store outage affects it. It counts failures by
+// address and never by user, so strangers cannot lock the administrator out. A browser
+// that has signed in before is counted on its own, since behind a proxy all clients may
+// share one address.
 type tokenCheck struct {
 	store *slowdoor.Store
 	guard *slowdoor.Guard
@@ -48,14 +49,14 @@ func newTokenCheck(a *app.App) *tokenCheck {
 
 var errWrongToken = errors.New("wrong token")
 
-// enter returns the browser's next device token, or errWrongToken, or a refusal.
-func (d *tokenCheck) enter(ctx context.Context, login slowdoor.Login, token string) (device string, err error) {
-	attempt, err := d.guard.Begin(ctx, login)
+// check returns the browser's next device token, or errWrongToken, or a refusal.
+func (t *tokenCheck) check(ctx context.Context, login slowdoor.Login, token string) (device string, err error) {
+	attempt, err := t.guard.Begin(ctx, login)
 	if err != nil {
 		return "", err
 	}
 	defer attempt.Fail(ctx)
-	if sum := sha256.Sum256([]byte(strings.TrimSpace(token))); subtle.ConstantTimeCompare(sum[:], d.token[:]) != 1 {
+	if sum := sha256.Sum256([]byte(strings.TrimSpace(token))); subtle.ConstantTimeCompare(sum[:], t.token[:]) != 1 {
 		return "", errWrongToken
 	}
 	result, err := attempt.Succeed(ctx)
@@ -64,7 +65,7 @@ func (d *tokenCheck) enter(ctx context.Context, login slowdoor.Login, token stri
 
 func (v *visit) signIn() {
 	login := slowdoor.Login{User: "admin", IP: v.client.IP, Device: v.cookie(browserCookie)}
-	device, err := v.tokens.enter(v.r.Context(), login, v.r.PostFormValue("token"))
+	device, err := v.tokens.check(v.r.Context(), login, v.r.PostFormValue("token"))
 	refusal, isRefused := errors.AsType[*slowdoor.RefusedError](err)
 	switch {
 	case isRefused:
@@ -82,8 +83,8 @@ func (v *visit) signIn() {
 	}
 }
 
-// askToSignIn tells a script, or a change that was not made, from a page that
-// has just been opened.
+// askToSignIn shows the sign-in form. A form's post or an automatic refresh gets it with a
+// 403, so that neither is mistaken for a success.
 func (v *visit) askToSignIn() {
 	if v.r.Method == http.MethodPost || v.isRefresh() {
 		v.write(http.StatusForbidden, "sign-in", "The session has ended, so nothing was changed.")
@@ -110,7 +111,8 @@ func (v *visit) cookie(name string) string {
 	return c.Value
 }
 
-// setCookie names no path, so the browser takes the pages' directory as it sees it.
+// setCookie sets no Path, so the browser uses the pages' directory, including any prefix
+// that a front proxy adds.
 func (v *visit) setCookie(name, value string, life time.Duration) {
 	http.SetCookie(v.w, &http.Cookie{
 		Name: name, Value: value, MaxAge: int(life.Seconds()),

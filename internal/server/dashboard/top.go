@@ -9,33 +9,36 @@ const (
 	topShown  = 8
 )
 
-// A top finds the most frequent keys of this period and the last. A key can sit
-// in one of a few places. If those are taken it costs the weakest a vote, and
-// gets its place once that has none, so a flood of rare keys wears down only
-// other rare keys. A count starts when its key gets a place: it is never too high.
-type top[K any] struct {
-	places [topSets][topWays]place
-	keys   [topSets][topWays]K // apart, so that counting touches less memory
+// A topCounter finds the most frequent keys (heavy hitters) of this period and the last,
+// in fixed memory. As in a set-associative cache, a key's hash picks a set of topWays
+// slots. Each sighting of a key that has a slot adds a vote to it. Any other key takes a
+// vote from the set's weakest slot, and takes that slot once it has none. So a flood of
+// rare keys displaces only other rare keys. A key is counted only while it has a slot, so
+// a count may be too low but never too high.
+type topCounter[K any] struct {
+	slots [topSets][topWays]slot
+	keys  [topSets][topWays]K // apart, so that counting touches less memory
 }
 
-type place struct {
+type slot struct {
 	hash                  uint64
 	period                uint32
 	votes, count, earlier uint32
 }
 
-func (p *place) age(period uint32) {
+func (p *slot) age(period uint32) {
 	switch {
 	case period == p.period+1:
-		*p = place{hash: p.hash, period: period, votes: min(p.votes, p.count), earlier: p.count}
+		*p = slot{hash: p.hash, period: period, votes: min(p.votes, p.count), earlier: p.count}
 	case period > p.period:
-		*p = place{period: period}
+		*p = slot{period: period}
 	}
 }
 
-// add counts a key by its hash. If that gives it a place, the caller fills in the result.
-func (t *top[K]) add(hash uint64, now int64) *K {
-	set, weakest := &t.places[hash%topSets], 0
+// add counts a key by its hash. If the key has just got a slot, add returns where the
+// caller must store the key, and otherwise nil.
+func (t *topCounter[K]) add(hash uint64, now int64) *K {
+	set, weakest := &t.slots[hash%topSets], 0
 	for i := range set {
 		p := &set[i]
 		if p.age(uint32(now / topPeriod)); p.hash == hash {
@@ -52,7 +55,7 @@ func (t *top[K]) add(hash uint64, now int64) *K {
 		p.votes--
 		return nil
 	}
-	*p = place{hash: hash, period: p.period, votes: 1, count: 1}
+	*p = slot{hash: hash, period: p.period, votes: 1, count: 1}
 	return &t.keys[hash%topSets][weakest]
 }
 
@@ -62,10 +65,10 @@ type ranked[K any] struct {
 }
 
 // leaders returns the most frequent keys, in order.
-func (t *top[K]) leaders(now int64) []ranked[K] {
+func (t *topCounter[K]) leaders(now int64) []ranked[K] {
 	best := make([]ranked[K], 0, topShown+1)
-	for s := range t.places {
-		for w, p := range t.places[s] {
+	for s := range t.slots {
+		for w, p := range t.slots[s] {
 			p.age(uint32(now / topPeriod))
 			count, i := int(p.count)+int(p.earlier), len(best)
 			for i > 0 && best[i-1].count < count {

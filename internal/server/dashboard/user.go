@@ -54,7 +54,7 @@ func (v *visit) user() any {
 		return p
 	}
 	a, hash := v.activity(v.GuardName), v.guard.Names.Hash(ident.ClipName(who.Realm), ident.ClipName(who.User))
-	attempts := read(a, func() []attempt { return a.history.of(hash) })
+	attempts := withLock(a, func() []attempt { return a.history.of(hash) })
 	for _, at := range attempts {
 		p.Attempts = append(p.Attempts, v.attemptRow(at))
 	}
@@ -69,7 +69,7 @@ func (v *visit) user() any {
 	}
 	p.Verdicts = append(p.Verdicts, v.verdict(netip.Addr{}, false))
 
-	entries := v.walker.list(v.guard.Guard, slowdoor.Query{All: true, Realm: who.Realm, User: who.User}, v.isRefresh())
+	entries := v.listings.list(v.guard.Guard, slowdoor.Query{All: true, Realm: who.Realm, User: who.User}, v.isRefresh())
 	p.Table = v.table(entries, true, "")
 	return p
 }

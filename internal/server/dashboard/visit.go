@@ -42,16 +42,16 @@ type visit struct {
 	guard  *app.Guard // nil if the one asked for does not exist
 
 	Page, GuardName string
-	Done, Problem   string // of an action
-	Secret          string // what it has made, to be copied
+	Done, Problem   string // the result of an action
+	Secret          string // an unlock link or token that the action has made
 	Body            template.HTML
 }
 
-// isRefresh reports whether the script is asking, and not a person.
+// isRefresh reports whether the request is the page's automatic refresh.
 func (v *visit) isRefresh() bool { return v.r.Header.Get("X-Refresh") != "" }
 
-// Link returns the address of a page for this guard, given its parameters' names
-// and values in turn. Empty ones are left out.
+// Link returns the URL of a page for this guard. The pairs are query parameters: a name,
+// its value, the next name, and so on. Those with an empty value are left out.
 func (v *visit) Link(page string, pairs ...string) string {
 	params := url.Values{}
 	if v.GuardName != gate.DefaultGuard {
@@ -125,7 +125,7 @@ func (v *visit) explain(err error) string {
 
 func (v *visit) act(do action) (status int) {
 	done, err := do(v)
-	v.walker.reset()
+	v.listings.reset()
 	if err == nil {
 		v.Done = done
 		return http.StatusOK

@@ -28,8 +28,9 @@ func (v *visit) userName(realm, user string) name {
 	return n
 }
 
-// labelName links a guard's label for a user, unless that may have been cut short
-// or may start with a realm. The link could then lead to someone else.
+// labelName links a user's name, as a guard's entries show it, to that user's page. It
+// gives no link if the name may have been truncated or may start with a realm, since the
+// link could then lead to someone else.
 func (v *visit) labelName(text string) name {
 	if len(text) > len(label{}.bytes)-utf8.UTFMax || strings.Contains(text, "/") {
 		return name{Text: text}
@@ -37,7 +38,7 @@ func (v *visit) labelName(text string) name {
 	return v.userName("", text)
 }
 
-// visible quotes a name that has characters a browser would hide or obey.
+// visible quotes a name that has invisible or control characters, or space at either end.
 func visible(name string) string {
 	if strings.TrimSpace(name) != name || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(name)
@@ -60,7 +61,7 @@ func count(n int, one, many string) string {
 	return number(n) + " " + many
 }
 
-// A moment is a time, and the time at which it is shown.
+// A moment is a time to show, with the current time to measure it from.
 type moment struct{ At, now time.Time }
 
 func (v *visit) moment(at time.Time) moment { return moment{at.UTC(), v.app.Now()} }

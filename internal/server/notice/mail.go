@@ -22,9 +22,10 @@ func wantsUserMail(e *notice) bool {
 	return e.Mail != nil && e.concernsUser() && (e.Email != "" || e.Mail.KnowsOwners())
 }
 
-// A client's text appears only in a body, in quotes and with escapes.
+// prepareOperatorMail keeps text that a client chose out of the headers, and quotes it in
+// the body.
 func (n *Notifier) prepareOperatorMail(ctx context.Context, e *notice) ([]delivery, error) {
-	if ok, err := n.passes(ctx, e, "", n.operator); !ok {
+	if ok, err := n.withinThrottles(ctx, e, "", n.operator); !ok {
 		return nil, err
 	}
 	var body strings.Builder
@@ -56,17 +57,17 @@ func (n *Notifier) prepareUserMail(ctx context.Context, e *notice) (deliveries [
 		owners = []config.Owner{{User: e.User, Email: e.Email}}
 	}
 	for _, owner := range owners {
-		if ok, err := n.passes(ctx, e, strings.ToLower(owner.Email), n.userHourly, n.userDaily); err != nil {
+		if ok, err := n.withinThrottles(ctx, e, strings.ToLower(owner.Email), n.userHourly, n.userDaily); err != nil {
 			return deliveries, err
 		} else if ok {
-			subject, body := wordsFor(ctx, e, owner.User)
+			subject, body := userMailText(ctx, e, owner.User)
 			deliveries = append(deliveries, sendMail(e.Mail, owner.Email, subject, body))
 		}
 	}
 	return deliveries, nil
 }
 
-func wordsFor(ctx context.Context, e *notice, user string) (subject, body string) {
+func userMailText(ctx context.Context, e *notice, user string) (subject, body string) {
 	account, at := fmt.Sprintf("your account %q at %s", user, e.Mail.Site), e.Time.UTC().Format("15:04 UTC on 2 January 2006")
 	if e.IP.IsValid() {
 		at += ", from " + e.IP.String()
@@ -87,7 +88,7 @@ func sendMail(m *config.Mail, to, subject, body string) delivery {
 	return func(ctx context.Context) error {
 		msg := mail.NewMsg(mail.WithNoDefaultUserAgent())
 		if err := errors.Join(msg.From(m.From), msg.To(to)); err != nil {
-			return refusal{error: err, final: true}
+			return deliveryError{error: err, final: true}
 		}
 		msg.Subject(subject)
 		msg.SetGenHeader("Auto-Submitted", "auto-generated")
@@ -95,14 +96,14 @@ func sendMail(m *config.Mail, to, subject, body string) delivery {
 
 		client, err := mail.NewClient(m.Server.Hostname(), mailOptions(m)...)
 		if err != nil {
-			return refusal{error: err, final: true}
+			return deliveryError{error: err, final: true}
 		}
 		err = client.DialAndSendWithContext(ctx, msg)
 		if msg.IsDelivered() {
-			return nil // only the goodbye can have failed, and another try would send it twice
+			return nil // only closing the connection can have failed, and a retry would send it twice
 		}
 		if rejected, ok := errors.AsType[*mail.SendError](err); ok {
-			return refusal{error: err, final: rejected.ErrorCode() >= 500}
+			return deliveryError{error: err, final: rejected.ErrorCode() >= 500}
 		}
 		return err
 	}

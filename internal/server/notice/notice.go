@@ -66,7 +66,7 @@ type Notifier struct {
 	app *app.App
 
 	webhookCalls, ownerLookups *outside.Service
-	gone                       atomic.Pointer[config.Webhook] // it answered 410; a reload makes a new one
+	goneWebhook                atomic.Pointer[config.Webhook] // it answered 410 Gone, and gets nothing more until a reload
 
 	// The throttles are in the store, so they hold across replicas and restarts.
 	hooks, operator, userHourly, userDaily *slowdoor.Limiter
@@ -143,8 +143,8 @@ func (n *Notifier) enqueue(what *notice) {
 	}
 }
 
-// Close gives the queues until ctx ends, and drops what is left. It does not
-// wait for a delivery that hangs.
+// Close lets the queues deliver until ctx ends, and drops what is left. It does not wait
+// for a delivery that hangs.
 func (n *Notifier) Close(ctx context.Context) {
 	for _, c := range n.channels {
 		for _, q := range c.queues {
@@ -154,8 +154,9 @@ func (n *Notifier) Close(ctx context.Context) {
 	n.stop()
 }
 
-// passes takes a notice from some throttles, and logs it if it is over one.
-func (n *Notifier) passes(ctx context.Context, e *notice, recipient string, throttles ...*slowdoor.Limiter) (bool, error) {
+// withinThrottles charges one notice to each throttle, and reports whether all of them
+// allow it. If they do not, it logs the notice as throttled.
+func (n *Notifier) withinThrottles(ctx context.Context, e *notice, recipient string, throttles ...*slowdoor.Limiter) (bool, error) {
 	var charges []slowdoor.Charge
 	for _, l := range throttles {
 		charges = append(charges, slowdoor.Charge{Limiter: l, Key: ident.SecretKey(string(e.topic) + " " + recipient), Cost: 1})

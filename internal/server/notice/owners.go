@@ -20,9 +20,10 @@ func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, e
 	if e.Realm != "" {
 		return nil, nil
 	}
-	// Look-alikes share their locks, but not their logins. A login in another ASCII
-	// case is told to the owner even without ignore_case, since many apps ignore case
-	// unannounced, and a missed warning costs more than a needless one.
+	// Names that look alike share their locks, so all their owners hear of a lock. A login
+	// concerns only the account itself, whose name is compared without ASCII case even if
+	// ignore_case is off: many apps ignore case without saying so, and a missed warning costs
+	// more than a needless one.
 	concerns := e.guard.Names.SameBudget
 	if e.topic == newDevice {
 		concerns = ident.Names{IgnoreCase: true}.SameAccount

@@ -12,17 +12,19 @@ import (
 // maxQueued bounds a queue's deliveries, with those that await another try.
 const maxQueued = 1000
 
-// retryGaps lie between the tries. An unlock link is still good after them all.
-var retryGaps = []time.Duration{5 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute}
+// retryDelays are the waits before each retry. They add up to less than an unlock link's
+// life.
+var retryDelays = []time.Duration{5 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute}
 
-// A delivery is tried again if it fails, unless its error is a [refusal].
+// A delivery sends one notice. It is retried if it fails, unless its error is a final
+// [deliveryError].
 type delivery func(context.Context) error
 
-// A refusal is a receiver's own word on trying again.
-type refusal struct {
+// A deliveryError is a failure that says whether and when to retry.
+type deliveryError struct {
 	error
-	final bool
-	wait  time.Duration // at least
+	final bool          // do not retry
+	wait  time.Duration // the shortest wait before a retry
 }
 
 type job struct {
@@ -35,7 +37,7 @@ type queue struct {
 	log   *slog.Logger
 	jobs  chan job
 	held  atomic.Int64 // all its jobs
-	ready atomic.Int64 // those that are not waiting for a gap to end
+	ready atomic.Int64 // those that are not waiting for a retry
 }
 
 func newQueue(log *slog.Logger) *queue { return &queue{log: log, jobs: make(chan job, maxQueued)} }
@@ -68,18 +70,18 @@ func (q *queue) run(ctx context.Context) {
 
 func (q *queue) try(ctx context.Context, j job) {
 	err := j.deliver(ctx)
-	said, _ := errors.AsType[refusal](err)
+	failure, _ := errors.AsType[deliveryError](err)
 	switch {
 	case err == nil:
 		q.held.Add(-1)
-	case said.final || j.tries == len(retryGaps) || ctx.Err() != nil:
+	case failure.final || j.tries == len(retryDelays) || ctx.Err() != nil:
 		q.held.Add(-1)
 		q.log.Warn("notice_dropped", "error", err)
 	default:
-		gap := retryGaps[j.tries]
-		gap = max(gap+rand.N(gap/5), min(said.wait, time.Hour))
-		q.log.Warn("notice_failed", "error", err, "retry_seconds", int(gap.Seconds()))
-		time.AfterFunc(gap, func() { q.push(job{j.deliver, j.tries + 1}) })
+		delay := retryDelays[j.tries]
+		delay = max(delay+rand.N(delay/5), min(failure.wait, time.Hour))
+		q.log.Warn("notice_failed", "error", err, "retry_seconds", int(delay.Seconds()))
+		time.AfterFunc(delay, func() { q.push(job{j.deliver, j.tries + 1}) })
 	}
 }
 

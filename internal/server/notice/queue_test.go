@@ -18,8 +18,8 @@ func TestRetries(t *testing.T) {
 	}{
 		{nil, 1, 0},
 		{down, 5, 5 * time.Second},
-		{refusal{error: down, wait: 10 * time.Minute}, 5, 10 * time.Minute},
-		{refusal{error: down, final: true}, 1, 0},
+		{deliveryError{error: down, wait: 10 * time.Minute}, 5, 10 * time.Minute},
+		{deliveryError{error: down, final: true}, 1, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			q, start := newQueue(slog.New(slog.DiscardHandler)), time.Now()

@@ -55,8 +55,8 @@ func TestAWebhooksRetryAfter(t *testing.T) {
 		}))
 		t.Cleanup(endpoint.Close)
 		n, hook := &Notifier{webhookCalls: outside.New(sendTimeout)}, &config.Webhook{URL: endpoint.URL, Keys: [][]byte{make([]byte, 24)}}
-		if said, ok := errors.AsType[refusal](n.sendWebhook(t.Context(), hook, "msg_1", nil)); !ok || said.wait.Round(time.Minute) != want {
-			t.Errorf("%s: got %v and a wait of %v", value, said.error, said.wait)
+		if failure, ok := errors.AsType[deliveryError](n.sendWebhook(t.Context(), hook, "msg_1", nil)); !ok || failure.wait.Round(time.Minute) != want {
+			t.Errorf("%s: got %v and a wait of %v", value, failure.error, failure.wait)
 		}
 	}
 }

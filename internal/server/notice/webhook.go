@@ -49,11 +49,11 @@ func typeOf(e *notice) string {
 }
 
 func (n *Notifier) wantsWebhook(e *notice) bool {
-	return e.Webhook != nil && e.Webhook != n.gone.Load()
+	return e.Webhook != nil && e.Webhook != n.goneWebhook.Load()
 }
 
 func (n *Notifier) prepareWebhook(ctx context.Context, e *notice) ([]delivery, error) {
-	if ok, err := n.passes(ctx, e, "", n.hooks); !ok {
+	if ok, err := n.withinThrottles(ctx, e, "", n.hooks); !ok {
 		return nil, err
 	}
 	p := payload{typeOf(e), e.Time.UTC(), data{
@@ -69,7 +69,7 @@ func (n *Notifier) prepareWebhook(ctx context.Context, e *notice) ([]delivery, e
 }
 
 func (n *Notifier) sendWebhook(ctx context.Context, w *config.Webhook, id string, body []byte) error {
-	if w == n.gone.Load() {
+	if w == n.goneWebhook.Load() {
 		return nil
 	}
 	now := time.Now()
@@ -95,10 +95,10 @@ func (n *Notifier) sendWebhook(ctx context.Context, w *config.Webhook, id string
 	case err != nil:
 		return err
 	case resp.Status == http.StatusGone:
-		n.gone.Store(w)
-		return refusal{error: errors.New("the endpoint answered 410, so it gets no more until a reload"), final: true}
+		n.goneWebhook.Store(w)
+		return deliveryError{error: errors.New("the endpoint answered 410, so it gets no more until a reload"), final: true}
 	}
-	return refusal{error: fmt.Errorf("the endpoint answered %d", resp.Status), wait: retryAfter(resp.Header.Get("Retry-After"))}
+	return deliveryError{error: fmt.Errorf("the endpoint answered %d", resp.Status), wait: retryAfter(resp.Header.Get("Retry-After"))}
 }
 
 // retryAfter reads seconds or a date. Anything else is no wait.

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// A Wire carries connections to a server. It counts round trips, and can lose replies.
+// A Wire is a TCP proxy in front of a server. It counts round trips, and can lose replies.
 type Wire struct {
 	Address string
 
@@ -72,7 +72,7 @@ func (w *Wire) carry(client net.Conn, address string) {
 	pump(server, client, func([]byte) bool { return !losing.Load() })
 }
 
-// pump copies until either side ends, or a piece does not pass.
+// pump copies until either side closes, or passes returns false for what was read.
 func pump(from, to net.Conn, passes func([]byte) bool) {
 	buf := make([]byte, 64<<10)
 	for {
@@ -86,7 +86,8 @@ func pump(from, to net.Conn, passes func([]byte) bool) {
 	}
 }
 
-// Announce has each primary send its clients to a wire.
+// Announce has each primary advertise its wire's port, so that clients connect through the
+// wires.
 func (c Cluster) Announce(wires []*Wire) {
 	for i, node := range c {
 		node.Do("CONFIG", "SET", "cluster-announce-port", port(wires[i].Address))

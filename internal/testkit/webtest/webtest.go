@@ -64,7 +64,7 @@ func (c Client) Do(line, body string, headers ...string) Response {
 	return Response{resp.StatusCode, resp.Header, string(data)}
 }
 
-// Form encodes names and values, given in turn.
+// Form encodes a form, given a name, its value, the next name, and so on.
 func Form(pairs ...string) string {
 	values := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {

@@ -33,11 +33,11 @@ func (g *slowGuard) Entries(ctx context.Context, _ slowdoor.Query) (slowdoor.Pag
 	return slowdoor.Page{Tracked: g.tracked, Locked: int(n)}, ctx.Err()
 }
 
-func withWalker(t *testing.T, test func(*testing.T, *walker)) {
+func withListingCache(t *testing.T, test func(*testing.T, *listingCache)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWalker(time.Now)
-		defer w.reset()
-		test(t, w)
+		cache := newListingCache(time.Now)
+		defer cache.reset()
+		test(t, cache)
 	})
 }
 
@@ -52,7 +52,7 @@ func TestOpenPagesShareFewWalks(t *testing.T) {
 		"slow":           {&slowGuard{tracked: 5, takes: 8 * time.Second}, false, 2, 2},
 		"large searches": {&slowGuard{tracked: 1_000_000, takes: 500 * time.Millisecond}, true, 10, 10},
 	} {
-		withWalker(t, func(t *testing.T, w *walker) {
+		withListingCache(t, func(t *testing.T, cache *listingCache) {
 			var tabs sync.WaitGroup
 			for tab := range 10 {
 				query := allLocks
@@ -62,7 +62,7 @@ func TestOpenPagesShareFewWalks(t *testing.T) {
 				tabs.Go(func() {
 					for opened := time.Now(); time.Since(opened) < time.Minute; time.Sleep(time.Second) {
 						asked := time.Now()
-						if w.list(c.guard, query, asked.After(opened)); time.Since(asked) > time.Second {
+						if cache.list(c.guard, query, asked.After(opened)); time.Since(asked) > time.Second {
 							t.Errorf("%s: a page waited %v", name, time.Since(asked))
 						}
 					}
@@ -78,28 +78,28 @@ func TestOpenPagesShareFewWalks(t *testing.T) {
 }
 
 func TestNoWalkFromBeforeAChangeIsShown(t *testing.T) {
-	withWalker(t, func(t *testing.T, w *walker) {
+	withListingCache(t, func(t *testing.T, cache *listingCache) {
 		g := &slowGuard{takes: 1500 * time.Millisecond}
-		w.list(g, allLocks, false)
-		w.reset()
-		if l := w.list(g, allLocks, false); l != nil {
+		cache.list(g, allLocks, false)
+		cache.reset()
+		if l := cache.list(g, allLocks, false); l != nil {
 			t.Errorf("the page shows %+v", l)
 		}
-		if l := w.list(g, allLocks, true); l == nil || l.Locked != 2 {
+		if l := cache.list(g, allLocks, true); l == nil || l.Locked != 2 {
 			t.Errorf("its refresh shows %+v", l)
 		}
 	})
 }
 
 func TestListingsAreBounded(t *testing.T) {
-	withWalker(t, func(t *testing.T, w *walker) {
+	withListingCache(t, func(t *testing.T, cache *listingCache) {
 		g := &slowGuard{takes: time.Millisecond}
 		for i := range 100 {
-			w.list(g, allLocks, true)
-			w.list(g, slowdoor.Query{Search: strconv.Itoa(i)}, false)
+			cache.list(g, allLocks, true)
+			cache.list(g, slowdoor.Query{Search: strconv.Itoa(i)}, false)
 		}
-		if len(w.asked) != maxListings || g.walks.Load() != 101 {
-			t.Errorf("%d listings are kept after %d walks", len(w.asked), g.walks.Load())
+		if len(cache.cached) != maxListings || g.walks.Load() != 101 {
+			t.Errorf("%d listings are kept after %d walks", len(cache.cached), g.walks.Load())
 		}
 	})
 }

@@ -41,15 +41,13 @@ func NewMemoryStore(cfg MemoryConfig) *Store {
 	return store.Attach(new(Store), memory.New(cfg.Now, cfg.PruneInterval))
 }
 
-func (s *Store) backend() store.Backend { return store.Of(s).Backend }
-
 // Len returns the number of stored keys, including any that have expired since
 // the last pruning. On Valkey it has to walk them all.
-func (s *Store) Len(ctx context.Context) (int, error) { return s.backend().Len(ctx) }
+func (s *Store) Len(ctx context.Context) (int, error) { return store.Of(s).Len(ctx) }
 
 // Prune removes expired keys now, and returns how many there were. Valkey
 // removes its own.
-func (s *Store) Prune(ctx context.Context) (int, error) { return s.backend().Prune(ctx) }
+func (s *Store) Prune(ctx context.Context) (int, error) { return store.Of(s).Prune(ctx) }
 
 // Health is the condition of the disk or the Valkey behind a store.
 type Health struct {
@@ -61,10 +59,10 @@ type Health struct {
 }
 
 // Health reports the store's condition. It does not wait for anything.
-func (s *Store) Health() Health { return Health(s.backend().Health()) }
+func (s *Store) Health() Health { return Health(store.Of(s).Health()) }
 
 // Close stops the store's background work, and saves what is still unsaved.
-func (s *Store) Close() error { return s.backend().Close() }
+func (s *Store) Close() error { return store.Of(s).Close() }
 
 // An Outage says how to decide while a Valkey store is down. Whatever it says,
 // Trust, Forget, Entries, releases and resets then return [ErrUnavailable].

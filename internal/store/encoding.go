@@ -64,14 +64,14 @@ func ReadKey(r *wire.Reader) (k Key) {
 	return k
 }
 
-// AppendContents appends to b a cell's expiry, how long before that its hold
-// ends (plus one, or zero for none), its weight and its value.
+// AppendContents appends to b a cell's expiry, how long before that it stops
+// being pinned (plus one, or zero if it never was), its weight and its value.
 func (c *Cell) AppendContents(b []byte) []byte {
-	var unheld int64
+	var unpinned int64
 	if c.PinnedUntil > 0 {
-		unheld = max(0, c.Expires-c.PinnedUntil) + 1
+		unpinned = max(0, c.Expires-c.PinnedUntil) + 1
 	}
-	for _, n := range [...]int64{c.Expires, unheld, int64(min(c.Weight, MaxWeight))} {
+	for _, n := range [...]int64{c.Expires, unpinned, int64(min(c.Weight, MaxWeight))} {
 		b = binary.AppendUvarint(b, uint64(n))
 	}
 	return wire.AppendBytes(b, c.Value)
@@ -81,8 +81,8 @@ func (c *Cell) AppendContents(b []byte) []byte {
 // record's memory.
 func (c *Cell) ReadContents(r *wire.Reader) {
 	c.Expires, c.PinnedUntil = int64(r.Uint()), 0
-	if unheld := int64(r.Uint()); unheld > 0 {
-		c.PinnedUntil = c.Expires - (unheld - 1)
+	if unpinned := int64(r.Uint()); unpinned > 0 {
+		c.PinnedUntil = c.Expires - (unpinned - 1)
 	}
 	c.Weight, c.Value = int(min(r.Uint(), MaxWeight)), r.Bytes()
 }

@@ -8,7 +8,8 @@ import (
 // ErrUnavailable is wrapped by the error of a store that is down.
 var ErrUnavailable = errors.New("the store is unavailable")
 
-// ErrContended reports an update that could not get its turn. The store is fine.
+// ErrContended reports an update that kept losing to others on the same keys. The
+// store itself is fine.
 var ErrContended = errors.New("the keys are busy")
 
 // ErrMixed reports charges that no one store can take together.
@@ -20,15 +21,16 @@ func Unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable
 // A Shared backend is a server that other processes use too, and that can be down.
 type Shared interface {
 	Backend
-	// Standby returns a store in this process that keeps the server's time.
+	// Standby returns the store in this process that decides during an outage. Its
+	// clock follows the server's.
 	Standby() Backend
-	// Announce tells the other processes what this one means by a name, such as
-	// "guard login". Those that mean something else warn.
+	// Announce tells the other processes this one's settings for a guard or a limit,
+	// under a name such as "guard login". Those whose settings differ log a warning.
 	Announce(name string, terms Terms)
 }
 
-// Terms are what all users of a guard or a limit have to agree on.
+// Terms are what all replicas of a guard or a limit have to agree on.
 type Terms struct {
 	Settings uint32   `json:"settings"`          // a digest
-	Secrets  []uint32 `json:"secrets,omitempty"` // a mark of each; the first signs
+	Secrets  []uint32 `json:"secrets,omitempty"` // a fingerprint of each; the first is the one that signs
 }

@@ -4,7 +4,7 @@ import "context"
 
 // A Side is state that is kept beside the counters, such as blocks and the app's
 // sessions. It is in the guards' own store, so it reaches every replica and
-// outlives a restart. When it is full, an old record makes room.
+// outlives a restart. When it is full, an old record is evicted.
 type Side struct{ space *Failover }
 
 // SideOptions describe one kind of side state.
@@ -26,8 +26,8 @@ func OpenSide(h Holder, opts SideOptions) *Side {
 type Record struct {
 	Value     []byte
 	Expires   int64 // on the store's clock
-	EvictLast bool  // all other records make room first
-	Permanent bool  // it never makes room, and Update waits until it would outlive a crash
+	EvictLast bool  // all other records are evicted first
+	Permanent bool  // it is never evicted, and Update waits until it would survive a crash
 }
 
 // Update replaces a key's record with what change returns, unless that is nil.

@@ -1,6 +1,12 @@
-// Package store is the seam between the rules and the places where their state
-// is kept. A store adds locking, storage and a clock, and knows nothing of
-// what a value means. Times are Unix milliseconds.
+// Package store is the interface between the rules and the places where their state
+// is kept. A store adds locking, storage and a clock, and knows nothing of what a
+// value means. Times are Unix milliseconds.
+//
+// A guard keeps its state in a [Space], as cells: a cell is one key's bytes, with an
+// expiry and what eviction needs to know. A limit keeps its state in a [Meter].
+//
+// A new store implements [Backend], and [Shared] if other processes use it too.
+// [Attach] then makes a public store of it, and adds the failover for outages.
 package store
 
 import (
@@ -50,7 +56,7 @@ const (
 type Bounds struct {
 	// MaxKeys is the most keys that it holds under each quota.
 	MaxKeys int
-	// KeepLive forbids dropping a cell that has not expired.
+	// KeepLive forbids evicting a key that has not expired.
 	KeepLive bool
 }
 
@@ -62,9 +68,11 @@ type Space interface {
 	// Decide then runs again, on cells filled in afresh, so it must be a pure
 	// function of them and the time.
 	//
-	// A store on several servers may have stored a part of the changes by
-	// then. It shows the next run those cells as they were, and ignores what
-	// that run does to them, unless the changes were [Cell.Tentative].
+	// A Cluster stores a user's cells and a subnet's in separate steps, so some
+	// changes may be stored before another step meets a conflict. The next run is
+	// then shown those cells as they were before, and what it does to them is
+	// ignored, so nothing is counted twice. If a change was [Cell.Tentative], the
+	// next run is shown the cells as they now are, and can take the change back.
 	//
 	// If there is no room, Update stores nothing and returns a *FullError.
 	Update(ctx context.Context, cells []Cell, decide func(now int64)) error
@@ -83,8 +91,8 @@ type Key struct {
 
 	Quota Quota
 
-	// LeavesFloor asks that the cell, if dropped to make room, leave its expiry
-	// behind as a floor. See [Cell.Floor].
+	// LeavesFloor asks the store to remember the cell's expiry if it evicts the
+	// cell. See [Cell.Floor].
 	LeavesFloor bool
 }
 
@@ -107,18 +115,19 @@ type Cell struct {
 	// Value is nil if the key is absent or has expired. Decide may point it
 	// at other bytes, which the store copies, but must not write into it.
 	Value []byte
-	// Floor is, for a key that lingers, the latest expiry of a dropped cell
-	// that may have been this one. Several keys can share a floor.
+	// Floor is, for a key with LeavesFloor, the latest expiry among the evicted cells
+	// that may have had this key. It comes from a table of fixed size, in which
+	// several keys can share a slot, so it may be later than the key's own.
 	Floor int64
 
 	// Decide sets the rest. A [Shared] store fills in Expires, PinnedUntil and Weight too.
 	Changed     bool
 	Optional    bool  // if there is no room for this cell, store the others without it
-	Tentative   bool  // a later run will recognise this change, and can take it back
-	Durable     bool  // Update returns only once this change would outlive the process
+	Tentative   bool  // if decide runs again, it will recognise this change and can undo it
+	Durable     bool  // Update returns only once this change would survive a crash
 	Expires     int64 // a time that is not in the future deletes the cell
-	PinnedUntil int64 // before this time the cell may not be dropped to make room
-	Weight      int   // lighter cells are dropped first
+	PinnedUntil int64 // before this time the cell may not be evicted
+	Weight      int   // cells of lower weight are evicted first
 }
 
 // Reset clears all but the key. It does so in place, where assigning a new Cell
@@ -128,12 +137,12 @@ func (c *Cell) Reset() {
 	c.Changed, c.Optional, c.Tentative, c.Durable = false, false, false, false
 }
 
-// MaxWeight is the weight from which on all cells are alike.
+// MaxWeight is the highest weight that is stored. Higher ones count as this.
 const MaxWeight = 63
 
-// A FullError reports that a space has no room and nothing it may drop.
+// A FullError reports that a space has no room and nothing that it may evict.
 type FullError struct {
-	// Wait is the milliseconds until a cell expires or its hold ends.
+	// Wait is the milliseconds until a cell may be evicted.
 	Wait int64
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store/memory"
 )
 
-// saveInterval leaves a second of the promised two for the write itself.
+// saveInterval leaves a second for the write itself, since a crash may lose only two.
 const saveInterval = time.Second
 
 // chunksPerWrite bounds the memory and the time of one step of a rewrite.
@@ -44,8 +44,8 @@ type Store struct {
 	unwritten encoder
 	savedAt   time.Time
 
-	// How often the store has lost track of changes, and how many of those gaps
-	// in the log a rewrite has filled.
+	// When too many changes pile up, the memory store stops listing them, and the log
+	// has a gap until the next rewrite. These count the gaps, and those rewritten since.
 	gaps, filled int
 }
 
@@ -101,7 +101,8 @@ func (s *Store) note(err error) {
 }
 
 // saveChanges writes what an earlier failure left over, and then the changes.
-// While that fails they stay in the store, where one key takes one place.
+// While writing fails, new changes stay listed in the memory store, where a key is
+// listed once however often it changes.
 func (s *Store) saveChanges() error {
 	if err := s.write(); err != nil {
 		return err

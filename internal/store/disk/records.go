@@ -9,8 +9,9 @@ import (
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
-// A chunk is a series of records, each a kind and its fields. A heading says
-// whose the records after it are, and every chunk starts with one.
+// A chunk is a series of records, each a kind and its fields. A heading names the
+// guard or limit of the records after it, and for a limit the rule that they were
+// written under. Every chunk starts with one.
 const (
 	headingRecord = iota + 1 // name, floors' seed, algorithm, count, window, burst, delay
 	cellRecord               // key, contents

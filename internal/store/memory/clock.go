@@ -43,8 +43,9 @@ func (c *systemClock) now() int64 {
 	return (c.origin.Load() + elapsed) / int64(time.Millisecond)
 }
 
-// check takes a reading of the wall clock from between two of the monotonic one.
-// The origin stays if it fits them, or every pause between reads would jolt it.
+// check takes a reading of the wall clock that was made between two of the monotonic
+// one. It moves the origin only if the readings cannot agree with it. Otherwise every
+// pause between the readings would make the time jump.
 func (c *systemClock) check(before, wall, after int64) {
 	const ms = int64(time.Millisecond)
 	if elapsed := wall - c.origin.Load(); elapsed < before-ms || elapsed > after+ms {

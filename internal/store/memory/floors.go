@@ -12,12 +12,13 @@ const (
 	floorSlots = 1 << floorBits
 )
 
-// floors remembers the expiries of dropped cells in a table of fixed size.
-// Without it, decoys that each fail twice would make a victim's fresh entry
-// the next to go every time, and lift the ceiling. Keys that share a slot get
-// the later time, which errs on the strict side.
+// floors remembers the expiries of evicted cells in a table of fixed size.
+// Without it, an attacker could fill the store with names that have two failures
+// each. A victim's entry would then be evicted after every first failure, and the
+// guesses at the victim would never add up. Keys that share a slot get the later
+// time, which errs on the strict side.
 //
-// The table takes 8 MiB, from the first drop on.
+// The table takes 8 MiB, from the first eviction on.
 type floors struct {
 	seed  uint64 // odd; it is saved with the table, which a maphash.Seed cannot be
 	table atomic.Pointer[floorTable]
@@ -28,8 +29,8 @@ type floorTable struct {
 	unsaved  [floorSlots / 64]atomic.Uint64 // a bit for each slot
 }
 
-// slot is a multiply-shift hash. Only keys that count by user linger, and the
-// user is a hash already.
+// slot is a multiply-shift hash. Only keys that count by user leave a floor,
+// and the user is a hash already.
 func (f *floors) slot(key *store.Key) uint32 {
 	return uint32((binary.BigEndian.Uint64(key.User[:]) ^ uint64(key.Rule)) * f.seed >> (64 - floorBits))
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-// A Sink takes a store's state piece by piece. Of two pieces about one key the
-// later holds. The arguments are valid only during the call.
+// A Sink takes a store's state piece by piece. A later piece about a key replaces
+// an earlier one. The arguments are valid only during the call.
 type Sink interface {
 	// Cell takes a cell, which has been removed if it has expired.
 	Cell(space string, c store.Cell)
@@ -22,10 +22,10 @@ type Sink interface {
 // maxUnsaved bounds each shard's list of changes while nothing can be saved.
 const maxUnsaved = 1 << 15
 
-// saving is whether a store notes its changes.
+// saving says whether a store keeps lists of its changes for the disk.
 type saving struct {
 	on   atomic.Bool
-	lost atomic.Bool // there are changes that no list has
+	lost atomic.Bool // a list was too long to take a change
 }
 
 // TrackChanges starts noting changes for [Store.SaveChanges].
@@ -39,7 +39,7 @@ func (s *Store) TrackChanges() {
 	s.saving.on.Store(true)
 }
 
-// noteUnsaved is for an item that has changed, or is about to go before its time.
+// noteUnsaved lists an item that has changed, or is about to be removed before it expires.
 func (s *space) noteUnsaved(sh *shard, r ref) {
 	switch it := sh.at(r); {
 	case it.unsaved || !s.saving.on.Load():
@@ -52,7 +52,8 @@ func (s *space) noteUnsaved(sh *shard, r ref) {
 
 // SaveChanges gives a sink what has changed since the last call, with locks
 // held. It returns false if some changes have not been noted, so that only
-// [Store.SaveAll] has them. The two must not run at once, but for the pauses.
+// [Store.SaveAll] has them. It must not run at the same time as SaveAll, except in
+// that one's pauses.
 func (s *Store) SaveChanges(sink Sink) (complete bool) {
 	spaces, tables := s.parts()
 	for name, sp := range spaces {
@@ -64,7 +65,7 @@ func (s *Store) SaveChanges(sink Sink) (complete bool) {
 	return !s.saving.lost.Swap(false)
 }
 
-// saveChanges goes round the shards, with one key at a time: see [walkBatch].
+// saveChanges takes one key from each shard in turn, for the reason given at [walkBatch].
 func (s *space) saveChanges(name string, sink Sink) {
 	var (
 		unsaved [shardCount][]store.Key

@@ -16,7 +16,7 @@ import (
 //
 //	g:GUARD:{TAG}KEY   a cell
 //	l:HASH             a limit's key
-//	r:{TAG}NONCE       the receipt for a swap
+//	r:{TAG}NONCE       a mark that a swap was made, so that it can be sent again
 //	p:{N}              a probe
 //	replicas           what each replica has announced
 const formatVersion = "1"
@@ -70,9 +70,9 @@ func parseCellName(spacePrefix, name string) (store.Key, bool) {
 	return key, err == nil && r.Close() == nil
 }
 
-// tallyName hashes the limit's name and its key, since either may hold braces,
+// limitKeyName hashes the limit's name and its key, since either may hold braces,
 // and a short key is a client's own text.
-func tallyName(prefix, limit string, key store.MeterKey) string {
+func limitKeyName(prefix, limit string, key store.MeterKey) string {
 	text := key.Bytes()
 	sum := sha256.Sum256(append(append(make([]byte, 0, 128), text[:]...), limit...))
 	return string(keyEncoding.AppendEncode(append(append(make([]byte, 0, 128), prefix...), "l:"...), sum[:15]))

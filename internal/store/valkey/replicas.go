@@ -22,8 +22,8 @@ const (
 	announceInterval = 5 * time.Second
 	announcementLife = 3 * announceInterval
 
-	// settleTime lets a reload finish announcing before anything is compared.
-	settleTime = 100 * time.Millisecond
+	// announceDelay lets a reload finish announcing before anything is compared.
+	announceDelay = 100 * time.Millisecond
 )
 
 // The hash KEYS[1] has a field for each replica: the time at which it expires,
@@ -55,18 +55,18 @@ type announcement struct {
 	Terms   map[string]store.Terms `json:"terms"`
 }
 
-// company is this replica's place among the others.
-type company struct {
+// A replicaSet is what this replica needs to compare its settings with the others'.
+type replicaSet struct {
 	id      string
 	changed chan struct{}
-	warned  map[string]bool // the warnings that still hold; the supervisor's own
+	warned  map[string]bool // the warnings that still apply; only supervise uses it
 
 	mu   sync.Mutex
 	own  announcement
 	left bool
 }
 
-func (c *company) init() {
+func (c *replicaSet) init() {
 	host, _ := os.Hostname() // it only helps to find the replica
 	c.id, c.changed = rand.Text(), make(chan struct{}, 1)
 	c.own = announcement{Replica: fmt.Sprintf("%s (process %d)", host, os.Getpid()), Terms: map[string]store.Terms{}}
@@ -74,62 +74,62 @@ func (c *company) init() {
 
 // Announce implements [store.Shared].
 func (s *Store) Announce(name string, terms store.Terms) {
-	s.company.mu.Lock()
-	defer s.company.mu.Unlock()
-	s.company.own.Terms[name] = terms
+	s.replicaSet.mu.Lock()
+	defer s.replicaSet.mu.Unlock()
+	s.replicaSet.own.Terms[name] = terms
 	select {
-	case s.company.changed <- struct{}{}:
+	case s.replicaSet.changed <- struct{}{}:
 	default:
 	}
 }
 
-// keepCompany compares notes with the other replicas for as long as a link
-// lasts. That also finds an outage while no decisions are being made.
-func (s *Store) keepCompany(l *link) {
-	if l.alive.Err() != nil {
+// watchReplicas announces this replica's settings and compares them with the others',
+// until the connection ends. That also finds an outage while no decisions are made.
+func (s *Store) watchReplicas(conn *connection) {
+	if conn.alive.Err() != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(l.alive, s.target.Timeout)
-	eviction := l.evictionWarning(ctx)
+	ctx, cancel := context.WithTimeout(conn.alive, s.target.Timeout)
+	eviction := conn.evictionWarning(ctx)
 	cancel()
-	for next := time.After(settleTime); ; {
+	for next := time.After(announceDelay); ; {
 		select {
-		case <-l.alive.Done():
+		case <-conn.alive.Done():
 			return
-		case <-s.company.changed:
-			next = time.After(settleTime)
+		case <-s.replicaSet.changed:
+			next = time.After(announceDelay)
 		case <-next:
 			next = time.After(announceInterval)
-			if own, others, err := s.announce(l); err == nil {
+			if own, others, err := s.announce(conn); err == nil {
 				s.warnOnce(append(differences(own, others), eviction))
 			}
 		}
 	}
 }
 
-// warnOnce reports the warnings that did not hold the last time.
+// warnOnce reports the warnings that did not apply the last time.
 func (s *Store) warnOnce(warnings []string) {
 	holding := map[string]bool{"": true}
 	for _, message := range warnings {
-		if !holding[message] && !s.company.warned[message] {
+		if !holding[message] && !s.replicaSet.warned[message] {
 			s.report(store.Warning, message)
 		}
 		holding[message] = true
 	}
-	s.company.warned = holding
+	s.replicaSet.warned = holding
 }
 
-func (s *Store) announce(l *link) (own announcement, others []string, err error) {
-	s.company.mu.Lock()
-	defer s.company.mu.Unlock()
-	own = announcement{s.company.own.Replica, maps.Clone(s.company.own.Terms)}
+func (s *Store) announce(conn *connection) (own announcement, others []string, err error) {
+	s.replicaSet.mu.Lock()
+	defer s.replicaSet.mu.Unlock()
+	own = announcement{s.replicaSet.own.Replica, maps.Clone(s.replicaSet.own.Terms)}
 	var text []byte
-	if !s.company.left {
+	if !s.replicaSet.left {
 		text, _ = json.Marshal(own) // it has only strings and numbers
 	}
-	args := []string{s.company.id, string(text), strconv.FormatInt(announcementLife.Milliseconds(), 10)}
-	err = s.roundTrip(l.alive, l, repeatable(func(ctx context.Context) (err error) {
-		others, err = announceScript.Exec(ctx, l, []string{s.prefix + "replicas"}, args).AsStrSlice()
+	args := []string{s.replicaSet.id, string(text), strconv.FormatInt(announcementLife.Milliseconds(), 10)}
+	err = s.roundTrip(conn.alive, conn, repeatable(func(ctx context.Context) (err error) {
+		others, err = announceScript.Exec(ctx, conn, []string{s.prefix + "replicas"}, args).AsStrSlice()
 		return err
 	}))
 	return own, others, err
@@ -138,11 +138,11 @@ func (s *Store) announce(l *link) (own announcement, others []string, err error)
 // leave withdraws the announcement, so that a successor with new settings is
 // not warned about this replica.
 func (s *Store) leave() {
-	s.company.mu.Lock()
-	s.company.left = true
-	s.company.mu.Unlock()
-	if l := s.link.Load(); l.alive.Err() == nil {
-		_, _, _ = s.announce(l) // failing that, it expires
+	s.replicaSet.mu.Lock()
+	s.replicaSet.left = true
+	s.replicaSet.mu.Unlock()
+	if conn := s.conn.Load(); conn.alive.Err() == nil {
+		_, _, _ = s.announce(conn) // failing that, it expires
 	}
 }
 

@@ -26,14 +26,14 @@ type page struct {
 // walk lists the keys that match a pattern, on all primaries at once. Listing,
 // reading and visiting overlap, which keeps the servers at work.
 // Only visit runs in the caller's goroutine.
-func (s *Store) walk(ctx context.Context, pattern string, read func(context.Context, *link, *page) error, visit func(*page)) error {
-	l, err := s.up()
+func (s *Store) walk(ctx context.Context, pattern string, read func(context.Context, *connection, *page) error, visit func(*page)) error {
+	conn, err := s.up()
 	if err != nil {
 		return err
 	}
-	var anchors []string
-	err = s.roundTrip(ctx, l, repeatable(func(ctx context.Context) (err error) {
-		anchors, err = l.anchors(ctx, s.prefix)
+	var routingKeys []string
+	err = s.roundTrip(ctx, conn, repeatable(func(ctx context.Context) (err error) {
+		routingKeys, err = conn.routingKeys(ctx, s.prefix)
 		return err
 	}))
 	if err != nil {
@@ -42,11 +42,11 @@ func (s *Store) walk(ctx context.Context, pattern string, read func(context.Cont
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	listed, ready := make(chan *page, len(anchors)), make(chan *page, len(anchors))
-	go produce(listed, len(anchors), stop, func(i int) error { return s.list(ctx, l, anchors[i], pattern, listed) })
-	go produce(ready, len(anchors), stop, func(int) error {
+	listed, ready := make(chan *page, len(routingKeys)), make(chan *page, len(routingKeys))
+	go produce(listed, len(routingKeys), stop, func(i int) error { return s.list(ctx, conn, routingKeys[i], pattern, listed) })
+	go produce(ready, len(routingKeys), stop, func(int) error {
 		for p := range listed {
-			if err := read(ctx, l, p); err != nil {
+			if err := read(ctx, conn, p); err != nil {
 				return err
 			}
 			if err := send(ctx, ready, p); err != nil {
@@ -84,13 +84,13 @@ func send(ctx context.Context, pages chan<- *page, p *page) error {
 	}
 }
 
-// list sends the names on the anchor's primary. Only the cursor says when they
+// list sends the names on the primary that has routingKey. Only the cursor says when they
 // end: any reply may be empty.
-func (s *Store) list(ctx context.Context, l *link, anchor, pattern string, pages chan<- *page) error {
+func (s *Store) list(ctx context.Context, conn *connection, routingKey, pattern string, pages chan<- *page) error {
 	for cursor := uint64(0); ; {
 		var reply valkey.ScanEntry
-		err := s.roundTrip(ctx, l, repeatable(func(ctx context.Context) (err error) {
-			reply, err = l.Do(ctx, l.B().Scan().Cursor(cursor).Match(pattern).Count(pageSize).Build().SetSlot(anchor)).AsScanEntry()
+		err := s.roundTrip(ctx, conn, repeatable(func(ctx context.Context) (err error) {
+			reply, err = conn.Do(ctx, conn.B().Scan().Cursor(cursor).Match(pattern).Count(pageSize).Build().SetSlot(routingKey)).AsScanEntry()
 			return err
 		}))
 		if err == nil && len(reply.Elements) > 0 {
@@ -104,7 +104,7 @@ func (s *Store) list(ctx context.Context, l *link, anchor, pattern string, pages
 
 // Len implements [store.Backend].
 func (s *Store) Len(ctx context.Context) (n int, err error) {
-	namesOnly := func(context.Context, *link, *page) error { return nil }
+	namesOnly := func(context.Context, *connection, *page) error { return nil }
 	err = s.walk(ctx, s.prefix+"[gl]:*", namesOnly, func(p *page) { n += len(p.names) })
 	return n, err
 }
@@ -124,20 +124,20 @@ func (s *space) Scan(ctx context.Context, visit func(now int64, key store.Key, v
 }
 
 // read fills in a page's values and time.
-func (s *space) read(ctx context.Context, l *link, p *page) error {
+func (s *space) read(ctx context.Context, conn *connection, p *page) error {
 	batches := [][]string{p.names}
-	if l.cluster {
+	if conn.cluster {
 		batches = s.byTag(p.names)
 	}
 	fetch := repeatable(func(ctx context.Context) (err error) {
-		p.values, p.now, err = l.get(ctx, batches)
+		p.values, p.now, err = conn.get(ctx, batches)
 		return err
 	})
-	err := s.roundTrip(ctx, l, fetch)
+	err := s.roundTrip(ctx, conn, fetch)
 	if errors.Is(err, errMoving) {
 		// A slot that is being moved refuses several keys at once, but never one.
 		batches = slices.Collect(slices.Chunk(p.names, 1))
-		err = s.roundTrip(ctx, l, fetch)
+		err = s.roundTrip(ctx, conn, fetch)
 	}
 	if err == nil {
 		p.now = s.observe(p.now)

@@ -47,12 +47,12 @@ func (t table) Take(ctx context.Context, key store.MeterKey, rule *meter.Rule, c
 
 // Reset implements [store.Meter].
 func (t table) Reset(ctx context.Context, key store.MeterKey) error {
-	l, err := t.store.up()
+	conn, err := t.store.up()
 	if err != nil {
 		return err
 	}
-	return t.store.roundTrip(ctx, l, repeatable(func(ctx context.Context) error {
-		return l.Do(ctx, l.B().Del().Key(tallyName(t.store.prefix, t.name, key)).Build()).Error()
+	return t.store.roundTrip(ctx, conn, repeatable(func(ctx context.Context) error {
+		return conn.Do(ctx, conn.B().Del().Key(limitKeyName(t.store.prefix, t.name, key)).Build()).Error()
 	}))
 }
 
@@ -63,30 +63,30 @@ func (s *Store) Take(ctx context.Context, charges []store.Charge) ([]store.Outco
 			return nil, store.ErrMixed
 		}
 	}
-	l, err := s.up()
+	conn, err := s.up()
 	if err != nil {
 		return nil, err
 	}
-	if l.cluster && len(charges) > 1 {
-		return s.takeInTurn(ctx, l, charges)
+	if conn.cluster && len(charges) > 1 {
+		return s.takeInTurn(ctx, conn, charges)
 	}
-	return s.takeTogether(ctx, l, charges)
+	return s.takeTogether(ctx, conn, charges)
 }
 
 // takeTogether runs the script. It is never sent twice: a receipt for every
 // request would cost more than the request.
-func (s *Store) takeTogether(ctx context.Context, l *link, charges []store.Charge) ([]store.Outcome, error) {
+func (s *Store) takeTogether(ctx context.Context, conn *connection, charges []store.Charge) ([]store.Outcome, error) {
 	keys, args := make([]string, len(charges)), append(make([]string, 0, 2+len(charges)), "", "0")
 	if s.testNow != nil {
 		args[0], args[1] = strconv.FormatInt(s.testNow().UnixMilli(), 10), strconv.Itoa(testSlack)
 	}
 	for i := range charges {
 		t := charges[i].Meter.(table)
-		keys[i], args = tallyName(s.prefix, t.name, charges[i].Key), append(args, argument(&charges[i]))
+		keys[i], args = limitKeyName(s.prefix, t.name, charges[i].Key), append(args, argument(&charges[i]))
 	}
 	var reply []int64
-	err := s.roundTrip(ctx, l, func(ctx context.Context) (err error) {
-		if reply, err = takeScript.Exec(ctx, l, keys, args).AsIntSlice(); len(reply) != 1+3*len(keys) {
+	err := s.roundTrip(ctx, conn, func(ctx context.Context) (err error) {
+		if reply, err = takeScript.Exec(ctx, conn, keys, args).AsIntSlice(); len(reply) != 1+3*len(keys) {
 			return cmp.Or(err, errOddReply)
 		}
 		return err
@@ -105,7 +105,7 @@ func (s *Store) takeTogether(ctx context.Context, l *link, charges []store.Charg
 // takeInTurn is for keys in different slots. It peeks at all and then takes
 // each, so a request that loses a race in between stays charged to the limits
 // before. None is admitted beyond a limit.
-func (s *Store) takeInTurn(ctx context.Context, l *link, charges []store.Charge) ([]store.Outcome, error) {
+func (s *Store) takeInTurn(ctx context.Context, conn *connection, charges []store.Charge) ([]store.Outcome, error) {
 	var refusals store.Refusals
 	outcomes := make([]store.Outcome, len(charges))
 	for _, peek := range []bool{true, false} {
@@ -115,7 +115,7 @@ func (s *Store) takeInTurn(ctx context.Context, l *link, charges []store.Charge)
 			} else if !refusals.Records(c.Mode) {
 				continue
 			}
-			outcome, err := s.takeTogether(ctx, l, []store.Charge{c})
+			outcome, err := s.takeTogether(ctx, conn, []store.Charge{c})
 			if err != nil {
 				return nil, err
 			}

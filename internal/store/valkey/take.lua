@@ -1,4 +1,4 @@
--- The limiter: the twin of the Go package meter, name for name. All numbers are
+-- The limiter: the same arithmetic as the Go package meter. All numbers are
 -- whole and under 2^53, and none is ever turned into text by Lua.
 --
 -- ARGV[1] is the time, or empty for the server's, and ARGV[2] is added to every
@@ -14,7 +14,7 @@ local STATE, HEAD_SIZE = '<I6I7I4', 31   -- at, used, and previous or the log's 
 local STAMP, STAMP_SIZE = '<I6I7', 13    -- at, total
 local FIRST_READ = HEAD_SIZE + 32 * STAMP_SIZE
 local TOKEN_BUCKET, LEAKY_BUCKET = 3, 5  -- their places among the algorithms
-local PEEK, DRY, IMPATIENT = 1, 2, 4
+local PEEK, DRY, REFUSE_DELAY = 1, 2, 4
 local MAX_PRODUCT = 2 ^ 53
 
 local max, min, fmod = math.max, math.min, math.fmod
@@ -34,7 +34,7 @@ if not now then
   now = time[1] * 1000 + divide(tonumber(time[2]), 1000)
 end
 
--- The short cut of Rule.Take, for one ordinary charge to a token bucket. It comes
+-- The fast path of Rule.Take, for one ordinary charge to a token bucket. It comes
 -- first because every run builds the functions below anew.
 if #KEYS == 1 then
   local kind, count, window, burst, _, cost, flags = struct.unpack(RULE .. CHARGE, ARGV[3])
@@ -138,7 +138,8 @@ local function stamp(s, i)
   return struct.unpack(STAMP, redis.call('GETRANGE', s.key, offset, offset + STAMP_SIZE - 1))
 end
 
--- search returns the first stamp that is wanted, or the length. It gallops.
+-- search returns the first stamp that is wanted, or the length. It doubles its
+-- step from the front, where the answer nearly always is.
 local function search(s, wanted)
   local low, high, step = s.extra, s.length, 1
   while low < high do
@@ -261,7 +262,7 @@ local function judge(c, now)
     return remaining, r.algorithm.falls_to(r, s, at, r.capacity - c.cost) - now, 0
   end
   local delay = r.leaky and divide(max(0, level(r, s, at) + (c.cost - 1 - c.undelayed) * r.unit) * r.span, r.flow) or 0
-  if delay > 0 and bit.band(c.flags, IMPATIENT) ~= 0 then
+  if delay > 0 and bit.band(c.flags, REFUSE_DELAY) ~= 0 then
     return 0, delay, 0
   end
   return remaining, 0, delay

@@ -23,7 +23,8 @@ var (
 	swapScript = valkey.NewLuaScript(swapSource)
 )
 
-// maxContention is how long an update may queue and lose to others.
+// maxContention is how long an update may spend waiting for other updates of the
+// same keys, and deciding again after them.
 const maxContention = 5 * time.Second
 
 // movePause is the wait for a slot that is being moved.
@@ -42,13 +43,13 @@ func (s *Store) Space(name string, _ store.Bounds) store.Space {
 // An update is one call of [space.Update].
 type update struct {
 	*space
-	link  *link
+	conn  *connection
 	cells []store.Cell
 	names []string
 	read  []string // each cell as stored, or empty
 	parts []*part
 	now   int64
-	turns []int // those that it holds
+	locks []int // the stripes of writeLocks that it holds
 }
 
 // A part is the cells that one script can swap: all of them on one node, and a
@@ -56,18 +57,18 @@ type update struct {
 type part struct {
 	group group
 	cells []int
-	final bool // its changes are stored, and later runs see it as it was
+	final bool // its changes are stored; later runs of decide are shown its cells as first read
 }
 
 // Update implements [store.Space].
 func (s *space) Update(ctx context.Context, cells []store.Cell, decide func(now int64)) error {
-	l, err := s.up()
+	conn, err := s.up()
 	if err != nil {
 		return err
 	}
-	u := &update{space: s, link: l, cells: cells, read: make([]string, len(cells))}
+	u := &update{space: s, conn: conn, cells: cells, read: make([]string, len(cells))}
 	u.divide()
-	defer func() { s.writers.release(u.turns) }()
+	defer func() { s.writeLocks.release(u.locks) }()
 
 	for giveUp := time.Now().Add(maxContention); time.Now().Before(giveUp); {
 		var done bool
@@ -77,8 +78,8 @@ func (s *space) Update(ctx context.Context, cells []store.Cell, decide func(now 
 		} else if done || err != nil {
 			return err
 		}
-		if u.turns != nil {
-			ctx = context.WithoutCancel(ctx) // a part may be stored, so see it through
+		if u.locks != nil {
+			ctx = context.WithoutCancel(ctx) // a part may be stored, so it has to finish
 		}
 	}
 	return cmp.Or(err, store.ErrContended)
@@ -88,7 +89,7 @@ func (u *update) divide() {
 	for i := range u.cells {
 		u.names = append(u.names, cellName(u.prefix, &u.cells[i].Key))
 		g := groupOf(&u.cells[i].Key)
-		at := slices.IndexFunc(u.parts, func(p *part) bool { return p.group == g || !u.link.cluster })
+		at := slices.IndexFunc(u.parts, func(p *part) bool { return p.group == g || !u.conn.cluster })
 		if at < 0 {
 			at, u.parts = len(u.parts), append(u.parts, &part{group: g})
 		}
@@ -98,7 +99,7 @@ func (u *update) divide() {
 
 // try runs the decision once, and reports whether all its changes are stored.
 func (u *update) try(ctx context.Context, giveUp time.Time, decide func(now int64)) (done bool, err error) {
-	if err := u.roundTrip(ctx, u.link, repeatable(u.fetch)); err != nil {
+	if err := u.roundTrip(ctx, u.conn, repeatable(u.fetch)); err != nil {
 		return false, err
 	}
 	for i := range u.cells {
@@ -109,14 +110,14 @@ func (u *update) try(ctx context.Context, giveUp time.Time, decide func(now int6
 	}
 	decide(u.now)
 
-	if stripes := u.writers.stripes(u.cells); u.turns == nil && stripes != nil {
+	if stripes := u.writeLocks.stripes(u.cells); u.locks == nil && stripes != nil {
 		queueing, cancel := context.WithDeadlineCause(ctx, giveUp, store.ErrContended)
 		defer cancel()
-		waited, err := u.writers.take(queueing, stripes)
+		waited, err := u.writeLocks.take(queueing, stripes)
 		if err != nil {
 			return false, err
 		}
-		u.turns = stripes
+		u.locks = stripes
 		if waited {
 			return false, nil // what it read is stale
 		}
@@ -141,7 +142,7 @@ func (u *update) fetch(ctx context.Context) error {
 	if len(batches) == 0 {
 		return nil
 	}
-	values, now, err := u.link.get(ctx, batches)
+	values, now, err := u.conn.get(ctx, batches)
 	if err != nil {
 		return err
 	}
@@ -165,10 +166,11 @@ func decodeCell(c *store.Cell, stored []byte, now int64) error {
 	return r.Close()
 }
 
-// commit swaps each part in turn, and stops at one that has changed.
+// commit swaps each part in turn, and stops at one that somebody else has changed.
 //
-// If a failure cuts it short, the order keeps a user's count right: what can be
-// taken back goes to the user last, and what is final goes there first.
+// The order keeps a user's count right if a failure cuts the commit short. A
+// reservation, which is tentative, reaches the user's keys last, so the user is not
+// charged for an attempt that never began. A settlement reaches them first.
 func (u *update) commit(ctx context.Context) (done bool, err error) {
 	tentative := slices.ContainsFunc(u.cells, func(c store.Cell) bool { return c.Tentative })
 	for _, users := range []bool{!tentative, tentative} {
@@ -196,8 +198,8 @@ func (u *update) swap(ctx context.Context, p *part, tentative bool) (swapped boo
 	if len(keys) == 1 {
 		return true, nil
 	}
-	err = u.roundTrip(ctx, u.link, repeatable(func(ctx context.Context) (err error) {
-		swapped, err = swapScript.Exec(ctx, u.link, keys, args).AsBool()
+	err = u.roundTrip(ctx, u.conn, repeatable(func(ctx context.Context) (err error) {
+		swapped, err = swapScript.Exec(ctx, u.conn, keys, args).AsBool()
 		return err
 	}))
 	p.final = swapped && !tentative

@@ -35,13 +35,13 @@ type Store struct {
 	report  store.Reporter
 	testNow func() time.Time
 
-	link     atomic.Pointer[link]
-	failures atomic.Uint64
-	writers  writers
-	company  company
+	conn       atomic.Pointer[connection]
+	failures   atomic.Uint64
+	writeLocks writeLocks
+	replicaSet replicaSet
 
 	standby *memory.Store
-	ahead   atomic.Int64 // of the server's clock over this process's, in milliseconds
+	ahead   atomic.Int64 // how many milliseconds the server's clock is ahead of this process's
 
 	open       context.Context
 	close      context.CancelCauseFunc
@@ -52,20 +52,20 @@ type Store struct {
 // outage. One that rejects the settings is.
 func Open(opts Options) (*Store, error) {
 	s := &Store{target: opts.Target, prefix: opts.Target.Prefix + ":" + formatVersion + ":", report: opts.Report, testNow: opts.Now}
-	s.writers.init()
-	s.company.init()
+	s.writeLocks.init()
+	s.replicaSet.init()
 	s.open, s.close = context.WithCancelCause(context.Background())
 
-	l, err := s.dial()
+	conn, err := s.dial()
 	if isSetupError(err) {
 		s.close(err)
 		return nil, &store.OpenError{Err: fmt.Errorf("cannot use %s: %w", s.target.Name, err), Hint: s.setupHint()}
 	}
 	if err != nil {
-		l = downLink(err)
+		conn = failedConnection(err)
 		s.failures.Add(1)
 	}
-	s.link.Store(l)
+	s.conn.Store(conn)
 	s.standby = memory.New(func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load()) * time.Millisecond) }, time.Minute)
 	s.supervisor.Go(s.supervise)
 	return s, nil

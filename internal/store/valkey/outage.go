@@ -15,7 +15,8 @@ const (
 	// redialInterval is the pause before each try to end an outage.
 	redialInterval = 500 * time.Millisecond
 
-	// After a recovery that has not lasted, the first pause is twice the last one.
+	// If an outage begins within lastingRecovery of the last one's end, the first
+	// pause is twice what it was then, up to longestPause.
 	lastingRecovery = 5 * time.Second
 	longestPause    = 30 * time.Second
 )
@@ -23,18 +24,18 @@ const (
 // roundTrip runs one exchange within the timeout. If the server cannot serve
 // it, an outage begins, in which every call fails at once.
 //
-// ctx only ends the wait for a turn. An exchange that has begun is seen through,
-// so that a client who hangs up cannot leave a write in doubt.
-func (s *Store) roundTrip(ctx context.Context, l *link, exchange func(context.Context) error) error {
+// ctx only ends the wait for a place among the calls in flight. An exchange that has
+// begun is finished, so that a client who hangs up cannot leave a write in doubt.
+func (s *Store) roundTrip(ctx context.Context, conn *connection, exchange func(context.Context) error) error {
 	select {
-	case l.inFlight <- struct{}{}:
-		defer func() { <-l.inFlight }()
+	case conn.inFlight <- struct{}{}:
+		defer func() { <-conn.inFlight }()
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-l.alive.Done():
-		return s.unavailable(l)
+	case <-conn.alive.Done():
+		return s.unavailable(conn)
 	}
-	timed, cancel := context.WithTimeout(l.alive, s.target.Timeout)
+	timed, cancel := context.WithTimeout(conn.alive, s.target.Timeout)
 	defer cancel()
 	switch err := exchange(timed); {
 	case err == nil:
@@ -42,14 +43,14 @@ func (s *Store) roundTrip(ctx context.Context, l *link, exchange func(context.Co
 	case hasCode(err, "TRYAGAIN"):
 		return errMoving
 	case hasCode(err, "WRONGTYPE", damagedReply):
-		// One bad key must not take every other with it.
+		// One bad key must not start an outage for all the others.
 		return fmt.Errorf("a key under the prefix %s is not slowdoor's: %w", s.target.Prefix, err)
 	case errors.Is(timed.Err(), context.DeadlineExceeded):
-		l.end(fmt.Errorf("no answer within %v", s.target.Timeout))
+		conn.end(fmt.Errorf("no answer within %v", s.target.Timeout))
 	default:
-		l.end(err)
+		conn.end(err)
 	}
-	return s.unavailable(l)
+	return s.unavailable(conn)
 }
 
 // errMoving reports keys whose slot is moving between a Cluster's primaries.
@@ -71,26 +72,26 @@ func repeatable(exchange func(context.Context) error) func(context.Context) erro
 	}
 }
 
-// up returns the link, or the error of an outage.
-func (s *Store) up() (*link, error) {
-	l := s.link.Load()
-	if l.alive.Err() != nil {
-		return nil, s.unavailable(l)
+// up returns the connection, or the error of an outage.
+func (s *Store) up() (*connection, error) {
+	conn := s.conn.Load()
+	if conn.alive.Err() != nil {
+		return nil, s.unavailable(conn)
 	}
-	return l, nil
+	return conn, nil
 }
 
-func (s *Store) unavailable(l *link) error {
+func (s *Store) unavailable(conn *connection) error {
 	s.failures.Add(1)
-	return store.Unavailable(context.Cause(l.alive))
+	return store.Unavailable(context.Cause(conn.alive))
 }
 
-// downLink stands for a link that could not be made.
-func downLink(cause error) *link {
-	l := &link{}
-	l.alive, l.end = context.WithCancelCause(context.Background())
-	l.end(cause)
-	return l
+// failedConnection stands for a connection that could not be made.
+func failedConnection(cause error) *connection {
+	conn := &connection{}
+	conn.alive, conn.end = context.WithCancelCause(context.Background())
+	conn.end(cause)
+	return conn
 }
 
 // supervise reports each outage and ends it, until the store is closed. It is
@@ -98,13 +99,13 @@ func downLink(cause error) *link {
 func (s *Store) supervise() {
 	var pause time.Duration
 	for {
-		l, since := s.link.Load(), time.Now()
-		s.keepCompany(l)
+		conn, since := s.conn.Load(), time.Now()
+		s.watchReplicas(conn)
 		if s.open.Err() != nil {
 			return
 		}
 		s.report(store.Failed, fmt.Sprintf("%s is unavailable (%v); each guard and limit decides by its on_outage until it is back",
-			s.target.Name, context.Cause(l.alive)))
+			s.target.Name, context.Cause(conn.alive)))
 		if time.Since(since) >= lastingRecovery {
 			pause = 0
 		}
@@ -123,9 +124,9 @@ func (s *Store) redial(pause time.Duration) (ok bool) {
 			return false
 		case <-time.After(pause):
 		}
-		l, err := s.dial()
+		conn, err := s.dial()
 		if err == nil {
-			s.link.Store(l)
+			s.conn.Store(conn)
 			return true
 		}
 		s.failures.Add(1)
@@ -138,5 +139,5 @@ func (s *Store) redial(pause time.Duration) (ok bool) {
 
 // Health implements [store.Backend].
 func (s *Store) Health() store.Health {
-	return store.Health{Down: s.link.Load().alive.Err() != nil, Failures: s.failures.Load()}
+	return store.Health{Down: s.conn.Load().alive.Err() != nil, Failures: s.failures.Load()}
 }

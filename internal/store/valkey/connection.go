@@ -18,9 +18,10 @@ import (
 // command that waits for a place there ignores its deadline.
 const maxInFlight = 128
 
-// A link is a client that has worked. An outage ends it for good: a new client
-// is the one sure way to find the new primary after any kind of failover.
-type link struct {
+// A connection is a client that has reached every primary. An outage ends it for
+// good, since a new client is the only sure way to find the new primary after every
+// kind of failover.
+type connection struct {
 	valkey.Client
 	cluster  bool
 	inFlight chan struct{}
@@ -29,14 +30,14 @@ type link struct {
 	end   context.CancelCauseFunc
 }
 
-// The ballast takes a mebibyte, so that a server which is all but full fails the
-// probe. Otherwise it would pass whenever a key expired, and each new outage
-// would start the local budgets afresh.
-var ballastScript = valkey.NewLuaScript(`
+// headroomScript writes a mebibyte before the probe, so that a nearly full server
+// fails the probe. Otherwise it would pass whenever a key expired, and each new
+// outage would start the local budgets afresh.
+var headroomScript = valkey.NewLuaScript(`
 redis.call('SET', KEYS[1], '', 'PX', 2000)
 return redis.call('SETRANGE', KEYS[1], 2^20, 'x')`)
 
-// The probe needs every command that the store does, and begins with a write
+// probeScript uses every command that the store needs, and begins with a write
 // that a full server refuses.
 var probeScript = valkey.NewLuaScript(`
 redis.call('SET', KEYS[1], '', 'PX', 10000)
@@ -49,51 +50,52 @@ redis.call('DEL', KEYS[1])
 redis.call('HSET', KEYS[1], 'probe', #redis.call('HGETALL', KEYS[1]))
 return redis.call('HDEL', KEYS[1], 'probe')`)
 
-// dial returns a link, once every primary has taken a write.
-func (s *Store) dial() (*link, error) {
+// dial returns a connection, once every primary has taken a write.
+func (s *Store) dial() (*connection, error) {
 	client, err := valkey.NewClient(s.target.clientOption())
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Client: client, cluster: client.Mode() == valkey.ClientModeCluster, inFlight: make(chan struct{}, maxInFlight)}
-	l.alive, l.end = context.WithCancelCause(s.open)
-	context.AfterFunc(l.alive, client.Close)
+	conn := &connection{Client: client, cluster: client.Mode() == valkey.ClientModeCluster, inFlight: make(chan struct{}, maxInFlight)}
+	conn.alive, conn.end = context.WithCancelCause(s.open)
+	context.AfterFunc(conn.alive, client.Close)
 
-	ctx, cancel := context.WithTimeout(l.alive, max(s.target.Timeout, 2*time.Second))
+	ctx, cancel := context.WithTimeout(conn.alive, max(s.target.Timeout, 2*time.Second))
 	defer cancel()
-	anchors, err := l.anchors(ctx, s.prefix)
-	for i := 0; err == nil && i < len(anchors); i++ {
-		err = l.probe(ctx, anchors[i], s.target.Timeout)
+	routingKeys, err := conn.routingKeys(ctx, s.prefix)
+	for i := 0; err == nil && i < len(routingKeys); i++ {
+		err = conn.probe(ctx, routingKeys[i], s.target.Timeout)
 	}
 	if err != nil {
-		l.end(err)
+		conn.end(err)
 		return nil, err
 	}
-	return l, nil
+	return conn, nil
 }
 
 // probe tries one primary. The connection is made first, and then it has to
 // answer as quickly as it will have to afterwards.
-func (l *link) probe(ctx context.Context, key string, timeout time.Duration) error {
-	if err := ballastScript.Exec(ctx, l, []string{key}, nil).Error(); err != nil {
+func (conn *connection) probe(ctx context.Context, key string, timeout time.Duration) error {
+	if err := headroomScript.Exec(ctx, conn, []string{key}, nil).Error(); err != nil {
 		return err
 	}
-	timed, cancel := context.WithTimeout(l.alive, timeout)
+	timed, cancel := context.WithTimeout(conn.alive, timeout)
 	defer cancel()
-	err := probeScript.Exec(timed, l, []string{key}, nil).Error()
+	err := probeScript.Exec(timed, conn, []string{key}, nil).Error()
 	if hasCode(err, "OOM") {
-		l.Do(ctx, l.B().Del().Key(key).Build()) // failing that, it expires
+		conn.Do(ctx, conn.B().Del().Key(key).Build()) // failing that, it expires
 	}
 	return err
 }
 
-// anchors returns a key for each primary, which routes a command there.
-func (l *link) anchors(ctx context.Context, prefix string) ([]string, error) {
-	anchor := func(n int) string { return prefix + "p:{" + strconv.Itoa(n) + "}" }
-	if !l.cluster {
-		return []string{anchor(0)}, nil
+// routingKeys returns one key on each primary. A command that names such a key
+// is sent to that primary.
+func (conn *connection) routingKeys(ctx context.Context, prefix string) ([]string, error) {
+	routingKey := func(n int) string { return prefix + "p:{" + strconv.Itoa(n) + "}" }
+	if !conn.cluster {
+		return []string{routingKey(0)}, nil
 	}
-	ranges, err := l.Do(ctx, l.B().ClusterSlots().Build()).ToArray()
+	ranges, err := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
 	if err != nil {
 		return nil, err
 	}
@@ -111,15 +113,15 @@ func (l *link) anchors(ctx context.Context, prefix string) ([]string, error) {
 	if len(owners) < slotCount {
 		return nil, errors.New("some of the Cluster's slots have no primary")
 	}
-	var anchors []string
+	var routingKeys []string
 	for n := 0; len(wanted) > 0; n++ {
-		get := l.B().Get().Key(anchor(n)).Build()
+		get := conn.B().Get().Key(routingKey(n)).Build()
 		if owner := owners[get.Slot()]; wanted[owner] {
-			anchors = append(anchors, anchor(n))
+			routingKeys = append(routingKeys, routingKey(n))
 			delete(wanted, owner)
 		}
 	}
-	return anchors, nil
+	return routingKeys, nil
 }
 
 const slotCount = 16384
@@ -144,12 +146,12 @@ var errOddReply = errors.New("the server's reply has an unknown form")
 
 // get reads keys and the server's time in one round trip. On a Cluster, the keys
 // of a batch must share a slot. A key that is missing reads as empty.
-func (l *link) get(ctx context.Context, batches [][]string) (values []string, now int64, err error) {
+func (conn *connection) get(ctx context.Context, batches [][]string) (values []string, now int64, err error) {
 	commands := make([]valkey.Completed, 0, len(batches)+1)
 	for _, names := range batches {
-		commands = append(commands, l.B().Mget().Key(names...).Build())
+		commands = append(commands, conn.B().Mget().Key(names...).Build())
 	}
-	replies := l.DoMulti(ctx, append(commands, l.B().Time().Build().SetSlot(batches[0][0]))...)
+	replies := conn.DoMulti(ctx, append(commands, conn.B().Time().Build().SetSlot(batches[0][0]))...)
 
 	for i, names := range batches {
 		batch, err := replies[i].AsStrSlice()
@@ -171,8 +173,8 @@ func (l *link) get(ctx context.Context, batches [][]string) (values []string, no
 
 // evictionWarning says what is wrong with a server that drops keys when full.
 // It is empty also where the user may not ask.
-func (l *link) evictionWarning(ctx context.Context) string {
-	text, _ := l.Do(ctx, l.B().Info().Section("memory").Build()).ToString()
+func (conn *connection) evictionWarning(ctx context.Context) string {
+	text, _ := conn.Do(ctx, conn.B().Info().Section("memory").Build()).ToString()
 	info := map[string]string{}
 	for line := range strings.Lines(text) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")

@@ -15,10 +15,10 @@ import (
 // same name share everything.
 //
 // [NewMemoryStore] and the packages diskstore and valkeystore make them.
-type Store struct{ handle }
+type Store struct{ handle } //nolint:unused // store.Of reaches it through its method
 
 // The alias keeps the embedded field unexported.
-type handle = store.Handle
+type handle = store.Handle //nolint:unused // Store embeds it
 
 // MemoryConfig configures [NewMemoryStore]. The zero value is the default.
 type MemoryConfig struct {

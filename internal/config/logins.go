@@ -57,6 +57,7 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) gate.Login {
 		"verify":       into(&login.Verify, r.verify),
 		"session":      into(&login.Session, r.text),
 		"refusal":      into(&login.Refusal, r.refusal),
+		"drill":        into(&login.Drill, r.drill),
 	})
 	if f.User.Kind == credential.Basic && len(f.Secrets) == 0 {
 		f.Secrets = []credential.Source{f.User}

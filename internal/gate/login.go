@@ -35,6 +35,8 @@ type Login struct {
 	// Refusal, if set, replaces the usual 429.
 	Refusal *Refusal
 
+	Drill Drill
+
 	// As in the guard's settings. A dry run also forwards, uncounted, the
 	// requests that cannot be read safely.
 	DryRun bool

@@ -13,7 +13,7 @@ import (
 
 // An Attempt is an admitted login whose outcome the guard is waiting for.
 //
-// Settle it with Succeed, Fail or Cancel. The first of those to be called decides
+// Settle it with Succeed, Fail, Cancel or Inconclusive. The first to be called decides
 // the outcome and the others then do nothing, so it is safe to defer Fail. That
 // holds even if the first returns an error, after which it can be called again.
 // Should the store have taken the outcome in spite of the error, it counts once,
@@ -67,6 +67,14 @@ func (a *Attempt) FailUnknownUser(ctx context.Context) (Result, error) {
 // secret was not checked, as when the database is down.
 func (a *Attempt) Cancel(ctx context.Context) (Result, error) { return a.settle(ctx, canceled) }
 
+// Inconclusive is for when the secret may have been checked and there is no
+// verdict, as after a timeout or a crash. That cannot be free, and is no reason to
+// lock an office. So it counts in the rules that cap guesses at the name, and not
+// against the address. Where repeats are forgiven, the same secret counts once.
+func (a *Attempt) Inconclusive(ctx context.Context) (Result, error) {
+	return a.settle(ctx, inconclusive)
+}
+
 type outcome int32
 
 const (
@@ -74,6 +82,7 @@ const (
 	failure
 	unknownUser
 	canceled
+	inconclusive
 )
 
 func (o outcome) isFailure() bool { return o == failure || o == unknownUser }
@@ -179,6 +188,8 @@ func (d *decision) countOutcome() {
 		d.countSuccess()
 	case failure, unknownUser:
 		d.countFailure()
+	case inconclusive:
+		d.countInconclusive()
 	case canceled:
 		d.report(d.event(EventLoginCanceled))
 	}
@@ -210,34 +221,66 @@ func (d *decision) countSuccess() {
 // a user its entry stands for a whole address, such as a CI runner with many tokens.
 const fingerprintsPerUser, fingerprintsPerAddress = 3, 32
 
-// countFailure counts a repeated secret in the repeat rule alone, and a new one in
-// all the others.
-func (d *decision) countFailure() {
-	// This is decided now and not at Begin, so that of several attempts in
-	// flight with one secret, only the first counts.
-	repeated := false
-	for i := range d.counters {
-		c := &d.counters[i]
-		repeated = repeated || c.affected && c.rule.role == roleRepeat && d.entry(c).HasFingerprint(d.fingerprint)
-	}
-	e := d.event(EventLoginFailed)
-	e.Repeat, e.UnknownUser = repeated, d.outcome == unknownUser
-	d.report(e)
-
+// rememberSecret returns the repeat rule's counter if that has seen the secret
+// before, and otherwise has it remember the secret. This is decided now and not at
+// Begin, so that of several attempts in flight with one secret, only the first counts.
+func (d *decision) rememberSecret() (repeatedIn *counter) {
 	remembered := fingerprintsPerAddress
 	if d.hasUser() {
 		remembered = fingerprintsPerUser
 	}
 	for i := range d.counters {
 		switch c := &d.counters[i]; {
-		case !c.affected:
-		case c.rule.role == roleRepeat && !repeated:
+		case !c.affected || c.rule.role != roleRepeat:
+		case d.entry(c).HasFingerprint(d.fingerprint):
+			return c
+		default:
 			d.entry(c).AddFingerprint(d.fingerprint, remembered)
 			c.dirty = true
-		case c.rule.role == roleRepeat || !repeated:
-			d.addFailure(c)
 		}
 	}
+	return nil
+}
+
+// countFailure counts a repeated secret in the repeat rule alone, and a new one in
+// all the others.
+func (d *decision) countFailure() {
+	repeatedIn := d.rememberSecret()
+	e := d.event(EventLoginFailed)
+	e.Repeat, e.UnknownUser = repeatedIn != nil, d.outcome == unknownUser
+	d.report(e)
+	if e.Repeat {
+		d.addFailure(repeatedIn)
+		return
+	}
+	d.addFailures(anyRule)
+}
+
+// countInconclusive counts a new secret in the rules that a lapse would count in. If
+// the lane has none, it must still not be free: it counts by user and address, or
+// failing that by address.
+func (d *decision) countInconclusive() {
+	e := d.event(EventLoginInconclusive)
+	e.Repeat = d.rememberSecret() != nil
+	d.report(e)
+	capsName := func(r *compiledRule) bool { return r.LapseFails }
+	if !e.Repeat && !d.addFailures(capsName) && !d.addFailures((*compiledRule).byUser) {
+		d.addFailures(anyRule)
+	}
+}
+
+func anyRule(*compiledRule) bool { return true }
+
+// addFailures counts a failure in the chosen rules but the repeat rule, and reports
+// whether any of them is not in a dry run of its own.
+func (d *decision) addFailures(chosen func(*compiledRule) bool) (counted bool) {
+	for i := range d.counters {
+		if c := &d.counters[i]; c.affected && c.rule.role != roleRepeat && chosen(c.rule) {
+			d.addFailure(c)
+			counted = counted || c.rule.mode != ruleDryRun
+		}
+	}
+	return counted
 }
 
 func (d *decision) addFailure(c *counter) {
@@ -300,7 +343,16 @@ type ticket struct {
 // run ignores one that would have been refused, as it would if it were enforced.
 func (t *ticket) isIgnoredBy(r *compiledRule) bool { return t.wouldRefuse && r.mode != enforced }
 
-const ticketVersion = 1
+// Version 2 has the same fields, and says that the name is odd. Every other attempt
+// is written as version 1, which replicas of any release can settle.
+const ticketVersion, oddTicketVersion = 1, 2
+
+func (t *ticket) version() byte {
+	if t.oddName {
+		return oddTicketVersion
+	}
+	return ticketVersion
+}
 
 // ID returns a string from which [Guard.Resume] restores the attempt, so that
 // another request or another process can settle it. It is encrypted, cannot be
@@ -323,7 +375,7 @@ func (guard *Guard) Resume(id string) (*Attempt, error) {
 }
 
 func (t *ticket) encode() []byte {
-	b := binary.BigEndian.AppendUint64([]byte{ticketVersion}, t.id)
+	b := binary.BigEndian.AppendUint64([]byte{t.version()}, t.id)
 	for _, n := range []int64{
 		int64(t.lane), t.deadline, t.revoked, t.reservations, t.keyLayout, flag(t.wouldRefuse), flag(t.onStandby),
 		flag(t.allowListed), t.priorFailures, int64(t.fingerprint), t.token.Issued,
@@ -340,7 +392,8 @@ func (t *ticket) encode() []byte {
 }
 
 func (t *ticket) decode(record []byte) error {
-	r := wire.Open(record, ticketVersion)
+	t.oddName = len(record) > 0 && record[0] == oddTicketVersion
+	r := wire.Open(record, t.version())
 	t.id = r.Uint64()
 	t.lane, t.deadline, t.revoked = laneSet(r.Int()), r.Int(), r.Int()
 	t.reservations, t.keyLayout, t.wouldRefuse, t.onStandby = r.Int(), r.Int(), r.Int() != 0, r.Int() != 0

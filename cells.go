@@ -64,6 +64,7 @@ type stepResult struct {
 type counter struct {
 	rule          *compiledRule
 	cell          *store.Cell
+	label         string     // the name that the admin list shows
 	entry         rule.Entry // read it through decision.entry, which decodes it
 	loaded, dirty bool
 	affected      bool // the outcome that is being settled applies to this entry
@@ -75,7 +76,7 @@ func (g *engine) newDecision() *decision {
 	d, ok := g.decisions.Get().(*decision)
 	if !ok {
 		// Room for every cell, so that no append moves one that is pointed at.
-		d = &decision{g: g, cells: make([]store.Cell, 0, len(g.rules)+2), counters: make([]counter, 0, len(g.rules))}
+		d = &decision{g: g, cells: make([]store.Cell, 0, 2*len(g.rules)+2), counters: make([]counter, 0, 2*len(g.rules))}
 		d.runStep = d.run
 	}
 	d.ticket, d.now = ticket{}, 0
@@ -107,12 +108,20 @@ func (d *decision) addCounters(lanes laneSet) {
 		if r.lanes&lanes == 0 || !d.g.canCount(r, &d.client) {
 			continue
 		}
-		d.counters = d.counters[:len(d.counters)+1] // unlike append, this keeps the counter's buffers
-		c := &d.counters[len(d.counters)-1]
-		c.rule, c.cell = r, d.addCell()
-		r.setKey(&c.cell.Key, &d.parts)
+		d.addCounter(r, r.label(&d.client))
+		if d.oddName && r.by == ByUser && !r.trusted() {
+			d.addCounter(r, label(d.realm, oddNames)).cell.Key.User = hashName(d.realm, oddNames)
+		}
 		d.openLanes |= r.opens() & lanes
 	}
+}
+
+func (d *decision) addCounter(r *compiledRule, label string) *counter {
+	d.counters = d.counters[:len(d.counters)+1] // unlike append, this keeps the counter's buffers
+	c := &d.counters[len(d.counters)-1]
+	c.rule, c.cell, c.label = r, d.addCell(), label
+	r.setKey(&c.cell.Key, &d.parts)
+	return c
 }
 
 // addAccount adds the user's account record, if the guard has any use for one.
@@ -209,7 +218,7 @@ func (d *decision) saveCounters() {
 			keep.PinnedUntil = 0
 		}
 		if len(c.entry.Label) == 0 {
-			c.entry.Label = append(c.entry.Label, c.rule.label(&d.client)...)
+			c.entry.Label = append(c.entry.Label, c.label...)
 		}
 		c.buf = c.entry.Append(c.buf[:0])
 		cell := c.cell

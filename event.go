@@ -14,19 +14,20 @@ type EventKind string
 
 // The kinds of event. Later versions may add more.
 const (
-	EventLoginSucceeded EventKind = "login_succeeded"
-	EventLoginFailed    EventKind = "login_failed"
-	EventLoginCanceled  EventKind = "login_canceled"
-	EventLoginRefused   EventKind = "login_refused"
-	EventLoginLapsed    EventKind = "login_lapsed" // sent by the next decision to store the entry
-	EventLocked         EventKind = "locked"       // a lock or a wait began
-	EventDemoted        EventKind = "demoted"
-	EventReleased       EventKind = "released"
-	EventTrusted        EventKind = "trusted"
-	EventForgotten      EventKind = "forgotten"
-	EventUnlockLinkUsed EventKind = "unlock_link_used"
-	EventStoreFull      EventKind = "store_full" // at most once a minute
-	EventWarning        EventKind = "warning"    // the set-up looks wrong; sent once
+	EventLoginSucceeded    EventKind = "login_succeeded"
+	EventLoginFailed       EventKind = "login_failed"
+	EventLoginCanceled     EventKind = "login_canceled"
+	EventLoginInconclusive EventKind = "login_inconclusive"
+	EventLoginRefused      EventKind = "login_refused"
+	EventLoginLapsed       EventKind = "login_lapsed" // sent by the next decision to store the entry
+	EventLocked            EventKind = "locked"       // a lock or a wait began
+	EventDemoted           EventKind = "demoted"
+	EventReleased          EventKind = "released"
+	EventTrusted           EventKind = "trusted"
+	EventForgotten         EventKind = "forgotten"
+	EventUnlockLinkUsed    EventKind = "unlock_link_used"
+	EventStoreFull         EventKind = "store_full" // at most once a minute
+	EventWarning           EventKind = "warning"    // the set-up looks wrong; sent once
 
 	EventChallengeCheckFailed EventKind = "challenge_check_failed" // the provider could not tell; at most once a minute
 

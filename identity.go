@@ -24,6 +24,11 @@ type Login struct {
 	// account has several names, pass one id for all, or each has its own budget.
 	User string
 
+	// OddName says that User has characters which the app might strip, so that it
+	// could be any account's name in disguise. Among strangers, all such names also
+	// share one further budget. Leave it unset if User is the account's own name or id.
+	OddName bool
+
 	// Realm keeps the users of several tenants apart.
 	Realm string
 
@@ -64,6 +69,7 @@ type client struct {
 	email       string
 	ip          netip.Addr
 	allowListed bool
+	oddName     bool
 
 	// Hashes of the realm and the name, or zero without a user. Strangers' failures
 	// count under the folded name, and trust belongs to the exact one: see
@@ -98,6 +104,7 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 		if folded := names.Counted(exact); folded != exact {
 			c.folded, c.foldedLabel = hashName(login.Realm, folded), label(login.Realm, folded)
 		}
+		c.oddName = login.OddName
 		if g.lanes&inDevice != 0 {
 			c.token, c.otherTokens = trust.ReadCookie(g.ring, login.Device, c.exact)
 		}
@@ -108,6 +115,10 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 	}
 	g.fillParts(parts, c)
 }
+
+// oddNames stands for the user in the entries that all odd names share. No name
+// folds to it, since it has a space.
+const oddNames = "(odd names)"
 
 func hashName(realm, name string) [16]byte {
 	sum := sha256.Sum256(append(wire.AppendBytes(make([]byte, 0, 128), realm), name...))

@@ -188,8 +188,8 @@ func Parse(s string) (netip.Addr, error) {
 		if inside, after, closed := strings.Cut(rest, "]"); closed && (after == "" || isPort(after)) {
 			host = inside
 		}
-	} else if i := strings.IndexByte(host, ':'); i >= 0 && isPort(host[i:]) {
-		host = host[:i]
+	} else if colons := strings.Count(host, ":"); colons == 1 || colons == 8 && !strings.Contains(host, "::") {
+		host = withoutPort(host) // IPv4, or all eight groups of IPv6
 	}
 	ip, err := netip.ParseAddr(host)
 	return ident.PlainIP(ip), err

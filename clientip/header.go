@@ -7,7 +7,18 @@ import (
 	"strings"
 )
 
-const rfc7239 = "Forwarded"
+const (
+	rfc7239    = "Forwarded"
+	cloudFront = "Cloudfront-Viewer-Address"
+)
+
+// withoutPort removes what follows the last colon, if that could be a port.
+func withoutPort(hop string) string {
+	if i := strings.LastIndexByte(hop, ':'); i >= 0 && isPort(strings.TrimSpace(hop[i:])) {
+		return hop[:i]
+	}
+	return hop
+}
 
 // hopsFromRight yields the text of each hop's address, the nearest first.
 func (r *Resolver) hopsFromRight(lines []string) iter.Seq[string] {
@@ -17,6 +28,9 @@ func (r *Resolver) hopsFromRight(lines []string) iter.Seq[string] {
 				var hop string
 				if line, hop, more = cutLast(line, ','); r.header == rfc7239 {
 					hop = parameter(hop, "for")
+				}
+				if r.header == cloudFront { // it always adds a port, and puts no brackets around IPv6
+					hop = withoutPort(hop)
 				}
 				if !yield(hop) {
 					return

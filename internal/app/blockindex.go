@@ -17,7 +17,9 @@ type blockIndex struct {
 	networks bart.Table[int64]        // the latest end of a block on each
 }
 
-func foldedTarget(realm, user string) Target { return Target{Realm: realm, User: ident.Fold(user)} }
+func foldedTarget(realm, user string) Target {
+	return Target{Realm: realm, User: ident.Names{}.Counted(user)}
+}
 
 func newBlockIndex(value []byte, records []blockRecord) *blockIndex {
 	x := &blockIndex{value: value, records: records, users: map[Target][]blockRecord{}}

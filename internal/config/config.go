@@ -45,8 +45,11 @@ type Config struct {
 	ClientIP, ForwardAuthIP clientip.Config
 
 	gate.Site
-	Guards      map[string]slowdoor.Config // without Store, Secrets and OnEvent
-	PublicURL   *url.URL                   // where users reach the proxy; may be nil
+	Guards map[string]slowdoor.Config // without Store, Secrets and OnEvent
+	// NamesPerAccount has the guards whose ceiling has been divided, and by how much.
+	NamesPerAccount map[string]int
+
+	PublicURL   *url.URL // where users reach the proxy; may be nil
 	Allow, Deny *netlist.List
 	Notices     Notices
 
@@ -78,7 +81,7 @@ func Load(in Input) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{getenv: in.Getenv, offline: in.Offline}
+	r := reader{getenv: in.Getenv, offline: in.Offline, namesPerAccount: map[string]int{}}
 	emptyFile := name != "" && root.kind == empty
 	r.overlay(root, in)
 	cfg := r.config(root)
@@ -143,6 +146,8 @@ func (r *reader) config(root *node) *Config {
 		"app":              ignore,
 		"guards":           ignore,
 		"logins":           ignore,
+		"closed":           ignore,
+		"open":             ignore,
 		"limits":           ignore,
 		"forward_auth":     ignore,
 	})
@@ -157,8 +162,10 @@ func (r *reader) config(root *node) *Config {
 	cfg.Notices = r.notices(root.get("notices"), cfg)
 	cfg.Breach = r.breach(root.get("breach"), root.get("new_passwords"), app.get("new_passwords"))
 	cfg.Guards = r.guards(root.get("guards"), shared)
+	cfg.NamesPerAccount = r.namesPerAccount
 	// The file's own logins come first, so they can replace the app's.
 	cfg.Logins = r.logins(cfg.Guards, refusal, root.get("logins"), app.get("logins"))
+	cfg.Closed = r.closed(root.get("closed"), app.get("closed"), root.get("open"))
 	cfg.Limits = r.limits(root.get("limits"), app.get("limits"), shared)
 	cfg.MaxKeys = cmp.Or(shared.maxKeys, defaultMaxKeys)
 	r.forwardAuth(root.get("forward_auth"), cfg)
@@ -177,7 +184,7 @@ func (r *reader) checkProxy(root *node, cfg *Config) {
 			"the proxy and the API cannot both listen on %s", cfg.Listen)
 	case isSelf(cfg.Upstream, cfg.Listen):
 		r.fail(root.get("upstream"), "set listen to another port than the app's", "is the proxy's own address")
-	case len(cfg.Logins) == 0 && len(cfg.Limits) == 0 && len(cfg.Breach.NewPasswords) == 0:
+	case len(cfg.Logins) == 0 && len(cfg.Closed) == 0 && len(cfg.Limits) == 0 && len(cfg.Breach.NewPasswords) == 0:
 		cfg.Warnings = append(cfg.Warnings, "the proxy has nothing to do; set app, logins or limits")
 	}
 }

@@ -68,27 +68,55 @@ func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 	policy.RefuseWhenFull = policy.RefuseWhenFull || shared.refuseWhenFull
 	policy.OnOutage = cmp.Or(policy.OnOutage, shared.onOutage)
 	r.section(n, fields{
-		"preset":           ignore,
-		"rules":            func(n *node) { r.rules(n, policy) },
-		"enabled":          func(n *node) { cfg.Disabled = !r.boolean(n) },
-		"dry_run":          into(&cfg.DryRun, r.boolean),
-		"max_wait":         into(&cfg.MaxWait, r.maxWait),
-		"max_keys":         into(&cfg.MaxKeys, r.positive),
-		"when_full":        into(&policy.RefuseWhenFull, r.is("refuse", "evict")),
-		"on_outage":        into(&policy.OnOutage, r.outage),
-		"signals":          func(n *node) { cfg.Signals = r.signals(n, shared.challenger) },
-		"fold":             into(&cfg.ExactNames, r.is("exact", "full")),
-		"ignore_case":      into(&cfg.IgnoreCase, r.boolean),
-		"forgive_repeats":  into(&policy.ForgiveRepeats, r.boolean),
-		"exempt_loopback":  into(&policy.ExemptLoopback, r.boolean),
-		"share_unknown_ip": into(&policy.ShareUnknownIP, r.boolean),
-		"ip_prefix_v6":     into(&policy.IPPrefixV6, r.positive),
-		"subnet_prefix_v4": into(&policy.SubnetPrefixV4, r.positive),
-		"subnet_prefix_v6": into(&policy.SubnetPrefixV6, r.positive),
+		"preset":            ignore,
+		"names_per_account": ignore,
+		"rules":             func(n *node) { r.rules(n, policy) },
+		"enabled":           func(n *node) { cfg.Disabled = !r.boolean(n) },
+		"dry_run":           into(&cfg.DryRun, r.boolean),
+		"max_wait":          into(&cfg.MaxWait, r.maxWait),
+		"max_keys":          into(&cfg.MaxKeys, r.positive),
+		"when_full":         into(&policy.RefuseWhenFull, r.is("refuse", "evict")),
+		"on_outage":         into(&policy.OnOutage, r.outage),
+		"signals":           func(n *node) { cfg.Signals = r.signals(n, shared.challenger) },
+		"fold":              into(&cfg.ExactNames, r.is("exact", "full")),
+		"ignore_case":       into(&cfg.IgnoreCase, r.boolean),
+		"forgive_repeats":   into(&policy.ForgiveRepeats, r.boolean),
+		"exempt_loopback":   into(&policy.ExemptLoopback, r.boolean),
+		"share_unknown_ip":  into(&policy.ShareUnknownIP, r.boolean),
+		"ip_prefix_v6":      into(&policy.IPPrefixV6, r.positive),
+		"subnet_prefix_v4":  into(&policy.SubnetPrefixV4, r.positive),
+		"subnet_prefix_v6":  into(&policy.SubnetPrefixV6, r.positive),
 	})
 	cfg.DryRun = cfg.DryRun || shared.dryRun
 	r.checkGuard(n, cfg, shared)
+	if names := n.get("names_per_account"); names != nil {
+		r.namesPerAccount[n.key] = r.divideCeiling(names, policy)
+	}
 	return cfg
+}
+
+const maxNamesPerAccount = 10
+
+// divideCeiling gives each of an account's names its share of the rules that cap
+// strangers' guesses at a name. One budget for all of them would show a stranger
+// that they are one account.
+func (r *reader) divideCeiling(n *node, policy *slowdoor.Policy) (names int) {
+	if names = r.positive(n); names < 1 || names > maxNamesPerAccount {
+		r.fail(n, "write 2 for an app that takes a name or an e-mail address", "is not from 1 to %d", maxNamesPerAccount)
+		return 1
+	}
+	isUntrusted := func(lane slowdoor.Lane) bool { return lane != slowdoor.LaneDevice && lane != slowdoor.LaneKnown }
+	for i := range policy.Rules {
+		switch rule := &policy.Rules[i]; {
+		case rule.By != slowdoor.ByUser || len(rule.Lanes) > 0 && !slices.ContainsFunc(rule.Lanes, isUntrusted):
+		case rule.MaxFailures > 0:
+			rule.MaxFailures = max(1, rule.MaxFailures/names)
+		default:
+			rule.Free = max(1, rule.Free/names)
+			rule.Wait, rule.Drain = rule.Wait*time.Duration(names), rule.Drain*time.Duration(names)
+		}
+	}
+	return names
 }
 
 // Names returns how a guard with these settings compares names.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/credential"
@@ -22,32 +23,42 @@ func (r *reader) logins(guards map[string]slowdoor.Config, refusal *gate.Refusal
 	for _, list := range lists {
 		items = append(items, r.items(list)...)
 	}
+	var from []*node // the item of each login
 	for _, item := range items {
-		login := r.login(item, guards)
-		if login.Fields.InBody() { // git and API clients should not be told what browsers are
-			login.Refusal = cmp.Or(login.Refusal, refusal)
+		for _, login := range r.login(item, guards) {
+			if login.Fields.InBody() { // git and API clients should not be told what browsers are
+				login.Refusal = cmp.Or(login.Refusal, refusal)
+			}
+			logins, from = append(logins, login), append(from, item)
 		}
-		logins = append(logins, login)
 	}
 	for i, login := range logins {
 		user := login.Fields.User
 		if user.Kind == credential.Session && !slices.ContainsFunc(logins, func(l gate.Login) bool {
 			return l.Session == user.Name && l.Fields.User.Kind != credential.Session
 		}) {
-			r.fail(items[i].nearest("user"), "add session: "+user.Name+" to the login that checks the password", "no login begins this session")
+			r.fail(from[i].nearest("user"), "add session: "+user.Name+" to the login that checks the password", "no login begins this session")
 		}
 	}
 	return logins
 }
 
-func (r *reader) login(n *node, guards map[string]slowdoor.Config) gate.Login {
+// proxyMaxWait is how long a login waits for those in flight, unless its guard has a
+// max_wait. An office's logins at a slow app take turns, and a person would rather
+// wait than be refused. It is under the minute after which nginx gives up.
+const proxyMaxWait = 50 * time.Second
+
+// login reads one entry. If that takes both a form and JSON, it is a login for each.
+func (r *reader) login(n *node, guards map[string]slowdoor.Config) []gate.Login {
+	var users []credential.Source
 	login := gate.Login{Guard: gate.DefaultGuard}
 	f := &login.Fields
 	r.section(n, fields{
 		"match":        into(&login.Match, each(r, r.pattern)),
 		"when":         into(&f.When, r.conditions),
 		"guard":        func(n *node) { login.Guard = r.guardName(n, guards) },
-		"user":         into(&f.User, r.source),
+		"user":         into(&users, each(r, r.source)),
+		"names":        into(&login.NamePattern, r.namePattern),
 		"secret":       into(&f.Secrets, each(r, r.source)),
 		"drop_cookies": into(&login.DropCookies, each(r, r.text)),
 		"neutral":      into(&login.Neutral, r.tests),
@@ -59,15 +70,61 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) gate.Login {
 		"refusal":      into(&login.Refusal, r.refusal),
 		"drill":        into(&login.Drill, r.drill),
 	})
-	if f.User.Kind == credential.Basic && len(f.Secrets) == 0 {
-		f.Secrets = []credential.Source{f.User}
-	}
 	guard := guards[login.Guard]
 	// A disabled guard keeps its routes, which would otherwise fall to a later login.
 	login.DryRun, login.Names = guard.DryRun || guard.Disabled, Names(guard)
-	r.checkFields(n, &login)
-	r.checkTests(n, &login)
-	return login
+	login.MaxWait = cmp.Or(guard.MaxWait, proxyMaxWait)
+
+	var logins []gate.Login
+	for _, login.Fields = range r.byEncoding(n, users, *f) {
+		if f.User.Kind == credential.Basic && len(f.Secrets) == 0 {
+			f.Secrets = []credential.Source{f.User}
+		}
+		r.checkFields(n, &login)
+		r.checkTests(n, &login)
+		logins = append(logins, login)
+	}
+	return logins
+}
+
+// byEncoding returns a login's fields as they are, or if its sources are all given
+// for both a form and JSON, once for each.
+func (r *reader) byEncoding(n *node, users []credential.Source, f credential.Fields) (each []credential.Fields) {
+	// Each pass leaves one of the encodings out.
+	omitted := []credential.Kind{""}
+	if all := (credential.Fields{Secrets: slices.Concat(users, f.Secrets), When: f.When}); all.Uses(credential.Form) && all.Uses(credential.JSON) {
+		omitted = []credential.Kind{credential.JSON, credential.Form}
+	}
+	for _, kind := range omitted {
+		isOmitted := func(s credential.Source) bool { return s.Kind == kind }
+		one := credential.Fields{
+			Secrets: slices.DeleteFunc(slices.Clone(f.Secrets), isOmitted),
+			When:    slices.DeleteFunc(slices.Clone(f.When), func(c credential.Condition) bool { return isOmitted(c.Source) }),
+		}
+		user := slices.DeleteFunc(slices.Clone(users), isOmitted)
+		switch {
+		case len(user) > 1:
+			r.fail(n.nearest("user"), "name one source, or one form: and one json:", "has several sources for one body")
+		case len(user) == 0 && len(users) > 0 || len(one.Secrets) == 0 && len(f.Secrets) > 0:
+			r.fail(n.nearest("secret"), "use form: for all fields, or json: for all; to take either, list both for the user and for the secret",
+				"one body cannot be both a form and JSON")
+		case len(user) == 1:
+			one.User = user[0]
+		}
+		each = append(each, one)
+	}
+	return each
+}
+
+// namePattern reads a regular expression that has to match the whole of a name.
+func (r *reader) namePattern(n *node) *regexp.Regexp {
+	_, err := regexp.Compile(r.text(n)) // alone first, or a stray ) could undo the anchors
+	if err != nil {
+		r.fail(n, `write a regular expression in single quotes, such as '[\w.@+-]+'`, "%v", err)
+		return nil
+	}
+	pattern, _ := regexp.Compile(`^(?:` + r.text(n) + `)$`)
+	return pattern
 }
 
 func (r *reader) checkFields(n *node, login *gate.Login) {
@@ -76,13 +133,19 @@ func (r *reader) checkFields(n *node, login *gate.Login) {
 		r.fail(n, "add a method and a path, such as match: POST /login", "has no match")
 	case f.User == credential.Source{} && len(f.Secrets) == 0:
 		r.fail(n, "say where they are, such as user: form:username and secret: form:password", "has neither user nor secret")
-	case f.Uses(credential.Form) && f.Uses(credential.JSON):
-		r.fail(n.nearest("secret"), "use form: for all fields, or json: for all", "one body cannot be both a form and JSON")
+	case f.Uses(credential.XMLRPC) && f.BodyKind() != credential.XMLRPC:
+		r.fail(n.nearest("secret"), "give XML-RPC a login of its own", "one body cannot be both XML-RPC and something else")
+	case f.User.Kind == credential.Fixed && len(f.Secrets) == 0:
+		r.fail(n, "add one, such as secret: form:password", "has no secret")
+	case slices.ContainsFunc(f.Secrets, func(s credential.Source) bool { return s.Kind == credential.Fixed }):
+		r.fail(n.nearest("secret"), "write it as the user", "a fixed name is not a secret")
+	case login.NamePattern != nil && !f.NamesUser():
+		r.fail(n.nearest("names"), "put it on the login in which the name is typed", "has no effect, since the request has no name")
 	case f.User.Optional:
 		r.fail(n.nearest("user"), "remove the ?, and use when for requests that are not logins", "cannot be optional, or leaving it out would lift the ceiling")
 	case slices.ContainsFunc(f.Secrets, func(s credential.Source) bool { return s.Kind == credential.Session }):
 		r.fail(n.nearest("secret"), "write it as the user", "a session is not a secret")
-	case f.User.Kind == credential.Session && slices.Contains(login.DropCookies, f.User.Name):
+	case f.User.Kind == credential.Session && credential.Drops(login.DropCookies, f.User.Name):
 		r.fail(n.nearest("drop_cookies"), "the app needs it to know the user", "has the session's own cookie")
 	}
 }
@@ -93,8 +156,10 @@ func (r *reader) checkTests(n *node, login *gate.Login) {
 	case login.Verify == nil && login.Success == nil && login.Pending == nil:
 		r.fail(n, "say how the app answers a right password, such as success: {status: [302], cookie: session}",
 			"has no success test, so every login would count as a failure")
-	case slices.ContainsFunc(login.Success, func(t gate.Test) bool { return slices.ContainsFunc(t.Status, gate.MeansDown) }):
-		r.fail(n.nearest("success.status"), "name the status of a login", "502, 503 and 504 always mean that the app is down")
+	case slices.ContainsFunc(login.Success, func(t gate.Test) bool {
+		return slices.ContainsFunc(t.Status, func(status int) bool { return status >= 500 })
+	}):
+		r.fail(n.nearest("success.status"), "name the status of a login", "a 5xx always means that the app is down or broken")
 	case login.Verify == nil:
 	case unused != nil:
 		r.fail(unused, "remove one of them", "has no effect beside verify, which settles the login before the app answers it")
@@ -107,6 +172,9 @@ func (r *reader) conditions(n *node) []credential.Condition {
 	var conditions []credential.Condition
 	for _, item := range r.entries(n) {
 		source := r.source(&node{where: item.where, path: item.path, kind: scalar, text: item.key})
+		if source.Kind == credential.Fixed || source.Kind == credential.Header && source.Name == "Transfer-Encoding" {
+			r.fail(item, "test a field or another header", "is the same for every request")
+		}
 		pattern, err := regexp.Compile(r.text(item))
 		if err != nil {
 			r.fail(item, "write a regular expression in single quotes, such as '^password$', or . for any value", "%v", err)
@@ -147,7 +215,7 @@ func (r *reader) pattern(n *node) route.Pattern {
 }
 
 func (r *reader) source(n *node) credential.Source {
-	const hint = "write form:NAME, json:a.b, header:NAME, session:COOKIE or basic, with no space after the colon"
+	const hint = "write form:NAME, json:a.b, query:NAME, xmlrpc:N, header:NAME, session:COOKIE, fixed:NAME or basic, with no space after the colon"
 	if n.kind == mapping {
 		r.fail(n, hint, "is not a source")
 	}

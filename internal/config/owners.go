@@ -24,7 +24,7 @@ type Owner struct {
 type Owners map[string][]Owner
 
 // Alike returns the owners whose names any guard might take for the given one.
-func (o Owners) Alike(name string) []Owner { return slices.Clone(o[ident.Fold(name)]) }
+func (o Owners) Alike(name string) []Owner { return slices.Clone(o[ident.Names{}.Counted(name)]) }
 
 // readOwners reads lines of a user's name and then an address, as a spreadsheet
 // or a database saves them. The first line may be a heading.
@@ -40,7 +40,7 @@ func readOwners(r io.Reader) (Owners, error) {
 		cut := strings.LastIndexAny(line, ",;\t| ")
 		user, email := strings.Trim(line[:max(0, cut)], ",;\t| \""), strings.Trim(line[cut+1:], `"`)
 		if _, err := mail.ParseAddress(email); err == nil && user != "" && !strings.ContainsAny(user, ",;\t|") {
-			owners[ident.Fold(user)] = append(owners[ident.Fold(user)], Owner{user, email})
+			owners[ident.Names{}.Counted(user)] = append(owners[ident.Names{}.Counted(user)], Owner{user, email})
 		} else if rows > 1 {
 			return nil, fmt.Errorf("line %d is not a name and then an e-mail address", number)
 		}

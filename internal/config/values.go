@@ -21,6 +21,8 @@ type reader struct {
 	err     *Error
 	getenv  func(string) string
 	offline bool
+
+	namesPerAccount map[string]int // by guard
 }
 
 func (r *reader) fail(n *node, hint, format string, args ...any) {

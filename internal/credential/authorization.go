@@ -1,7 +1,9 @@
 package credential
 
 import (
+	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -43,4 +45,23 @@ func (r *Request) CheckAuthorization() *Error {
 func (r *Request) HasBasic() bool {
 	scheme, _, _ := strings.Cut(r.http.Header.Get("Authorization"), " ")
 	return strings.EqualFold(scheme, "basic")
+}
+
+// likeAuthorization matches the names of headers that some app reads in place of
+// Authorization, such as Nextcloud's XAuthorization and Symfony's Php-Auth-User.
+var likeAuthorization = regexp.MustCompile(`(?i).authorization$|^php.auth.`)
+
+// RemoveOtherBasic deletes the headers besides Authorization in which an app might
+// find Basic credentials, except those that a login reads. One that plainly has
+// another scheme stays, since some apps take their tokens there.
+func RemoveOtherBasic(h http.Header, except []string) {
+	for name, lines := range h {
+		if len(name) < len("Php-Auth-Pw") || name == "Authorization" || !likeAuthorization.MatchString(name) || slices.Contains(except, name) {
+			continue
+		}
+		alone := NewRequest(&http.Request{Header: http.Header{"Authorization": lines}})
+		if !strings.Contains(lines[0], " ") || strings.EqualFold(name[:3], "php") || alone.CheckAuthorization() != nil || alone.HasBasic() {
+			delete(h, name)
+		}
+	}
 }

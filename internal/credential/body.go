@@ -2,14 +2,60 @@ package credential
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"mime"
+	"net/http"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/route"
 )
 
-// A document is a parsed body.
+// MaxBody is the largest body that a login may have.
+const MaxBody = 64 << 10
+
+var errTooLarge = &Error{http.StatusRequestEntityTooLarge, "The login's body is larger than 64 KiB."}
+
+// Body returns the body, of up to [MaxBody] bytes.
+func (r *Request) Body() ([]byte, *Error) {
+	if !r.read {
+		r.read = true
+		r.bodyErr = r.bufferBody()
+	}
+	return r.body, r.bodyErr
+}
+
+func (r *Request) bufferBody() *Error {
+	switch length := r.http.ContentLength; {
+	case length == 0:
+		return nil
+	case length > MaxBody:
+		return errTooLarge
+	}
+	original := r.http.Body
+	var err error
+	r.body, err = io.ReadAll(io.LimitReader(original, MaxBody+1))
+	r.http.Body = io.NopCloser(io.MultiReader(bytes.NewReader(r.body), original))
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return &Error{http.StatusRequestTimeout, "The login's body took too long to arrive."}
+	case err != nil:
+		return badRequest("The login's body is cut short.")
+	case len(r.body) > MaxBody:
+		return errTooLarge
+	}
+	// From here on, forwarding needs nothing more from the client.
+	r.http.Body = io.NopCloser(bytes.NewReader(r.body))
+	r.http.ContentLength, r.http.TransferEncoding, r.http.Trailer = int64(len(r.body)), nil, nil
+	r.http.Header.Del("Expect")
+	return nil
+}
+
+// A document is a parsed body or query.
 type document interface {
 	// has reports whether an app might find the field, under any spelling.
 	has(name string) bool
@@ -17,112 +63,116 @@ type document interface {
 	get(name string) (string, *Error)
 }
 
-// fieldKey is equal for two field names that some app takes for the same. Many
-// ignore case. PHP ends a name at a NUL and rewrites dots and brackets, and
-// Rack reads [name] as name.
-func fieldKey(name string) string {
-	name, _, _ = strings.Cut(name, "\x00")
-	lead := ""
-	if trimmed := strings.TrimLeft(name, " []"); strings.HasPrefix(trimmed, "_") || strings.HasPrefix(trimmed, ".") {
-		lead = "_" // _method is not method
-	}
-	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(" .[]_-", r) })
-	return lead + ident.Fold(strings.Join(words, "_"))
-}
-
 const (
 	urlencodedType = "application/x-www-form-urlencoded"
 	multipartType  = "multipart/form-data"
 )
 
-func isJSONType(mediaType string) bool {
-	return mediaType == "application/json" || strings.HasPrefix(mediaType, "application/") && strings.HasSuffix(mediaType, "+json")
+// A contentType is a Content-Type header that all parsers read alike.
+type contentType struct{ media, boundary, charset string }
+
+func (t contentType) isJSON() bool {
+	return t.media == "application/json" || strings.HasPrefix(t.media, "application/") && strings.HasSuffix(t.media, "+json")
 }
 
-func isUTF8(charset string) bool {
-	return strings.EqualFold(charset, "utf-8") || strings.EqualFold(charset, "utf8")
+var (
+	errType    = unsupported("The login's Content-Type is malformed or repeated.")
+	errCharset = unsupported("The login must be in UTF-8.")
+
+	utf8Label = regexp.MustCompile(`(?i)^(utf-?8)?$`)
+	// These charsets agree with UTF-8 on every text that is only ASCII.
+	asciiLabel = regexp.MustCompile(`(?i)^((us-)?ascii|iso[-_]?8859[-_]\d\d?|latin-?\d|(windows-|cp)125\d)$`)
+
+	// trickyParameter finds a list, an escape, or a parameter in the form name*=.
+	trickyParameter = regexp.MustCompile(`[,\\]|\*\d*\s*=`)
+)
+
+// checkCharset rejects a text that its label might make an app read as another.
+func checkCharset(label, text string) *Error {
+	if utf8Label.MatchString(label) || asciiLabel.MatchString(label) && !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return nil
+	}
+	return errCharset
 }
-
-var errCharset = unsupported("The login must be in UTF-8.")
-
-// trickyParameter finds a list, an escape, or a parameter in the form name*=.
-var trickyParameter = regexp.MustCompile(`[,\\]|\*\d*\s*=`)
 
 // parseType reads a Content-Type. Its parameters must be plain enough that a
 // parser which merely searches for "charset" or "boundary" finds the same.
-func parseType(lines []string) (mediaType, boundary string, err *Error) {
+func parseType(lines []string) (contentType, *Error) {
 	if len(lines) == 0 {
-		return "", "", nil
+		return contentType{}, nil
 	}
-	mediaType, params, parseErr := mime.ParseMediaType(lines[0])
-	if len(lines) > 1 || parseErr != nil || trickyParameter.MatchString(lines[0]) {
-		return "", "", unsupported("The login's Content-Type is malformed or repeated.")
+	media, params, err := mime.ParseMediaType(lines[0])
+	if len(lines) > 1 || err != nil || trickyParameter.MatchString(lines[0]) {
+		return contentType{}, errType
 	}
-	charsets := strings.Count(strings.ToLower(lines[0]), "charset")
-	if charsets > 1 || charsets == 1 && !isUTF8(params["charset"]) {
-		return "", "", errCharset
+	t, lower := contentType{media, params["boundary"], params["charset"]}, strings.ToLower(lines[0])
+	if charsets := strings.Count(lower, "charset"); charsets > 1 || charsets == 1 && t.charset == "" || checkCharset(t.charset, "") != nil {
+		return contentType{}, errCharset
 	}
-	if strings.Count(strings.ToLower(strings.ReplaceAll(lines[0], " ", "")), "boundary=") > 1 {
-		return "", "", errMultipart
+	// The word may occur only as that parameter's name, and inside its value.
+	if t.boundary != "" && strings.Count(lower, "boundary") != 1+strings.Count(strings.ToLower(t.boundary), "boundary") ||
+		strings.Count(strings.ReplaceAll(lower, " ", ""), "boundary=") > 1 {
+		return contentType{}, errMultipart
 	}
-	return mediaType, params["boundary"], nil
+	return t, nil
 }
 
-// plainBody returns a body that is neither compressed nor in another charset.
-func (r *Request) plainBody() (body []byte, mediaType, boundary string, err *Error) {
+// contentType returns the type of a body that is not compressed.
+func (r *Request) contentType() (contentType, *Error) {
 	for _, encoding := range r.http.Header["Content-Encoding"] {
 		if !strings.EqualFold(encoding, "identity") {
-			return nil, "", "", unsupported("The login's body must not be compressed.")
+			return contentType{}, unsupported("The login's body must not be compressed.")
 		}
 	}
-	if mediaType, boundary, err = parseType(r.http.Header["Content-Type"]); err != nil {
-		return nil, "", "", err
-	}
-	body, err = r.Body()
-	return body, mediaType, boundary, err
+	return parseType(r.http.Header["Content-Type"])
 }
 
-// parseBody reads a body in the encoding that the login declares.
-func (r *Request) parseBody(wantJSON bool) (document, *Error) {
-	body, mediaType, boundary, err := r.plainBody()
-	switch {
-	case err != nil:
+// parseBody reads the body as a form, as JSON or as XML-RPC. Parsing is most of
+// what a login costs before a guard sees it, so it is done once for each kind,
+// however many logins and fields ask.
+func (r *Request) parseBody(kind Kind) (document, *Error) {
+	p, done := r.parsed[kind]
+	if !done {
+		p.document, p.err = r.parseAs(kind)
+		r.parsed[kind] = p
+	}
+	return p.document, p.err
+}
+
+func (r *Request) parseAs(kind Kind) (document, *Error) {
+	t, err := r.contentType()
+	if err != nil {
 		return nil, err
-	case wantJSON && isJSONType(mediaType):
+	}
+	body, err := r.Body()
+	if err != nil {
+		return nil, err
+	}
+	if !utf8Label.MatchString(t.charset) && checkCharset(t.charset, route.Unescape(string(body))) != nil {
+		return nil, errCharset
+	}
+	switch {
+	case kind == XMLRPC:
+		return parseCall(body)
+	case kind == JSON && t.isJSON():
 		return parseJSON(body)
-	case wantJSON:
+	case kind == JSON:
 		return nil, unsupported("The login must be sent as application/json.")
-	case mediaType == multipartType:
-		return parseMultipart(body, boundary)
-	case mediaType == urlencodedType && !looksLikeJSON(body):
+	case t.media == multipartType:
+		return parseMultipart(body, t.boundary)
+	case t.media == urlencodedType && !looksLikeJSON(body):
 		return parseForm(string(body))
 	default:
 		return nil, unsupported("The login must be sent as a form.")
 	}
 }
 
-// guessBody returns everything that an app might make of a body.
-func (r *Request) guessBody() ([]document, *Error) {
-	body, mediaType, boundary, err := r.plainBody()
-	if err != nil {
-		return nil, err
-	}
-	var parsed document
-	switch {
-	case strings.HasPrefix(mediaType, "multipart/"):
-		parsed, err = parseMultipart(body, boundary)
-	case looksLikeJSON(body) || isJSONType(mediaType) && len(body) > 0:
-		parsed, err = parseJSON(body)
-	default:
-		return []document{looseForm(string(body))}, nil
-	}
-	return []document{looseForm(string(body)), parsed}, err
-}
-
 // looksLikeJSON catches a body that is both a form and JSON, since some apps
 // try JSON whatever the Content-Type says. It looks past a byte order mark and
 // the NULs of UTF-16, which some JSON parsers accept.
 func looksLikeJSON(body []byte) bool {
-	start := bytes.IndexFunc(body, func(r rune) bool { return ' ' < r && r < 0x7f })
+	start := slices.IndexFunc(body, isVisible)
 	return start >= 0 && body[start] == '{'
 }
+
+func isVisible(c byte) bool { return ' ' < c && c < 0x7f }

@@ -191,7 +191,7 @@ func TestScreen(t *testing.T) {
 		request("PUT /", "a=b", formType, "Content-Encoding: gzip"): false,
 		put: false,
 	} {
-		if err := credential.NewRequest(r).Screen(form); (err == nil) != passes {
+		if err := credential.NewRequest(r).Screen(form, nil); (err == nil) != passes {
 			t.Errorf("%s %s %v: got %v", r.Method, r.URL, r.Header, err)
 		}
 	}

@@ -12,20 +12,23 @@ import (
 type form []field
 
 type field struct {
-	name, key, value string
-	isFile           bool
+	name, value string
+	keys        []string // of the fields that an app might fill from it
+	isFile      bool
 }
 
-func newField(name, value string) field { return field{name: name, key: fieldKey(name), value: value} }
+func newField(name, value string) field {
+	return field{name: name, keys: fieldKeys(name), value: value}
+}
 
 func (f form) has(name string) bool {
 	key := fieldKey(name)
-	return slices.ContainsFunc(f, func(fl field) bool { return fl.key == key })
+	return slices.ContainsFunc(f, func(fl field) bool { return slices.Contains(fl.keys, key) })
 }
 
 func (f form) get(name string) (string, *Error) {
 	key := fieldKey(name)
-	found := slices.DeleteFunc(slices.Clone(f), func(fl field) bool { return fl.key != key })
+	found := slices.DeleteFunc(slices.Clone(f), func(fl field) bool { return !slices.Contains(fl.keys, key) })
 	switch {
 	case len(found) > 1:
 		return "", repeated("field " + name)
@@ -35,9 +38,16 @@ func (f form) get(name string) (string, *Error) {
 	return found[0].value, nil
 }
 
-// checkCharset rejects the field by which a form can name its own charset.
+// checkCharset covers the field by which a form can name its own charset.
 func (f form) checkCharset() *Error {
-	if slices.ContainsFunc(f, func(fl field) bool { return fl.name == "_charset_" && !isUTF8(fl.value) }) {
+	var labels []string
+	var texts strings.Builder
+	for _, fl := range f {
+		if texts.WriteString(fl.name + fl.value); fl.name == "_charset_" {
+			labels = append(labels, fl.value)
+		}
+	}
+	if len(labels) > 1 || len(labels) == 1 && checkCharset(labels[0], texts.String()) != nil {
 		return errCharset
 	}
 	return nil
@@ -64,13 +74,14 @@ func parseForm(body string) (form, *Error) {
 	return f, f.checkCharset()
 }
 
-// looseForm finds every field that any parser might find in a query or a form.
+// looseForm finds every field that any parser might find in a query.
 func looseForm(s string) form {
-	decode := func(s string) string { return route.Unescape(strings.ReplaceAll(s, "+", " ")) }
 	var f form
 	for pair := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		f = append(f, newField(decode(name), decode(value)))
+		f = append(f, newField(unescapeForm(name), unescapeForm(value)))
 	}
 	return f
 }
+
+func unescapeForm(s string) string { return route.Unescape(strings.ReplaceAll(s, "+", " ")) }

@@ -84,7 +84,7 @@ var withAnX = regexp.MustCompile("x")
 // checkUnguarded sees that the app finds no login where we found none.
 func checkUnguarded(t *testing.T, s sent, login credential.Fields) {
 	secret := login.Secrets[0]
-	if credential.NewRequest(s.request(http.MethodPut)).Screen(login) == nil {
+	if credential.NewRequest(s.request(http.MethodPut)).Screen(login, nil) == nil {
 		if theirs := s.readings(secret.Name); len(theirs) > 0 {
 			t.Errorf("%v: another method passes with %q", secret, theirs)
 		}

@@ -12,7 +12,7 @@ import (
 type node struct {
 	name    string // in the object that holds it
 	text    json.RawMessage
-	members map[string][]*node // by fieldKey, once they have been read
+	members map[string][]*node // by each of their fieldKeys, once they have been read
 }
 
 func parseJSON(body []byte) (*node, *Error) {
@@ -45,14 +45,10 @@ func (n *node) readMembers() {
 		name, _ := dec.Token()
 		member := &node{name: name.(string)}
 		_ = dec.Decode(&member.text)
-		key := fieldKey(member.name)
-		n.members[key] = append(n.members[key], member)
+		for _, key := range fieldKeys(member.name) {
+			n.members[key] = append(n.members[key], member)
+		}
 	}
-}
-
-// pathSteps also reads a form's a[b] as a path, as apps that take both do.
-func pathSteps(path string) []string {
-	return strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
 }
 
 func (n *node) has(path string) bool {

@@ -15,16 +15,24 @@ type Value struct {
 // List returns the text fields of a form or a JSON body, by name. It is empty
 // for a body that could not be a login's.
 func (r *Request) List() (values []Value) {
-	if body, err := r.parseBody(false); err == nil {
+	if body, err := r.parseBody(Form); err == nil {
 		for _, fl := range body.(form) {
 			if !fl.isFile {
 				values = append(values, Value{Source{Kind: Form, Name: fl.name}, fl.value})
 			}
 		}
-	} else if body, err := r.parseBody(true); err == nil {
+	} else if body, err := r.parseBody(JSON); err == nil {
 		values = ListJSON(body.(*node).text)
 	}
 	slices.SortFunc(values, func(a, b Value) int { return cmp.Compare(a.Source.Name, b.Source.Name) })
+	return values
+}
+
+// ListQuery returns the fields of the query.
+func (r *Request) ListQuery() (values []Value) {
+	for _, fl := range looseForm(r.http.URL.RawQuery) {
+		values = append(values, Value{Source{Kind: Query, Name: fl.name}, fl.value})
+	}
 	return values
 }
 

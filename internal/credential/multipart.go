@@ -54,7 +54,8 @@ func readPart(part *multipart.Part) (field, *Error) {
 	if m == nil || err != nil {
 		return field{}, errMultipart
 	}
-	if _, _, err := parseType(part.Header["Content-Type"]); err != nil {
+	t, typeErr := parseType(part.Header["Content-Type"])
+	if err := cmp.Or(typeErr, checkCharset(t.charset, string(value))); err != nil {
 		return field{}, err
 	}
 	for _, encoding := range part.Header["Content-Transfer-Encoding"] {

@@ -1,20 +1,14 @@
 package credential
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
-
-// MaxBody is the largest body that a login may have.
-const MaxBody = 64 << 10
 
 // An Error is why a request cannot be forwarded. It never quotes the request.
 type Error struct {
@@ -24,8 +18,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Detail }
 
-func badRequest(detail string) *Error { return &Error{http.StatusBadRequest, detail} }
-
+func badRequest(detail string) *Error  { return &Error{http.StatusBadRequest, detail} }
 func unsupported(detail string) *Error { return &Error{http.StatusUnsupportedMediaType, detail} }
 
 func missing(name string) *Error { return badRequest(fmt.Sprintf("The login has no %s.", name)) }
@@ -39,93 +32,80 @@ var errOverride = badRequest("A method override is not allowed on a login's path
 // A Request reads credentials from an HTTP request, and leaves its body so
 // that it can still be forwarded.
 type Request struct {
-	http  *http.Request
-	query form // once it has been read
+	http *http.Request
 
+	// All of these are filled in when they are first needed.
+	query   form           // as any parser might read it
+	headers map[string]int // the number of lines, by fieldKey
 	read    bool
 	body    []byte
 	bodyErr *Error
+	parsed  map[Kind]parsed
+}
 
-	// Parsing is most of what a login costs before a guard sees it, so it is
-	// done once, however many logins and fields ask.
-	parsed     document
-	parsedJSON bool
-	headers    map[string]int // the number of lines, by fieldKey
+type parsed struct {
+	document
+	err *Error
 }
 
 // NewRequest wraps r. It reads nothing yet.
-func NewRequest(r *http.Request) *Request { return &Request{http: r} }
+func NewRequest(r *http.Request) *Request { return &Request{http: r, parsed: map[Kind]parsed{}} }
 
-// Body returns the body, of up to [MaxBody] bytes.
-func (r *Request) Body() ([]byte, *Error) {
-	if !r.read {
-		r.read = true
-		r.bodyErr = r.bufferBody()
-	}
-	return r.body, r.bodyErr
-}
-
-func (r *Request) bufferBody() *Error {
-	tooLarge := &Error{http.StatusRequestEntityTooLarge, "The login's body is larger than 64 KiB."}
-	if r.http.ContentLength > MaxBody {
-		return tooLarge
-	}
-	original := r.http.Body
-	var err error
-	r.body, err = io.ReadAll(io.LimitReader(original, MaxBody+1))
-	r.http.Body = io.NopCloser(io.MultiReader(bytes.NewReader(r.body), original))
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &Error{http.StatusRequestTimeout, "The login's body took too long to arrive."}
-	case err != nil:
-		return badRequest("The login's body is cut short.")
-	case len(r.body) > MaxBody:
-		return tooLarge
-	}
-	// From here on, forwarding needs nothing more from the client.
-	r.http.Body = io.NopCloser(bytes.NewReader(r.body))
-	r.http.ContentLength, r.http.TransferEncoding, r.http.Trailer = int64(len(r.body)), nil, nil
-	r.http.Header.Del("Expect")
-	return nil
-}
-
-// document returns the body, if the login reads it.
-func (r *Request) document(f Fields) (document, *Error) {
+// document returns the body, if the login has fields in it.
+func (r *Request) document(f Fields) (body document, err *Error) {
 	if !f.InBody() {
 		return nil, nil
 	}
-	if wantJSON := f.Uses(JSON); r.parsed == nil || r.parsedJSON != wantJSON {
-		body, err := r.parseBody(wantJSON)
-		if err != nil {
+	if kind := f.BodyKind(); kind != "" {
+		if body, err = r.parseBody(kind); err != nil {
 			return nil, err
 		}
-		r.parsed, r.parsedJSON = body, wantJSON
 	}
-	if r.overridesMethod(r.parsed) {
+	if r.overridesMethod(body) {
 		return nil, errOverride
 	}
-	return r.parsed, nil
+	return body, nil
 }
 
-// Meets reports whether the request meets a login's conditions. One that does
-// not goes unguarded, so one that an app might read differently is an error.
+// Meets reports whether the request meets a login's conditions. One that does not
+// goes unguarded, so one that an app might read differently is an error. Such a
+// request may still go on if [Request.Exclude] shows that it has no secret.
 func (r *Request) Meets(f Fields) (bool, *Error) {
-	if len(f.When) == 0 {
-		return true, nil
-	}
-	body, err := r.document(f)
-	if err != nil {
-		return false, err
-	}
-	for _, c := range f.When {
-		c.Source.Optional = true
-		asName, nameErr := r.value(c.Source, body, false)
-		asSecret, _ := r.value(c.Source, body, true) // it differs only for Basic, and fails alike
-		if nameErr != nil || !c.Pattern.MatchString(asName) && !c.Pattern.MatchString(asSecret) {
-			return false, nameErr
+	// The headers come first, so that a request which they rule out is not read at all.
+	for _, isField := range []bool{false, true} {
+		for _, c := range f.When {
+			if c.Source.isField() != isField {
+				continue
+			}
+			if holds, err := r.holds(c, f); !holds {
+				return false, err
+			}
 		}
 	}
 	return true, nil
+}
+
+func (r *Request) holds(c Condition, f Fields) (_ bool, err *Error) {
+	var body document
+	if c.Source.isField() {
+		if body, err = r.document(f); err != nil {
+			return false, err
+		}
+	}
+	c.Source.Optional = true
+	value, err := r.value(c.Source, body, false)
+	if err != nil {
+		return false, err
+	}
+	alternative := value
+	switch c.Source {
+	case Source{Kind: Basic, Optional: true}:
+		_, alternative, _ = r.http.BasicAuth()
+	case Source{Kind: Header, Name: "Host", Optional: true}:
+		// Servers take BLOG.:80 for blog.
+		alternative = strings.ToLower(strings.TrimRight((&url.URL{Host: value}).Hostname(), "."))
+	}
+	return c.Pattern.MatchString(value) || c.Pattern.MatchString(alternative), nil
 }
 
 // Read returns the login's user, and all its secrets as one string. For a
@@ -167,44 +147,86 @@ func (r *Request) Value(src Source) string {
 	return value
 }
 
+// value reads one source. Only for Basic does it matter whether it is a secret.
 func (r *Request) value(src Source, body document, isSecret bool) (string, *Error) {
-	if src.Optional && !r.carries(src, body) {
+	switch {
+	case src.Kind == Fixed:
+		return src.Name, nil
+	case src.Kind == Query:
+		return r.queryValue(src)
+	case src.isField():
+		return r.bodyValue(src, body)
+	case src.Optional && !r.inHeaders(src):
+		return "", nil
+	case src.Kind == Session:
+		cookies, err := Cookies(r.http.Header, src.Name)
+		if len(cookies) == 0 {
+			return "", err
+		}
+		return cookies[0].Value, nil
+	case src.Kind == Basic:
+		return r.basicValue(isSecret)
+	default:
+		return r.headerValue(src.Name)
+	}
+}
+
+func (r *Request) bodyValue(src Source, body document) (string, *Error) {
+	switch {
+	case r.inQuery(src):
+		return "", badRequest(fmt.Sprintf("The field %s is not allowed in the query.", src.Name))
+	case src.Optional && !body.has(src.Name):
 		return "", nil
 	}
-	switch src.Kind {
-	case Session:
-		return Cookie(r.http.Header, src.Name)
-	case Basic:
-		user, password, ok := r.http.BasicAuth()
-		switch {
-		case len(r.http.Header["Authorization"]) > 1:
-			return "", repeated("Authorization header")
-		case !ok:
-			return "", badRequest("The Basic credentials are malformed.")
-		case isSecret:
-			return password, nil
-		}
-		return user, nil
-	case Header:
-		if n := r.countHeader(src.Name); n > 1 {
-			return "", repeated(src.Name + " header")
-		}
-		if values := r.http.Header[src.Name]; len(values) == 1 {
-			return values[0], nil
-		}
-		return "", missing(src.Name + " header")
+	return body.get(src.Name)
+}
+
+func (r *Request) queryValue(src Source) (string, *Error) {
+	switch found, err := r.inBody(src); {
+	case err != nil:
+		return "", err
+	case found:
+		return "", badRequest(fmt.Sprintf("The field %s is not allowed in the body.", src.Name))
+	case src.Optional && !r.inQuery(src):
+		return "", nil
+	}
+	query, err := parseForm(r.http.URL.RawQuery)
+	if err != nil {
+		return "", err
+	}
+	return query.get(src.Name)
+}
+
+func (r *Request) basicValue(isSecret bool) (string, *Error) {
+	switch user, password, ok := r.http.BasicAuth(); {
+	case len(r.http.Header["Authorization"]) > 1:
+		return "", repeated("Authorization header")
+	case !ok:
+		return "", badRequest("The Basic credentials are malformed.")
+	case isSecret:
+		return password, nil
 	default:
-		if r.inQuery(src) {
-			return "", badRequest(fmt.Sprintf("The field %s is not allowed in the query.", src.Name))
-		}
-		return body.get(src.Name)
+		return user, nil
+	}
+}
+
+func (r *Request) headerValue(name string) (string, *Error) {
+	switch values := r.http.Header[name]; {
+	case name == "Host": // net/http keeps it apart
+		return r.http.Host, nil
+	case r.countHeader(name) > 1:
+		return "", repeated(name + " header")
+	case len(values) == 0:
+		return "", missing(name + " header")
+	default:
+		return values[0], nil
 	}
 }
 
 // countHeader counts a header's lines, also those that only CGI takes for it.
 func (r *Request) countHeader(name string) int {
 	if r.headers == nil {
-		r.headers = map[string]int{}
+		r.headers = map[string]int{fieldKey("Host"): 1}
 		for other, values := range r.http.Header {
 			r.headers[fieldKey(other)] += len(values)
 		}
@@ -212,64 +234,25 @@ func (r *Request) countHeader(name string) int {
 	return r.headers[fieldKey(name)]
 }
 
-func (r *Request) inQuery(src Source) bool {
-	if r.query == nil {
-		r.query = looseForm(r.http.URL.RawQuery)
-	}
-	return r.query.has(src.Name)
-}
+const overrideField = "_method"
 
 var overrideHeaders = []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"}
 
+// OverridesMethod reports whether the headers or the query ask the app to take the
+// request for one with another method.
+func (r *Request) OverridesMethod() bool {
+	return slices.ContainsFunc(overrideHeaders, func(name string) bool { return r.countHeader(name) > 0 }) ||
+		r.inQuery(Source{Kind: Form, Name: overrideField})
+}
+
 func (r *Request) overridesMethod(body document) bool {
-	const field = "_method"
-	if slices.ContainsFunc(overrideHeaders, func(name string) bool { return r.countHeader(name) > 0 }) ||
-		r.inQuery(Source{Kind: Form, Name: field}) {
+	if r.OverridesMethod() {
 		return true
 	}
-	if body == nil || !body.has(field) {
+	if body == nil || !body.has(overrideField) {
 		return false
 	}
 	// Some frameworks put the field in every form, with the method it has anyway.
-	method, err := body.get(field)
+	method, err := body.get(overrideField)
 	return err != nil || !strings.EqualFold(method, r.http.Method)
-}
-
-// Screen checks a request that has a login's path but another method. It must
-// not carry the login's secret, since many apps check it whatever the method.
-func (r *Request) Screen(f Fields) *Error {
-	var bodies []document
-	if f.InBody() && r.http.ContentLength != 0 {
-		var err *Error
-		if bodies, err = r.guessBody(); err != nil {
-			return err
-		}
-	}
-	if r.overridesMethod(nil) || slices.ContainsFunc(bodies, r.overridesMethod) {
-		return errOverride
-	}
-	sources := f.Secrets
-	if len(sources) == 0 && f.User.Kind != Session {
-		sources = []Source{f.User}
-	}
-	for _, src := range sources {
-		if r.carries(src, bodies...) {
-			return badRequest("Credentials are not accepted with this method.")
-		}
-	}
-	return nil
-}
-
-func (r *Request) carries(src Source, bodies ...document) bool {
-	switch src.Kind {
-	case Session:
-		return slices.ContainsFunc(cookiePairs(r.http.Header), func(pair string) bool { return mayHold(pair, src.Name) })
-	case Basic:
-		return r.HasBasic()
-	case Header:
-		return r.countHeader(src.Name) > 0
-	case Form, JSON:
-		return r.inQuery(src) || slices.ContainsFunc(bodies, func(d document) bool { return d.has(src.Name) })
-	}
-	return false
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/slowdoor/slowdoor/internal/credential"
 )
 
 // maxInspected is how much of an answer's body a test can see.
@@ -41,7 +43,7 @@ func ReadAnswer(resp *http.Response, withBody bool) (answer Answer, err error) {
 // app may set one and delete it again.
 func (a *Answer) LiveCookies() (live []*http.Cookie) {
 	seen := map[string]bool{}
-	for _, c := range slices.Backward((&http.Response{Header: a.Header}).Cookies()) {
+	for _, c := range slices.Backward(setCookies(a.Header)) {
 		expired := c.MaxAge < 0 || c.MaxAge == 0 && !c.Expires.IsZero() && c.Expires.Before(time.Now())
 		if id := c.Name + ";" + c.Path; !seen[id] {
 			seen[id] = true
@@ -53,20 +55,35 @@ func (a *Answer) LiveCookies() (live []*http.Cookie) {
 	return live
 }
 
-// cookie returns the value that an answer gives a cookie, or "".
-func (a *Answer) cookie(name string) string {
-	live := a.LiveCookies()
-	if i := slices.IndexFunc(live, func(c *http.Cookie) bool { return c.Name == name }); i >= 0 {
-		return live[i].Value
+// setCookies reads them as browsers do. net/http would drop one whose name or value
+// has a character that the standard forbids, such as the quotes of JSON.
+func setCookies(h http.Header) (cookies []*http.Cookie) {
+	for _, line := range h["Set-Cookie"] {
+		pair, attributes, _ := strings.Cut(line, ";")
+		name, value, hasValue := strings.Cut(pair, "=")
+		if c, err := http.ParseSetCookie("name=value;" + attributes); err == nil && hasValue {
+			c.Name, c.Value = strings.TrimSpace(name), strings.Trim(value, "\" \t")
+			cookies = append(cookies, c)
+		}
 	}
-	return ""
+	return cookies
+}
+
+// cookies returns those of the live cookies that fit the patterns for a session.
+func (a *Answer) cookies(patterns string) (found []credential.Cookie) {
+	for _, c := range a.LiveCookies() {
+		if pattern := credential.MatchCookie(patterns, c.Name); pattern != "" && len(found) < credential.MaxCookies {
+			found = append(found, credential.Cookie{Pattern: pattern, Name: c.Name, Value: c.Value})
+		}
+	}
+	return found
 }
 
 // Redirect returns where an answer sends the client, or nil. Its path is not empty.
 func (a *Answer) Redirect() *url.URL {
 	// An app that uses htmx redirects with a header of its own if the client asks.
 	location := cmp.Or(a.Header.Get("Location"), a.Header.Get("Hx-Redirect"))
-	target, err := a.Request.URL.Parse(location)
+	target, err := (&url.URL{Path: a.Request.URL.Path, RawQuery: a.Request.URL.RawQuery}).Parse(location)
 	if location == "" || err != nil {
 		return nil
 	}

@@ -30,30 +30,32 @@ type attempt struct {
 }
 
 // askGuard reserves a place for a claim. Without a place it returns nil, and has
-// answered the client unless the door is in a dry run.
-func (x *Exchange) askGuard(c *claim) *attempt {
+// answered the client, unless the request goes on because the door is in a dry run.
+func (x *Exchange) askGuard(c *claim) (_ *attempt, goesOn bool) {
 	ctx, g := x.Request.Context(), x.gate
 	a := &attempt{claim: c, x: x, ctx: context.WithoutCancel(ctx), earliest: time.Now().Add(g.site.MinFailure)}
 	a.login = web.LoginFrom(x.Request, x.Client)
-	a.login.User, a.login.Secret = c.user, c.secret
+	a.login.User, a.login.Secret, a.login.MaxWait = c.user, c.secret, c.MaxWait
 
 	var err error
 	if c.Fields.User.Kind == credential.Session {
-		a.session, err = g.sessions.find(ctx, c.Fields.User.Name, c.user)
+		a.session, err = g.sessions.choose(x.Request, c.Fields.User.Name)
 		a.login.Realm, a.login.User = a.session.realm, a.session.user
 	}
+	// With a pattern for names, the operator has said which the app can have.
+	a.login.OddName = c.NamePattern == nil && c.Fields.NamesUser() && !c.Names.Exact && ident.IsOdd(c.user)
 	if err == nil {
 		a.reserved, err = c.guard.Begin(ctx, a.login)
 	}
 	if err == nil {
-		return a
+		return a, true
 	}
 	logs.GuardError(g.opts.Log, err)
 	if !c.DryRun {
 		web.PauseUntil(ctx, a.earliest)
 		x.refuse(c, err)
 	}
-	return nil
+	return nil, c.DryRun
 }
 
 // settle reports a verdict to the guard, unless one has been, and returns the
@@ -65,11 +67,28 @@ func (a *attempt) settle(v Verdict) (device string) {
 		report = a.reserved.Succeed
 	case Failure:
 		report = a.reserved.Fail
+	case Inconclusive:
+		report = a.reserved.Inconclusive
 	case Neutral, Pending:
 	}
 	result, err := report(a.ctx)
 	logs.GuardError(a.x.gate.opts.Log, err)
 	return result.Device
+}
+
+// settleUnanswered settles an attempt that got no answer. If the app was reached,
+// it may have checked the secret.
+func (a *attempt) settleUnanswered(reached bool) {
+	if reached {
+		a.settle(Inconclusive)
+	} else {
+		a.settle(Neutral)
+	}
+}
+
+// notingConnection returns a context for a request that sets reached once it has a connection.
+func notingConnection(ctx context.Context, reached *atomic.Bool) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { reached.Store(true) }})
 }
 
 // provesUser reports whether a right secret here is sure to be the named user's.
@@ -83,35 +102,21 @@ type forwardedLogin struct {
 	client  context.Context // ends when the client leaves
 	cancel  context.CancelCauseFunc
 	timeout *time.Timer
-	reached atomic.Bool // there was a connection, so the app may have checked the secret
+	reached atomic.Bool
 
 	stopWatching func() bool // for the server's end
 }
 
-// beginLogin asks the guard about a login that the app's answer will settle, and
-// reports whether the request goes on.
-func (x *Exchange) beginLogin(c *claim) bool {
-	work := x.gate.opts.Work
-	work.logins.RLock()
-	defer func() {
-		if x.login == nil {
-			work.logins.RUnlock() // otherwise close does
-		}
-	}()
-	a := x.askGuard(c)
-	if a == nil {
-		return c.DryRun
-	}
-
+// awaitAnswer prepares the request for an attempt that the app's answer will settle.
+func (x *Exchange) awaitAnswer(a *attempt) {
 	l := &forwardedLogin{attempt: a, client: x.Request.Context()}
-	ctx := httptrace.WithClientTrace(a.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { l.reached.Store(true) }})
-	ctx, l.cancel = context.WithCancelCause(ctx)
-	l.stopWatching = context.AfterFunc(work.stopping, func() { l.cancel(nil) })
-	l.timeout = time.AfterFunc(c.guard.LapseAfter()-lapseMargin, l.timeOut)
+	ctx, cancel := context.WithCancelCause(notingConnection(a.ctx, &l.reached))
+	l.cancel = cancel
+	l.stopWatching = context.AfterFunc(x.gate.opts.Work.stopping, func() { l.cancel(nil) })
+	l.timeout = time.AfterFunc(a.guard.LapseAfter()-lapseMargin, l.timeOut)
 
-	c.prepare(x.Request.Header)
+	a.prepare(x.Request.Header)
 	x.Request, x.login = x.Request.WithContext(ctx), l
-	return true
 }
 
 // timeOut runs if the app has not answered by the time the reservation would lapse.
@@ -121,7 +126,7 @@ func (l *forwardedLogin) timeOut() {
 		return
 	}
 	// It may be a long upload. Once it has been counted, it can go on.
-	l.settle(Failure)
+	l.settle(Inconclusive)
 	l.endWithClient()
 }
 
@@ -137,7 +142,7 @@ func (l *forwardedLogin) finish(answer *Answer) error {
 	err := l.conclude(answer, verdict)
 	l.timeout.Stop()
 	l.endWithClient()
-	if verdict == Failure {
+	if verdict == Failure || verdict == Inconclusive {
 		web.PauseUntil(l.x.Request.Context(), l.earliest)
 	}
 	return err
@@ -146,7 +151,9 @@ func (l *forwardedLogin) finish(answer *Answer) error {
 // conclude reports a verdict to the guard, and hands out what a right secret has earned.
 func (l *forwardedLogin) conclude(answer *Answer, verdict Verdict) error {
 	x := l.x
-	l.noteVerdict(x.gate.opts.Log, verdict, l.exact)
+	if l.Verify == nil { // otherwise the answer to that has been noted
+		l.noteVerdict(x.gate.opts.Log, verdict, l.exact)
+	}
 
 	if verdict.isRight() && x.gate.refusesPassword(l.ctx, l.password, l.DryRun, "guard", l.Guard, "user", ident.ClipName(l.user), "ip", l.login.IP) {
 		l.settle(Neutral)
@@ -169,19 +176,10 @@ func (l *forwardedLogin) conclude(answer *Answer, verdict Verdict) error {
 	return nil
 }
 
-// abort settles a login that got no answer.
-func (l *forwardedLogin) abort() {
-	if l.reached.Load() {
-		l.settle(Failure)
-	} else {
-		l.settle(Neutral)
-	}
-}
-
 func (l *forwardedLogin) close() {
 	defer l.x.gate.opts.Work.logins.RUnlock()
 	l.timeout.Stop()
 	l.stopWatching()
 	l.cancel(nil)
-	l.settle(Failure)
+	l.settle(Inconclusive)
 }

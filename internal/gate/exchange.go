@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/credential"
@@ -18,10 +19,15 @@ type Exchange struct {
 	Request *http.Request
 	Client  clientip.Client
 
-	gate      *Gate
-	w         http.ResponseWriter
-	rejection *credential.Error
-	login     *forwardedLogin // nil unless the app's answer settles an attempt
+	gate  *Gate
+	w     http.ResponseWriter
+	ask   Asker
+	login *forwardedLogin // nil unless the app's answer settles an attempt
+
+	// Why the request must not reach the app, and why it would not have but for a dry
+	// run. A large body can give a reason while it is already being forwarded.
+	rejection    atomic.Pointer[credential.Error]
+	dryRejection atomic.Pointer[rejection]
 
 	// The headers that the limits have set. They are kept here because passing on
 	// a 1xx answer clears the writer's.
@@ -44,6 +50,9 @@ func (x *Exchange) RemoveBypasses(h http.Header) {
 	// Some apps route by these, which would make any path the login.
 	delete(h, "X-Original-Url")
 	delete(h, "X-Rewrite-Url")
+	if x.gate.basicDoor != nil {
+		credential.RemoveOtherBasic(h, x.gate.secretHeaders)
+	}
 	// After an upgrade to another HTTP, logins would pass through a tunnel unseen.
 	if to := strings.ToLower(h.Get("Upgrade")); strings.Contains(to, "h2") || strings.Contains(to, "http/") || strings.Contains(to, "tls/") {
 		h.Del("Upgrade")
@@ -55,6 +64,7 @@ func (x *Exchange) RemoveBypasses(h http.Header) {
 // headers. After an error the client must not see it: pass the error to Abort.
 func (x *Exchange) Finish(answer *Answer) error {
 	x.gate.sessions.follow(answer)
+	x.adviseOnRejection(answer)
 	if x.login != nil {
 		if err := x.login.finish(answer); err != nil {
 			return err
@@ -83,9 +93,10 @@ var (
 // Abort answers the client when there is no answer from the app to pass on.
 func (x *Exchange) Abort(err error) {
 	if x.login != nil {
-		x.login.abort()
+		x.login.settleUnanswered(x.login.reached.Load())
 	}
 	switch {
+	case x.answerRejection():
 	case errors.Is(err, errBreached):
 		x.refuseBreached("Reset it to log in.")
 	case errors.Is(err, ErrStalled):
@@ -116,7 +127,7 @@ func (x *Exchange) answer(status int, title, text string) {
 	web.WriteDetail(x.w, status, text)
 }
 
-// Close ends the exchange. A login that is still unsettled counts as a failure.
+// Close ends the exchange. A login that is still unsettled is inconclusive.
 func (x *Exchange) Close() {
 	if x.login != nil {
 		x.login.close()

@@ -34,6 +34,7 @@ const UnlockPath = "/.slowdoor/unlock"
 // A Site is the settings that describe one app.
 type Site struct {
 	Logins      []Login
+	Closed      []Closed
 	Limits      []Limit
 	Breach      Breach
 	ForwardAuth ForwardAuth
@@ -63,20 +64,23 @@ type Gate struct {
 	site Site
 	opts Options
 
-	doors     []*door // one for each login
-	basicDoor *door   // one that reads Basic, if any does; an enforced one if possible
-	limits    []runningLimit
-	sessions  *sessions
-	verified  recent
-	pageKeys  *keyring.Ring // for the login that a challenge page carries
+	doors         []*door  // one for each login
+	basicDoor     *door    // one that reads Basic, if any does; an enforced one if possible
+	secretHeaders []string // those that the logins read
+	limits        []runningLimit
+	advice        advice
+	sessions      *sessions
+	verified      recent
+	pageKeys      *keyring.Ring // for the login that a challenge page carries
 }
 
 // New returns the gate for settings that package config has accepted.
 func New(site Site, opts Options) *Gate {
 	g := &Gate{site: site, opts: opts, sessions: newSessions(site.Logins, opts), pageKeys: keyring.New(opts.Secrets, "proxy.")}
+	g.advice.given = map[string]bool{}
 	for _, login := range site.Logins {
 		d := &door{Login: login, guard: opts.Guards[login.Guard]}
-		g.doors = append(g.doors, d)
+		g.doors, g.secretHeaders = append(g.doors, d), append(g.secretHeaders, login.Fields.Headers()...)
 		if login.Fields.Uses(credential.Basic) && (g.basicDoor == nil || g.basicDoor.DryRun) {
 			g.basicDoor = d
 		}
@@ -97,7 +101,7 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	}
 	g.site.CORSOrigins.Allow(w, r) // until the app answers
 
-	x := &Exchange{Client: g.opts.ClientIP.Resolve(r), gate: g, w: w}
+	x := &Exchange{Client: g.opts.ClientIP.Resolve(r), gate: g, w: w, ask: ask}
 	path := route.ReadPath(r.URL)
 	if x.Request = g.applyLimits(w, r, path, x.Client.IP); x.Request == nil {
 		return nil
@@ -111,7 +115,7 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	if !x.checkAuthorization() {
 		return nil
 	}
-	if m := g.match(r, path); !m.isEmpty() && !x.checkLogins(m, ask) {
+	if m := g.match(r, path); (!m.isEmpty() || g.site.DryRun) && !x.checkLogins(m) {
 		return nil
 	}
 	return x
@@ -119,7 +123,7 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 
 // checkLogins reads the credentials of a request whose path has logins, and puts
 // them to their guards. It reports whether the request goes on.
-func (x *Exchange) checkLogins(m matches, ask Asker) bool {
+func (x *Exchange) checkLogins(m matches) bool {
 	// Reading the credentials replaces the body, and a handler must leave the
 	// request that it was given as it is.
 	x.Request = x.Request.Clone(x.Request.Context())
@@ -129,18 +133,59 @@ func (x *Exchange) checkLogins(m matches, ask Asker) bool {
 		web.MessagePage(x.w, http.StatusBadRequest, "This page has expired", "Go back to the login, and try again.")
 		return false
 	}
+	if !x.passesClosed(request, m.closed) {
+		return false
+	}
 
-	verifyFirst, login := x.readLogins(request, m)
+	inHeaders, inFields := x.readLogins(request, m)
+	if x.gate.site.DryRun && inFields == nil && m.newPassword == nil && x.dryRejection.Load() == nil {
+		x.adviseOnUnguardedSecret(request)
+	}
 	switch {
 	case x.answerRejection():
-		return false
-	case verifyFirst != nil && !x.verify(verifyFirst, ask):
 		return false
 	case m.newPassword != nil && x.refusesNewPassword(request, m.newPassword):
 		x.refuseBreached("Go back and choose another.")
 		return false
+	case inHeaders == nil && inFields == nil:
+		return true
 	}
-	return login == nil || x.beginLogin(login)
+
+	x.gate.opts.Work.logins.RLock()
+	defer func() {
+		if x.login == nil {
+			x.gate.opts.Work.logins.RUnlock() // otherwise Close does
+		}
+	}()
+	return x.beginLogins(inHeaders, inFields)
+}
+
+// beginLogins takes a login in the headers, one in the fields, or both. The app's
+// one answer can settle only one of them, which is the fields' if there are any.
+func (x *Exchange) beginLogins(inHeaders, inFields *claim) bool {
+	var unsettled *attempt
+	if inHeaders != nil {
+		var goesOn bool
+		if unsettled, goesOn = x.askGuard(inHeaders); unsettled != nil && inHeaders.Verify != nil {
+			unsettled, goesOn = x.verify(unsettled)
+		}
+		if !goesOn {
+			return false
+		}
+	}
+	if inFields != nil {
+		if unsettled != nil {
+			unsettled.settle(Inconclusive)
+		}
+		var goesOn bool
+		if unsettled, goesOn = x.askGuard(inFields); !goesOn {
+			return false
+		}
+	}
+	if unsettled != nil {
+		x.awaitAnswer(unsettled)
+	}
+	return true
 }
 
 func (g *Gate) serveUnlock(w http.ResponseWriter, r *http.Request) {

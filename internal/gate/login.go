@@ -3,8 +3,10 @@ package gate
 import (
 	"log/slog"
 	"net/http"
+	"regexp"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/credential"
@@ -19,11 +21,16 @@ type Login struct {
 	Guard  string
 	Fields credential.Fields
 
+	// NamePattern, if set, matches every name that the app can have. A login under any
+	// other is not forwarded, since the app might rewrite it into someone's.
+	NamePattern *regexp.Regexp
+
 	// DropCookies are kept from the app, so that it cannot answer "logged in"
 	// on the strength of a session that is someone else's.
 	DropCookies []string
 
-	// The app's answer is tested in this order. Anything else is a failure.
+	// The app's answer is tested in this order. Anything else is a failure, but
+	// for a 5xx, which is inconclusive.
 	Neutral, Pending, Failure, Success Tests
 
 	// Verify, if set, takes the place of the tests.
@@ -39,8 +46,9 @@ type Login struct {
 
 	// As in the guard's settings. A dry run also forwards, uncounted, the
 	// requests that cannot be read safely.
-	DryRun bool
-	Names  ident.Names
+	DryRun  bool
+	Names   ident.Names
+	MaxWait time.Duration
 }
 
 // A Verdict is what the app has said about a secret.
@@ -52,17 +60,18 @@ const (
 	Pending                // it was right, but does not yet prove the user
 	Failure
 	Success
+	Inconclusive // it may have been checked, and the app has not said
 )
 
 func (v Verdict) isRight() bool { return v == Success || v == Pending }
 
-// MeansDown reports whether a status says that the app could not be asked.
-func MeansDown(status int) bool {
-	return http.StatusBadGateway <= status && status <= http.StatusGatewayTimeout
-}
-
 // Judge returns what the app's answer to this login says about the secret.
 func (l *Login) Judge(answer *Answer) Verdict {
+	if l.Verify != nil && answer.Status == http.StatusUnauthorized {
+		return Failure
+	} else if l.Verify != nil {
+		return Inconclusive // the route may have ignored the credentials
+	}
 	holds := func(t Test) bool { return t.holds(answer) }
 	return l.judge(answer.Status, holds, holds)
 }
@@ -77,7 +86,7 @@ func (l *Login) JudgeStatus(status int) Verdict {
 	case l.Verify != nil && status < http.StatusBadRequest:
 		return Success
 	case l.Verify != nil:
-		return l.judgeVerification(&Answer{Status: status}, "")
+		return l.Judge(&Answer{Status: status})
 	}
 	hasStatus := func(t Test) bool { return slices.Contains(t.Status, status) }
 	return l.judge(status, hasStatus, func(t Test) bool { return hasStatus(t) && t.isOnlyStatus() })
@@ -85,20 +94,22 @@ func (l *Login) JudgeStatus(status int) Verdict {
 
 // judge takes one function that says whether a success test holds, and one for the other tests.
 func (l *Login) judge(status int, successHolds, holds func(Test) bool) Verdict {
-	switch {
-	case MeansDown(status), slices.ContainsFunc(l.Neutral, holds):
+	switch isFailure := slices.ContainsFunc(l.Failure, holds); {
+	case slices.ContainsFunc(l.Neutral, holds):
 		return Neutral
-	case slices.ContainsFunc(l.Pending, holds):
+	case status >= http.StatusInternalServerError && !isFailure:
+		return Inconclusive
+	case status < http.StatusInternalServerError && slices.ContainsFunc(l.Pending, holds):
 		return Pending
-	case !slices.ContainsFunc(l.Failure, holds) && slices.ContainsFunc(l.Success, successHolds):
+	case !isFailure && slices.ContainsFunc(l.Success, successHolds):
 		return Success
 	default:
 		return Failure
 	}
 }
 
-// judgeVerification returns what the answer to [Verify.Target] says about a user's secret.
-func (l *Login) judgeVerification(answer *Answer, user string) Verdict {
+// JudgeVerification returns what the answer to [Verify.Target] says about a user's secret.
+func (l *Login) JudgeVerification(answer *Answer, user string) Verdict {
 	namesUser := func(path string) bool { return l.Names.SameAccount(credential.JSONField(answer.Body, path), user) }
 	switch {
 	case answer.Status == http.StatusUnauthorized:
@@ -106,7 +117,7 @@ func (l *Login) judgeVerification(answer *Answer, user string) Verdict {
 	case answer.Status == http.StatusOK && noneOrAny(l.Verify.User, namesUser):
 		return Success
 	default:
-		return Neutral
+		return Inconclusive
 	}
 }
 

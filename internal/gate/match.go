@@ -14,10 +14,11 @@ type matches struct {
 	candidates   []claim // with its method too; those spelled exactly come first
 	otherMethods []*door
 	newPassword  *NewPassword
+	closed       []*Closed
 }
 
 func (m *matches) isEmpty() bool {
-	return len(m.candidates) == 0 && len(m.otherMethods) == 0 && m.newPassword == nil
+	return len(m.candidates) == 0 && len(m.otherMethods) == 0 && m.newPassword == nil && len(m.closed) == 0
 }
 
 // takesForm reports whether the request could be a form that an enforced door reads.
@@ -56,25 +57,42 @@ func (g *Gate) match(r *http.Request, path route.Path) (m matches) {
 		}
 	}
 	m.candidates, m.newPassword = append(m.candidates, loose...), g.site.Breach.match(r.Method, path)
+	m.closed = g.matchClosed(r, path)
 	return m
 }
 
-// reject logs that a door cannot read the request safely. The first such reason
-// of a door that is not in a dry run keeps the request from the app.
+// A rejection is a door's reason not to forward a request that it cannot read safely.
+type rejection struct {
+	*credential.Error
+	by *door
+}
+
+// reject logs a rejection, and enforces it unless the door is in a dry run.
 func (x *Exchange) reject(by *door, err *credential.Error) {
 	x.gate.opts.Log.Info("login_invalid", "guard", by.Guard, "route", by.Match[0].String(),
 		"ip", x.Client.IP, "status", err.Status, "detail", err.Detail, "dry_run", by.DryRun)
-	if x.rejection == nil && !by.DryRun {
-		x.rejection = err
+	if by.DryRun {
+		x.dryRejection.CompareAndSwap(nil, &rejection{err, by})
+	} else {
+		x.rejection.CompareAndSwap(nil, err)
+	}
+}
+
+// cutoffFor returns what to do if a door's secret turns up in a large body.
+func (x *Exchange) cutoffFor(d *door) credential.Cutoff {
+	return func(err *credential.Error) (cut bool) {
+		x.reject(d, err)
+		return !d.DryRun
 	}
 }
 
 // answerRejection reports whether the request has been rejected, and if so tells the client why.
 func (x *Exchange) answerRejection() bool {
-	if x.rejection != nil {
-		web.WriteDetail(x.w, x.rejection.Status, x.rejection.Detail)
+	err := x.rejection.Load()
+	if err != nil {
+		web.WriteDetail(x.w, err.Status, err.Detail)
 	}
-	return x.rejection != nil
+	return err != nil
 }
 
 // checkAuthorization reports whether a request may go on as far as that header is
@@ -88,58 +106,96 @@ func (x *Exchange) checkAuthorization() bool {
 	return !x.answerRejection()
 }
 
-var errTwoLogins = &credential.Error{Status: http.StatusBadRequest, Detail: "The request has credentials for two logins."}
+var (
+	errTwoLogins = &credential.Error{Status: http.StatusBadRequest, Detail: "The request has credentials for two logins."}
+	errName      = &credential.Error{Status: http.StatusBadRequest, Detail: "No account can have that name. Check it for stray characters."}
+)
 
-// readLogins returns the login that has to be verified before the request is
-// forwarded, and the one that the app's answer settles. Either may be nil.
-func (x *Exchange) readLogins(request *credential.Request, m matches) (verifyFirst, login *claim) {
-	inHeaders, inBody := x.readFirst(request, m.candidates, false), x.readFirst(request, m.candidates, true)
-	for _, d := range m.otherMethods {
-		// A login that matched has already counted its own part of the request.
-		if inBody != nil || inHeaders != nil && !d.Fields.InBody() {
-			continue
-		}
-		if err := request.Screen(d.Fields); err != nil {
-			x.reject(d, err)
+// readLogins returns the login in a request's headers, and the one in its body or
+// query. Either may be nil.
+func (x *Exchange) readLogins(request *credential.Request, m matches) (inHeaders, inFields *claim) {
+	var readHeaders, readFields []claim
+	for _, c := range m.candidates {
+		if c.Fields.InBody() {
+			readFields = append(readFields, c)
+		} else {
+			readHeaders = append(readHeaders, c)
 		}
 	}
-	switch {
-	case inHeaders == nil || inHeaders.Verify != nil:
-		return inHeaders, inBody
-	case inBody == nil:
-		return nil, inHeaders
-	case !inBody.exact:
+	inHeaders, inFields = x.readOne(request, readHeaders), x.readOne(request, readFields)
+
+	for _, d := range m.otherMethods {
+		switch {
+		case inHeaders != nil && !d.Fields.InBody(): // the headers have been counted
+		case inFields != nil && d.Fields.InBody():
+			if request.HasOtherSecret(inFields.Fields, d.Fields) {
+				x.reject(d, errTwoLogins)
+			}
+		default:
+			if err := request.Screen(d.Fields, x.cutoffFor(d)); err != nil {
+				x.reject(d, err)
+			}
+		}
+	}
+	if inHeaders != nil && inHeaders.Verify == nil && inFields != nil && !inFields.exact {
 		// The app may take it for another route, and check the headers there.
 		x.reject(inHeaders.door, errTwoLogins)
 	}
-	// One answer cannot settle two logins, and the route is the form's own.
-	return nil, inBody
+	return inHeaders, inFields
 }
 
-// readFirst reads the first of the candidates that looks at the body, or else at
-// the headers, and whose conditions the request meets.
-func (x *Exchange) readFirst(request *credential.Request, candidates []claim, inBody bool) *claim {
-	for _, c := range candidates {
-		if c.Fields.InBody() != inBody {
-			continue
-		}
+// readOne reads the first of the candidates whose conditions the request meets.
+//
+// A door that cannot read the request, or cannot tell whether it is meant, rejects it
+// unless the app is sure to find nothing there but what has been counted. That is so
+// for an upload on a login's path, and for a form at a door that takes JSON.
+func (x *Exchange) readOne(request *credential.Request, candidates []claim) (chosen *claim) {
+	var unread []rejection
+	for i := range candidates {
+		c := &candidates[i]
 		meets, err := request.Meets(c.Fields)
-		if meets {
+		if meets && chosen == nil {
 			c.user, c.secret, err = request.Read(c.Fields)
 		}
 		switch {
 		case err != nil:
-			x.reject(c.door, err)
-			return nil
-		case !meets:
-			continue
-		case c.Fields.User.Kind == credential.Basic && credential.IsEmpty(c.secret):
-			// git sends the name alone first, and asks for a password only after a 401.
-			return nil
-		case inBody && c.Fields.NamesUser() && len(c.Fields.Secrets) > 0 && x.gate.site.Breach.List != nil:
-			c.password = request.Value(c.Fields.Secrets[0])
+			unread = append(unread, rejection{err, c.door})
+		case meets && chosen == nil:
+			chosen = c
+		case meets && c.Fields.InBody() && request.HasOtherSecret(chosen.Fields, c.Fields):
+			x.reject(c.door, errTwoLogins)
 		}
-		return &c
 	}
-	return nil
+
+	for _, r := range unread {
+		var harmless bool
+		if f := r.by.Fields; chosen != nil {
+			harmless = !request.HasOtherSecret(chosen.Fields, f) && !request.HasOtherUser(chosen.Fields, f)
+		} else {
+			harmless = len(f.When) > 0 && request.Exclude(f, x.cutoffFor(r.by))
+		}
+		if !harmless {
+			x.reject(r.by, r.Error)
+			return nil
+		}
+	}
+	if chosen == nil {
+		return nil
+	}
+	return x.vet(request, chosen)
+}
+
+// vet returns nil for a claim that is not to be put to its guard.
+func (x *Exchange) vet(request *credential.Request, c *claim) *claim {
+	switch {
+	case c.Fields.User.Kind == credential.Basic && credential.IsEmpty(c.secret):
+		// git sends the name alone first, and asks for a password only after a 401.
+		return nil
+	case c.NamePattern != nil && !c.NamePattern.MatchString(c.user):
+		x.reject(c.door, errName)
+		return nil
+	case c.Fields.InBody() && c.Fields.NamesUser() && len(c.Fields.Secrets) > 0 && x.gate.site.Breach.List != nil:
+		c.password = request.Value(c.Fields.Secrets[0])
+	}
+	return c
 }

@@ -44,7 +44,7 @@ type session struct {
 
 // sessions keeps them as side state, under keyed hashes of the cookies.
 type sessions struct {
-	cookies []string // the names of the site's session cookies
+	cookies []string // the patterns for the site's session cookies
 	side    *store.Side
 	ring    *keyring.Ring
 	log     *slog.Logger
@@ -66,8 +66,8 @@ func newSessions(logins []Login, opts Options) *sessions {
 
 // key is the same for all values that some app takes for one session. Otherwise
 // each spelling of a cookie would be a new session, with a new budget.
-func (ss *sessions) key(cookie, value string) keyring.MAC {
-	return ss.ring.Sign(keyring.Note, nil, cookie+"="+ident.Fold(strings.ReplaceAll(route.Unescape(value), "+", " ")))
+func (ss *sessions) key(c credential.Cookie) keyring.MAC {
+	return ss.ring.Sign(keyring.Note, nil, c.Pattern+"="+ident.Fold(strings.ReplaceAll(route.Unescape(c.Value), "+", " ")))
 }
 
 // proof is stored with a proven session, so that only its exact value proves the user.
@@ -78,11 +78,11 @@ func (ss *sessions) proof(value string) uint64 {
 
 // find returns the session with a cookie's value. One that no login here has
 // begun is a user of its own, and proves nothing.
-func (ss *sessions) find(ctx context.Context, cookie, value string) (s session, err error) {
-	if value == "" {
+func (ss *sessions) find(ctx context.Context, c credential.Cookie) (s session, err error) {
+	if c.Value == "" {
 		return session{}, nil
 	}
-	key, proof := ss.key(cookie, value), ss.proof(value)
+	key, proof := ss.key(c), ss.proof(c.Value)
 	err = ss.side.Update(ctx, key, func(_ int64, record []byte) *store.Record {
 		r := wire.Open(record, sessionVersion)
 		s = session{realm: string(r.Bytes()), user: string(r.Bytes()), awaiting: string(r.Bytes())}
@@ -95,10 +95,34 @@ func (ss *sessions) find(ctx context.Context, cookie, value string) (s session, 
 	return s, err
 }
 
-func (ss *sessions) keep(ctx context.Context, cookie, value string, s session) {
+func (s *session) isKnown() bool { return s.user != "" && s.realm != unseenRealm }
+
+// choose returns the session that a request is counted under. Several of its cookies
+// may fit the patterns, and only the app knows which is its own. So the first that is
+// known counts, or else the first, and those that stand for anyone else are removed.
+func (ss *sessions) choose(r *http.Request, patterns string) (chosen session, err error) {
+	cookies, _ := credential.Cookies(r.Header, patterns) // reading the login has checked them
+	found := make([]session, len(cookies))
+	for i, c := range cookies {
+		if found[i], err = ss.find(r.Context(), c); err != nil {
+			return session{}, err
+		}
+		if chosen.user == "" || found[i].isKnown() && !chosen.isKnown() {
+			chosen = found[i]
+		}
+	}
+	for i, c := range cookies {
+		if found[i] != chosen {
+			credential.DropCookies(r.Header, []string{c.Name})
+		}
+	}
+	return chosen, nil
+}
+
+func (ss *sessions) keep(ctx context.Context, c credential.Cookie, s session) {
 	var proof uint64
 	if s.proven {
-		proof = ss.proof(value)
+		proof = ss.proof(c.Value)
 	}
 	life := sessionLife
 	if s.awaiting != "" {
@@ -106,7 +130,7 @@ func (ss *sessions) keep(ctx context.Context, cookie, value string, s session) {
 	}
 	record := wire.AppendBytes(wire.AppendBytes(wire.AppendBytes([]byte{sessionVersion}, s.realm), s.user), s.awaiting)
 	record = binary.BigEndian.AppendUint64(record, proof)
-	logs.GuardError(ss.log, ss.side.Update(ctx, ss.key(cookie, value), func(now int64, _ []byte) *store.Record {
+	logs.GuardError(ss.log, ss.side.Update(ctx, ss.key(c), func(now int64, _ []byte) *store.Record {
 		return &store.Record{Value: record, Expires: now + life.Milliseconds(), EvictLast: s.awaiting != ""}
 	}))
 }
@@ -114,36 +138,35 @@ func (ss *sessions) keep(ctx context.Context, cookie, value string, s session) {
 // follow carries a session's user over to the cookie that replaces it. An app may
 // replace one on any route, and keep the second factor pending.
 func (ss *sessions) follow(answer *Answer) {
-	for _, cookie := range ss.cookies {
-		if value := answer.cookie(cookie); value != "" && !ss.carryOver(answer.Request, cookie, value) {
-			answer.Header.Del("Set-Cookie") // or the new session would have a new budget
+	for _, patterns := range ss.cookies {
+		for _, c := range answer.cookies(patterns) {
+			if !ss.carryOver(answer.Request, c) {
+				answer.Header.Del("Set-Cookie") // or the new session would have a new budget
+			}
 		}
 	}
 }
 
-// maxAlikeCookies allows for the cookies of other apps that use the same name.
-const maxAlikeCookies = 4
-
 // carryOver returns false if it cannot tell whose session has been replaced.
-func (ss *sessions) carryOver(r *http.Request, cookie, value string) bool {
-	ctx, sent := context.WithoutCancel(r.Context()), credential.CookieValues(r.Header, cookie)
-	if len(sent) > maxAlikeCookies {
+func (ss *sessions) carryOver(r *http.Request, fresh credential.Cookie) bool {
+	ctx, sent := context.WithoutCancel(r.Context()), credential.CookieValues(r.Header, fresh.Name)
+	if len(sent) > credential.MaxCookies {
 		return false
 	}
 	var known []session
-	for _, old := range sent {
-		if old == value {
+	for _, value := range sent {
+		if value == fresh.Value {
 			return true
 		}
-		s, err := ss.find(ctx, cookie, old)
+		s, err := ss.find(ctx, credential.Cookie{Pattern: fresh.Pattern, Value: value})
 		logs.GuardError(ss.log, err)
-		if s.user != "" && s.realm != unseenRealm {
+		if s.isKnown() {
 			s.proven = false // it may have become someone else's
 			known = append(known, s)
 		}
 	}
 	if known = slices.Compact(known); len(known) == 1 {
-		ss.keep(ctx, cookie, value, known[0])
+		ss.keep(ctx, fresh, known[0])
 	}
 	return len(known) <= 1
 }
@@ -153,10 +176,9 @@ func (a *attempt) rememberSession(answer *Answer, v Verdict) {
 	if a.Session == "" || a.login.User == "" {
 		return
 	}
-	sent, _ := credential.Cookie(answer.Request.Header, a.Session) // one that is unclear is none
-	value := cmp.Or(answer.cookie(a.Session), sent)
-	if value == "" {
-		return
+	cookies := answer.cookies(a.Session)
+	if len(cookies) == 0 {
+		cookies, _ = credential.Cookies(answer.Request.Header, a.Session) // any that are unclear are none
 	}
 	s := session{realm: a.login.Realm, user: a.login.User, proven: a.provesUser()}
 	if len(s.user) > ident.MaxName {
@@ -166,7 +188,9 @@ func (a *attempt) rememberSession(answer *Answer, v Verdict) {
 	if v == Pending {
 		s.awaiting = cmp.Or(a.session.awaiting, a.Guard)
 	}
-	a.x.gate.sessions.keep(a.ctx, a.Session, value, s)
+	for _, c := range cookies {
+		a.x.gate.sessions.keep(a.ctx, c, s)
+	}
 }
 
 // trustFirstFactor follows a right second factor. It gives the session's user the

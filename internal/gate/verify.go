@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/web"
@@ -24,59 +25,61 @@ type Verify struct {
 	User []string
 }
 
-// verify settles a claim by asking the app, and reports whether the request goes on.
-func (x *Exchange) verify(c *claim, ask Asker) (goesOn bool) {
+// verify asks the app about an attempt's credentials, and reports whether the request
+// goes on. If the app has not said either way, it returns the attempt unsettled, for
+// the request's own answer to settle.
+func (x *Exchange) verify(a *attempt) (unsettled *attempt, goesOn bool) {
 	g := x.gate
-	g.opts.Work.logins.RLock()
-	defer g.opts.Work.logins.RUnlock()
-	a := x.askGuard(c)
-	if a == nil {
-		return c.DryRun
-	}
-	// A guess that is neither relayed nor forwarded tells the client nothing.
-	defer a.settle(Neutral)
-
-	id := sha256.Sum256(fmt.Appendf(nil, "%p %v %q %q", c.door, a.login.IP, c.user, c.secret))
+	id := sha256.Sum256(fmt.Appendf(nil, "%p %v %q %q", a.door, a.login.IP, a.user, a.secret))
 	if g.verified.has(id) {
-		return true
+		a.settle(Neutral)
+		return nil, true
 	}
-	ctx, cancel := context.WithTimeoutCause(a.ctx, c.guard.LapseAfter()-lapseMargin, errNoAnswer)
+
+	var reached atomic.Bool
+	ctx, cancel := context.WithTimeoutCause(notingConnection(a.ctx, &reached), a.guard.LapseAfter()-lapseMargin, errNoAnswer)
 	defer cancel()
 	defer context.AfterFunc(g.opts.Work.stopping, cancel)()
-	answer, err := x.askAbout(ctx, c, ask)
+	answer, err := x.askAbout(ctx, a.claim)
 	if err != nil {
-		if !c.DryRun {
+		if a.settleUnanswered(reached.Load()); !a.DryRun {
 			x.answerAppFailure(ctx, err)
 		}
-		return c.DryRun
+		return nil, a.DryRun
 	}
 
-	v := c.judgeVerification(&answer, c.user)
+	v := a.JudgeVerification(&answer, a.user)
 	if answer.Status != http.StatusForbidden { // which a token with few rights gets every time
-		c.noteVerdict(g.opts.Log, v, c.exact)
+		a.noteVerdict(g.opts.Log, v, a.exact)
+	}
+	isTroubled := answer.Status == http.StatusTooManyRequests || answer.Status >= http.StatusInternalServerError
+	if v == Inconclusive && !isTroubled {
+		return a, true
 	}
 	a.settle(v) // a token would go to programs that keep no cookies, so none is set
 	if v == Success {
 		g.verified.add(id)
 	}
-	goesOn = c.DryRun || v != Failure && !MeansDown(answer.Status)
-	if !goesOn {
-		web.PauseUntil(x.Request.Context(), a.earliest)
-		x.w.Header()["Www-Authenticate"] = answer.Header["Www-Authenticate"]
-		web.WriteHeader(x.w, answer.Status, answer.Header.Get("Content-Type"))
-		_, _ = x.w.Write(answer.Body) // fails only if the client has left
+	if v == Success || a.DryRun {
+		return nil, true
 	}
-	return goesOn
+	web.PauseUntil(x.Request.Context(), a.earliest)
+	for _, name := range []string{"Www-Authenticate", "Retry-After"} {
+		x.w.Header()[name] = answer.Header[name]
+	}
+	web.WriteHeader(x.w, answer.Status, answer.Header.Get("Content-Type"))
+	_, _ = x.w.Write(answer.Body) // fails only if the client has left
+	return nil, false
 }
 
 // askAbout sends the app a request with nothing of the client's but its credentials.
-func (x *Exchange) askAbout(ctx context.Context, c *claim, ask Asker) (Answer, error) {
+func (x *Exchange) askAbout(ctx context.Context, c *claim) (Answer, error) {
 	question := &http.Request{Method: http.MethodGet, URL: new(*c.Verify.Target), Host: x.Request.Host, Header: http.Header{}}
 	question.Header.Set("User-Agent", "slowdoor")
 	for _, name := range c.Fields.Headers() {
 		question.Header[name] = x.Request.Header[name]
 	}
-	resp, err := ask(x, question.WithContext(ctx))
+	resp, err := x.ask(x, question.WithContext(ctx))
 	if err != nil {
 		return Answer{}, err
 	}

@@ -87,3 +87,36 @@ func Clip(s string, limit int) string {
 	}
 	return s[:end]
 }
+
+// separators may stand between the letters and digits of an ordinary name.
+const separators = `._-+@'\`
+
+func isSeparator(c byte) bool { return strings.IndexByte(separators, c) >= 0 }
+
+// trimSeparators removes those at either end of a name, and all but the first of
+// each run. MediaWiki, for one, takes _mara__ for mara.
+func trimSeparators(s string) string {
+	s = strings.Trim(s, separators)
+	var kept []byte // nil until there is a run
+	for i := 1; i < len(s); i++ {
+		switch inRun := isSeparator(s[i]) && isSeparator(s[i-1]); {
+		case inRun && kept == nil:
+			kept = []byte(s[:i])
+		case !inRun && kept != nil:
+			kept = append(kept, s[i])
+		}
+	}
+	if kept == nil {
+		return s
+	}
+	return string(kept)
+}
+
+// IsOdd reports whether a name has characters beyond letters, marks, digits, spaces
+// and separators. Apps strip or rewrite those in ways that no folding can foresee:
+// WordPress takes admin<x1> for admin.
+func IsOdd(name string) bool {
+	return strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.M, unicode.Nd, unicode.Zs) && !strings.ContainsRune(separators, r)
+	})
+}

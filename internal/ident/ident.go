@@ -36,7 +36,7 @@ func (n Names) Counted(name string) string {
 	if n.Exact {
 		return n.Account(name)
 	}
-	return Fold(name)
+	return trimSeparators(Fold(name))
 }
 
 // SameAccount reports whether two names are sure to be one account.
@@ -56,9 +56,10 @@ func (n Names) Hash(realm, name string) uint64 {
 	if n.Exact || len(name) > len(lower) {
 		return hash + maphash.String(seed, n.Counted(name))
 	}
+	name = trimSeparators(name)
 	for i, c := range []byte(name) {
 		if c <= ' ' || c > '~' {
-			return hash + maphash.String(seed, Fold(name))
+			return hash + maphash.String(seed, n.Counted(name))
 		}
 		lower[i] = byte(lowerRune(rune(c)))
 	}

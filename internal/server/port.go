@@ -41,6 +41,7 @@ type port struct {
 	listener net.Listener
 	server   *http.Server
 	unused   sync.Map // of the connections that have sent nothing yet
+	endings  sync.Map // what to call when each connection ends, if anything
 }
 
 func listen(setting, address string, log *slog.Logger, handler http.Handler) (*port, error) {
@@ -61,6 +62,11 @@ func listen(setting, address string, log *slog.Logger, handler http.Handler) (*p
 			} else {
 				p.unused.Delete(c)
 			}
+			if state == http.StateClosed || state == http.StateHijacked {
+				if ended, ok := p.endings.LoadAndDelete(c); ok {
+					ended.(func())()
+				}
+			}
 		},
 	}
 	// Browsers and pools open connections ahead of need, and Shutdown would
@@ -71,6 +77,15 @@ func listen(setting, address string, log *slog.Logger, handler http.Handler) (*p
 		}
 	})
 	return p, nil
+}
+
+// tellOfConnections calls connected for each new connection, and what that returns at its end.
+func (p *port) tellOfConnections(connected func(context.Context) (context.Context, func())) {
+	p.server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		ctx, ended := connected(ctx)
+		p.endings.Store(c, ended)
+		return ctx
+	}
 }
 
 // useTLS serves HTTPS, with whichever certificate is current. It offers HTTP/1.1

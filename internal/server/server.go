@@ -80,6 +80,7 @@ func (s *Server) openPorts() (err error) {
 	if s.proxyPort, err = listen("listen", cfg.Listen, s.App.Log, s.proxy); err != nil {
 		return err
 	}
+	s.proxyPort.tellOfConnections(s.proxy.Connected)
 	s.proxyPort.expectProxyHeaders(func() []netip.Prefix { return s.settings().ProxyProtocol })
 	if cfg.TLS != nil {
 		s.proxyPort.useTLS(func() *tls.Certificate { return s.settings().TLS })

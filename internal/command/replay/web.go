@@ -99,5 +99,6 @@ func (w *webLog) limit(ctx context.Context, rec *authlog.Record, path route.Path
 
 // outcomes treats a login that neither failed nor succeeded as an ordinary request.
 var outcomes = map[gate.Verdict]authlog.Outcome{
-	gate.Neutral: authlog.Request, gate.Pending: authlog.Request, gate.Failure: authlog.Failure, gate.Success: authlog.Success,
+	gate.Neutral: authlog.Request, gate.Pending: authlog.Request, gate.Inconclusive: authlog.Request,
+	gate.Failure: authlog.Failure, gate.Success: authlog.Success,
 }

@@ -64,10 +64,12 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 		settle = (*slowdoor.Attempt).FailUnknownUser
 	case req.Outcome == "failure":
 		settle = (*slowdoor.Attempt).Fail
+	case req.Outcome == "inconclusive":
+		settle = (*slowdoor.Attempt).Inconclusive
 	case req.Outcome == "cancel":
 		settle = (*slowdoor.Attempt).Cancel
 	default:
-		return badRequest("The field outcome must be success, failure or cancel.")
+		return badRequest("The field outcome must be success, failure, cancel or inconclusive.")
 	}
 
 	// Only the guard that made an id can read it.

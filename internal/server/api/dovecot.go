@@ -181,16 +181,17 @@ func (c *dovecotCall) report(ctx context.Context) error {
 
 	// Without an attempt, Dovecot has not asked, or has not waited for the answer.
 	attempt, notFound := c.guard.Resume(id)
-	switch unchecked := c.FailType == "internal"; {
+	// After an internal failure, another passdb may still have checked the password.
+	switch noVerdict := c.FailType == "internal"; {
 	case notFound != nil && c.Success:
 		_, err = c.guard.Trust(ctx, c.login())
-	case notFound != nil && unchecked:
+	case notFound != nil && noVerdict:
 	case notFound != nil:
 		err = c.failUnasked(ctx)
 	case c.Success:
 		_, err = attempt.Succeed(ctx)
-	case unchecked:
-		_, err = attempt.Cancel(ctx)
+	case noVerdict:
+		_, err = attempt.Inconclusive(ctx)
 	case c.FailType == "account":
 		_, err = attempt.FailUnknownUser(ctx)
 	default:

@@ -64,9 +64,11 @@ func oneIf(b bool) float64 {
 }
 
 var (
-	outcomes = map[slowdoor.EventKind]string{slowdoor.EventLoginSucceeded: "success", slowdoor.EventLoginFailed: "failure", slowdoor.EventLoginCanceled: "cancel"}
-	lanes    = []slowdoor.Lane{slowdoor.LaneDevice, slowdoor.LaneKnown, slowdoor.LaneChallenged, slowdoor.LaneSuspect, slowdoor.LaneStranger}
-	signals  = []slowdoor.EventKind{slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess}
+	outcomes = map[slowdoor.EventKind]string{
+		slowdoor.EventLoginSucceeded: "success", slowdoor.EventLoginFailed: "failure", slowdoor.EventLoginCanceled: "cancel", slowdoor.EventLoginInconclusive: "inconclusive",
+	}
+	lanes   = []slowdoor.Lane{slowdoor.LaneDevice, slowdoor.LaneKnown, slowdoor.LaneChallenged, slowdoor.LaneSuspect, slowdoor.LaneStranger}
+	signals = []slowdoor.EventKind{slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess}
 
 	guardReasons = []slowdoor.Reason{
 		slowdoor.ReasonLocked, slowdoor.ReasonBusy, slowdoor.ReasonChallenge, slowdoor.ReasonBlocked, slowdoor.ReasonFull, slowdoor.ReasonUnavailable,
@@ -122,7 +124,7 @@ func (m *metrics) startLimit(cfg *slowdoor.LimitConfig) {
 func (m *metrics) Count(e slowdoor.Event) {
 	dryRun := strconv.FormatBool(e.DryRun)
 	switch e.Kind {
-	case slowdoor.EventLoginSucceeded, slowdoor.EventLoginFailed, slowdoor.EventLoginCanceled:
+	case slowdoor.EventLoginSucceeded, slowdoor.EventLoginFailed, slowdoor.EventLoginCanceled, slowdoor.EventLoginInconclusive:
 		m.attempts.WithLabelValues(e.Guard, string(e.Lane), outcomes[e.Kind]).Inc()
 	case slowdoor.EventLoginRefused:
 		m.refusals.WithLabelValues(e.Guard, string(e.Reason), dryRun).Inc()

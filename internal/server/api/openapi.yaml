@@ -296,7 +296,7 @@ components:
       additionalProperties: false
       required: [outcome]
       properties:
-        outcome: {type: string, enum: [success, failure, cancel]}
+        outcome: {type: string, enum: [success, failure, cancel, inconclusive]}
         unknown_user: {type: boolean}
     Unlock:
       type: object

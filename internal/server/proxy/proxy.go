@@ -4,12 +4,11 @@ package proxy
 
 import (
 	"log"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/gate"
@@ -18,48 +17,35 @@ import (
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-const connectTimeout = 10 * time.Second
-
 // A Proxy is the handler in front of the app.
 type Proxy struct {
 	app      *app.App
 	buffers  buffers
 	errorLog *log.Logger
 
-	transport *http.Transport
+	pool pool
 	// On a fresh connection a login is never sent twice, and never lost to an idle
-	// connection that the app has just closed, which would count as a failure.
-	loginTransport *http.Transport
+	// connection that the app has just closed, which would count against the name.
+	fresh *http.Transport
 }
 
 // New returns the proxy to whichever upstream the settings name at the time.
 func New(a *app.App) *Proxy {
-	p := &Proxy{app: a, errorLog: logs.HTTP(a.Log), transport: newTransport(), loginTransport: newTransport()}
-	p.loginTransport.DisableKeepAlives = true
+	p := &Proxy{app: a, errorLog: logs.HTTP(a.Log), fresh: newTransport(0)}
+	p.fresh.DisableKeepAlives = true
+	p.pool.transport.Store(newTransport(longestIdle))
 	return p
 }
 
-func newTransport() *http.Transport {
-	return &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout:    connectTimeout,
-		ExpectContinueTimeout:  time.Second,
-		IdleConnTimeout:        90 * time.Second,
-		MaxIdleConnsPerHost:    256,
-		MaxResponseHeaderBytes: 1 << 20,
-		DisableCompression:     true, // or it would add an Accept-Encoding of its own
-	}
-}
-
 // Close closes the idle connections to the app.
-func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
+func (p *Proxy) Close() { p.pool.transport.Load().CloseIdleConnections() }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	state := p.app.Current()
 	upstream := state.Config.Upstream
 	x := state.Gate.Begin(w, r, func(x *gate.Exchange, question *http.Request) (*http.Response, error) {
 		direct(question, upstream, x)
-		return p.transport.RoundTrip(question)
+		return p.transportFor(x).RoundTrip(question)
 	})
 	if x != nil {
 		defer x.Close()
@@ -77,13 +63,10 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, upstream *url.U
 		r.Body = upload
 	}
 
-	rp := httputil.ReverseProxy{Transport: p.transport, BufferPool: &p.buffers, ErrorLog: p.errorLog}
-	if x.IsLogin() {
-		rp.Transport = p.loginTransport
-	}
+	rp := httputil.ReverseProxy{Transport: p.transportFor(x), BufferPool: &p.buffers, ErrorLog: p.errorLog}
 	rp.Rewrite = func(r *httputil.ProxyRequest) {
 		r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what Go cannot parse
-		r.Out.URL.RawPath = route.RawPath(r.In.URL)
+		keepPath(r.Out.URL, r.In)
 		direct(r.Out, upstream, x)
 		x.RemoveBypasses(r.Out.Header)
 	}
@@ -107,6 +90,18 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, upstream *url.U
 		x.Abort(err)
 	}
 	rp.ServeHTTP(w, r)
+}
+
+// keepPath has the app get the path's very bytes, which a signature may cover.
+// net/url would escape such characters as { and ^, but not in an opaque URL.
+func keepPath(out *url.URL, in *http.Request) {
+	out.RawPath = route.RawPath(in.URL)
+	// A # stays escaped, or the app might end the path there where the gate has not.
+	sent := strings.ReplaceAll(in.URL.RawPath, "#", "%23")
+	// An opaque URL that starts with // would be taken to name a host.
+	if sent != "" && !strings.HasPrefix(sent, "//") {
+		out.Opaque = sent
+	}
 }
 
 // direct addresses a request to the app, on behalf of an exchange's client.

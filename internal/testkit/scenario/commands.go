@@ -23,7 +23,7 @@ func (w *world) run(c call) ([]string, error) {
 		d, err := time.ParseDuration(c.args[0])
 		w.clock.Add(int64(d))
 		return nil, err
-	case "begin", "fail", "login", "cancel":
+	case "begin", "fail", "login", "cancel", "inconclusive":
 		return w.attempt(c)
 	case "settle":
 		return w.settled(c)(w.settle(w.attempts[c.args[0]], c.args[1]))
@@ -75,7 +75,7 @@ func (w *world) attempt(c call) ([]string, error) {
 		w.attempts[c.options["as"]] = a.ID()
 		return []string{admitted}, nil
 	}
-	result, err := w.settle(a.ID(), map[string]string{"fail": "failure", "login": "success", "cancel": "cancel"}[c.verb])
+	result, err := w.settle(a.ID(), map[string]string{"fail": "failure", "login": "success", "cancel": "cancel", "inconclusive": "inconclusive"}[c.verb])
 	w.keepDevice(c, result)
 	return []string{words(admitted, locks(result))}, err
 }
@@ -91,6 +91,8 @@ func (w *world) settle(id, outcome string) (slowdoor.Result, error) {
 		return a.Succeed(w.t.Context())
 	case "failure":
 		return a.Fail(w.t.Context())
+	case "inconclusive":
+		return a.Inconclusive(w.t.Context())
 	case "cancel":
 		return a.Cancel(w.t.Context())
 	}

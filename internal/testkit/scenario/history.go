@@ -55,14 +55,14 @@ func CompareGuards(t *testing.T, store Store) {
 	}
 	compare(t, store, guard, rapid.Custom(func(t *rapid.T) []string {
 		client := pick(t, "mara", "MARA", "odo", "*", "-") + " " + pick(t, "192.0.2.7", "192.0.2.*", "192.0.3.7", "2001:db8::1", "*", "-") +
-			pick(t, "", " device=phone", " secret=old")
+			pick(t, "", " device=phone", " secret=old", " odd=yes")
 		switch verb := pick(t, "fail", "fail", "fail", "login", "begin", "settle", "advance", "advance", "other"); verb {
 		case "fail", "login":
 			return []string{verb + " " + client + pick(t, "", " x3", " x6")}
 		case "begin":
 			return []string{"begin " + client + " as=" + pick(t, "a", "b")}
 		case "settle":
-			return []string{"settle " + pick(t, "a", "b") + " " + pick(t, "failure", "success", "cancel"), "events"}
+			return []string{"settle " + pick(t, "a", "b") + " " + pick(t, "failure", "success", "cancel", "inconclusive"), "events"}
 		case "advance":
 			return []string{advance(t, store, "1ms", "30s", "1m", "5m", "20m", "24h", "745h"), "entries all"}
 		}

@@ -8,8 +8,8 @@
 //	use NAME
 //	advance 5m              move the clock; the span may be negative
 //	begin USER IP           leave the attempt in flight; as=NAME keeps it
-//	settle NAME OUTCOME     success, failure or cancel
-//	fail, login, cancel     begin and settle at once
+//	settle NAME OUTCOME     success, failure, cancel or inconclusive
+//	fail, login, cancel, inconclusive          begin and settle at once
 //	check, record, trust, forget, release      also take USER IP
 //	clear                   release everything
 //	entries [all] [rule=R]  the admin list
@@ -25,7 +25,8 @@
 //
 // For USER or IP, "-" is none and "*" is a new one, in a new subnet. An
 // argument may be a quoted Go string. Options are realm=R, secret=S (by default
-// a new one), device=JAR (where the client keeps its token) and xN (N times).
+// a new one), device=JAR (where the client keeps its token), odd=yes (the name is
+// odd) and xN (N times).
 package scenario
 
 import (

@@ -191,6 +191,7 @@ func (w *world) login(c call) slowdoor.Login {
 	w.serial++
 	n := w.serial
 	login := slowdoor.Login{Realm: c.options["realm"], Secret: "secret" + strconv.Itoa(n), Device: w.jars[c.options["device"]]}
+	login.OddName = c.options["odd"] != ""
 	if pass, ok := c.options["pass"]; ok {
 		login.ChallengePass = w.attempts[pass]
 	}

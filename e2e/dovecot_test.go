@@ -37,10 +37,6 @@ disable_plaintext_auth = no
 login_trusted_networks = 127.0.0.1
 auth_failure_delay = 0
 mail_location = maildir:DIR/mail/%u
-passdb {
-  driver = static
-  args = password={PLAIN}open-sesame user=NAME
-}
 userdb {
   driver = static
   args = uid=USER gid=GROUP
@@ -88,6 +84,17 @@ func copyDovecot(t *testing.T) (dir string) {
 
 // startDovecot can have its passdb add a domain to each name.
 func startDovecot(t *testing.T, api string, renames bool) *dovecot {
+	blocks := shownBlocks("dovecot.md", "")
+	documented, name := blocks[0], "%u"
+	if renames {
+		documented, name = documented+blocks[1], "%n@example.org"
+	}
+	passdb := "passdb {\n  driver = static\n  args = password={PLAIN}open-sesame user=" + name + "\n}\n"
+	return launchDovecot(t, passdb+strings.NewReplacer("http://127.0.0.1:8081", api, "API_TOKEN", apiToken).Replace(documented))
+}
+
+// launchDovecot starts Dovecot with further settings, which must have a passdb.
+func launchDovecot(t *testing.T, further string) *dovecot {
 	d := &dovecot{t: t, address: proctest.FreeAddress(), dir: copyDovecot(t)}
 	attr := unprivileged(t, d.dir)
 	uid := os.Geteuid()
@@ -96,14 +103,8 @@ func startDovecot(t *testing.T, api string, renames bool) *dovecot {
 	}
 	account := must(user.LookupId(strconv.Itoa(uid)))
 	_, port, _ := net.SplitHostPort(d.address)
-	blocks := shownBlocks("dovecot.md", "")
-	documented, name := blocks[0], "%u"
-	if renames {
-		documented, name = documented+blocks[1], "%n@example.org"
-	}
-	settings := strings.NewReplacer("NAME", name, "DIR", d.dir, "USER", account.Username, "GROUP", must(user.LookupGroupId(account.Gid)).Name, "PORT", port).Replace(dovecotSettings) +
-		strings.NewReplacer("http://127.0.0.1:8081", api, "API_TOKEN", apiToken).Replace(documented)
-	file := write(t, d.dir, "dovecot.conf", settings)
+	settings := strings.NewReplacer("DIR", d.dir, "USER", account.Username, "GROUP", must(user.LookupGroupId(account.Gid)).Name, "PORT", port).Replace(dovecotSettings)
+	file := write(t, d.dir, "dovecot.conf", settings+further)
 	check(t, os.Chmod(file, 0o644))
 
 	cmd := exec.Command(d.dir+"/dovecot", "-F", "-c", file)

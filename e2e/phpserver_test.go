@@ -52,9 +52,9 @@ func (s *phpSite) php(args ...string) *exec.Cmd {
 }
 
 // serve starts PHP's own web server, and returns a client for it.
-func (s *phpSite) serve() webtest.Client {
+func (s *phpSite) serve(options ...string) webtest.Client {
 	address := proctest.FreeAddress()
-	cmd := s.php("-S", address)
+	cmd := s.php(append(options, "-S", address)...)
 	cmd.Env = append(os.Environ(), "PHP_CLI_SERVER_WORKERS=4")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	proctest.Launch(s.t, cmd)
@@ -78,4 +78,9 @@ func (s *phpSite) read(name string) string {
 		check(s.t, err)
 	}
 	return string(content)
+}
+
+// lines returns the lines of a file in dir.
+func (s *phpSite) lines(name string) []string {
+	return strings.FieldsFunc(s.read(name), func(r rune) bool { return r == '\n' })
 }

@@ -131,3 +131,18 @@ func TestBadConfig(t *testing.T) {
 		}
 	}
 }
+
+func TestCloudFrontsAddressAlwaysEndsInAPort(t *testing.T) {
+	resolver, err := clientip.New(clientip.Config{Hops: 1, Header: "CloudFront-Viewer-Address"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for value, want := range map[string]string{
+		"2001:db8:1:2:a:b:c:d:46532": "2001:db8:1:2:a:b:c:d", "2001:db8::1:443": "2001:db8::1", "[2001:db8::1]:443": "2001:db8::1", "192.0.2.7:46532": "192.0.2.7",
+	} {
+		r := &http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{"Cloudfront-Viewer-Address": {value}}}
+		if got := resolver.IP(r).String(); got != want {
+			t.Errorf("%s is %s", value, got)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package credential_test
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/xml"
 	"io"
 	"net/http"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/wire"
@@ -45,16 +47,62 @@ func FuzzLoginBodies(f *testing.F) {
 		{"application/json", "", `{"UserName":12,"password":"x","uſername":null}`},
 		{"application/a+json", "", `{"user":{"name":"mara","code":123456},"other":[{"name":"decoy"}]}`},
 		{"text/plain", "", ` {"passwore":"x"}`},
+		{urlencoded + "; charset=latin1", goodForm, "a=b"},
+		{"", "username=mara&password=x;y", ""},
+		{"text/xml", "", call("a", "<string>mara</string>", "x&amp;", "<array><data><value>1</value></data></array>")},
+		{"text/xml", "", `<?xml version="1.0"?>` + call("a", "<![CDATA[mara]]>", " x ")},
 	} {
 		f.Add(s.contentType, s.query, s.body)
 	}
 	f.Fuzz(func(t *testing.T, contentType, query, body string) {
 		s := sent{contentType, query, body}
-		for _, login := range []credential.Fields{form, inJSON, nested} {
+		for _, login := range []credential.Fields{form, inJSON, nested, inQuery, oneUser} {
 			checkRead(t, s, login)
 			checkUnguarded(t, s, login)
 		}
+		checkCall(t, s)
 	})
+}
+
+var (
+	inQuery = fields("query:username", "query:password")
+	oneUser = fields("fixed:owner", "form:password")
+)
+
+// checkCall compares our reading of XML-RPC with that of a parser which, like
+// WordPress's, takes every value outside an array or a struct for a parameter.
+func checkCall(t *testing.T, s sent) {
+	user, secret, refusal := credential.NewRequest(s.request(http.MethodPost)).Read(inCall)
+	if refusal != nil {
+		return
+	}
+	decoder := xml.NewDecoder(strings.NewReader(s.body))
+	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	var params []string
+	text, depth := "", 0
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		switch token := token.(type) {
+		case xml.StartElement:
+			if text = ""; token.Name.Local == "data" || token.Name.Local == "struct" {
+				depth++
+			}
+		case xml.CharData:
+			text += string(token)
+		case xml.EndElement:
+			name := token.Name.Local
+			if name == "data" || name == "struct" {
+				depth--
+			}
+			isStructure := slices.Contains([]string{"methodCall", "methodName", "params", "param", "array"}, name)
+			if depth == 0 && !isStructure && (name != "value" || strings.TrimSpace(text) != "") {
+				params = append(params, text)
+			}
+			text = ""
+		}
+	}
+	if joined := wire.Read([]byte(secret)); len(params) < 2 || params[0] != user || params[1] != string(joined.Bytes()) {
+		t.Errorf("we read %q and %q, and a lenient parser %q", user, secret, params)
+	}
 }
 
 // checkRead sees that the app finds what we found in a login that is forwarded.
@@ -73,6 +121,9 @@ func checkRead(t *testing.T, s sent, login credential.Fields) {
 	joined := wire.Read([]byte(secret))
 	for src, ours := range map[credential.Source]string{login.User: user, login.Secrets[0]: string(joined.Bytes())} {
 		theirs := s.readings(src.Name)
+		if src.Kind == credential.Fixed {
+			theirs = []string{src.Name}
+		}
 		if len(theirs) == 0 || slices.ContainsFunc(theirs, func(v string) bool { return v != ours }) {
 			t.Errorf("%v: we read %q, and the standard library %q", src, ours, theirs)
 		}
@@ -87,6 +138,15 @@ func checkUnguarded(t *testing.T, s sent, login credential.Fields) {
 	if credential.NewRequest(s.request(http.MethodPut)).Screen(login, nil) == nil {
 		if theirs := s.readings(secret.Name); len(theirs) > 0 {
 			t.Errorf("%v: another method passes with %q", secret, theirs)
+		}
+	}
+	// The same for a body that is too large to hold, and that arrives byte by byte.
+	streamed := s.request(http.MethodPost)
+	streamed.ContentLength, streamed.Body = credential.MaxBody+1, io.NopCloser(iotest.OneByteReader(strings.NewReader(s.body)))
+	if credential.NewRequest(streamed).Exclude(login, func(*credential.Error) bool { return true }) {
+		passed, _ := io.ReadAll(streamed.Body) // what has passed is what matters
+		if theirs := (sent{s.contentType, s.query, string(passed)}).readings(secret.Name); slices.ContainsFunc(theirs, withAnX.MatchString) {
+			t.Errorf("%v: a stream passes with %q", secret, theirs)
 		}
 	}
 	login.When = []credential.Condition{{Source: secret, Pattern: withAnX}}

@@ -251,7 +251,8 @@ func TestStoppingGivesUpOnAnAppThatHangs(t *testing.T) {
 	f.sendAndHangUp("username=mara&password=right")
 	webtest.Eventually(t, "the check", func() bool { return a.checks.Load() == 1 })
 	f.stop()
-	f.wantCounted(1)
+	f.wantCounted(0)
+	f.wantAgainstMara(1)
 }
 
 func TestSecretsThatAreNotUTF8AreNoRepeats(t *testing.T) {

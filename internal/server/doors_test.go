@@ -159,9 +159,9 @@ func TestVerify(t *testing.T) {
 		event                 string
 	}{
 		{"mara", "401", 401, 1, 0, "login_failed"},
-		{"mara", "200", 200, 1, 1, "login_canceled"},
-		{"mara", "403", 200, 1, 1, "login_canceled"},
-		{"mara", "503", 503, 1, 0, "login_canceled"},
+		{"mara", "200", 200, 1, 1, "login_inconclusive"},
+		{"mara", "403", 200, 1, 1, "login_inconclusive"},
+		{"mara", "503", 503, 1, 0, "login_inconclusive"},
 		{"eve", "200", 200, 1, 1, "login_succeeded"},
 		{"eve", "200", 200, 0, 1, "login_canceled"},
 	} {

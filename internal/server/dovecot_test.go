@@ -34,6 +34,9 @@ func TestDovecotsCalls(t *testing.T) {
 				}
 			}
 			f.wantCounted(c.counted)
+			if name == "an internal failure" {
+				f.wantAgainstMara(1)
+			}
 		})
 	}
 

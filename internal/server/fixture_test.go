@@ -128,6 +128,25 @@ func (f *fixture) wantCounted(want int) {
 	}
 }
 
+// held returns the failures that a rule holds against a name.
+func (f *fixture) held(rule, user string) (failures int) {
+	page, err := f.guard("login").Entries(f.t.Context(), slowdoor.Query{All: true, Rule: rule, User: user})
+	if err != nil {
+		f.t.Error(err)
+	}
+	for _, e := range page.Entries {
+		failures += e.Failures
+	}
+	return failures
+}
+
+func (f *fixture) wantAgainstMara(want int) {
+	f.t.Helper()
+	if got := f.held("user", "mara"); got != want {
+		f.t.Errorf("%d failures are held against the name, want %d", got, want)
+	}
+}
+
 func fromBot(n int) string { return fmt.Sprintf("X-Forwarded-For: 198.18.%d.1", n) }
 
 // An app takes every request for a login, and answers as the password says.

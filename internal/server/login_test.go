@@ -94,17 +94,18 @@ func TestOutcomes(t *testing.T) {
 	tests := []struct {
 		path, password, header string
 		status, failures       int
+		inconclusive           int
 		trusted                bool
 	}{
 		{password: "right", status: 302, trusted: true},
 		{password: "wrong", status: 200, failures: 1},
 		{password: "no-cookie", status: 302, failures: 1},
 		{password: "deleted-cookie", status: 302, failures: 1},
-		{password: "status500", status: 500, failures: 1},
-		{password: "crash", status: 502, failures: 1},
+		{password: "status500", status: 500, inconclusive: 1},
+		{password: "crash", status: 502, inconclusive: 1},
 		{password: "status403", status: 403},
-		{password: "status502", status: 502},
-		{password: "status504", status: 504},
+		{password: "status502", status: 502, inconclusive: 1},
+		{password: "status504", status: 504, inconclusive: 1},
 		{password: "first-factor", status: 302},
 		{password: "right", path: "/../login", status: 302},
 		{password: "someone else's session", header: "Cookie: a=b;  session=eve", status: 200, failures: 1},
@@ -122,6 +123,7 @@ func TestOutcomes(t *testing.T) {
 				t.Errorf("got %d %v", got.Status, got.Header)
 			}
 			f.wantCounted(tt.failures)
+			f.wantAgainstMara(tt.failures + tt.inconclusive)
 		})
 	}
 }
@@ -138,15 +140,17 @@ func TestNothingCountsWhileTheAppIsDown(t *testing.T) {
 		t.Errorf("a browser got %d %s", got.Status, got.Body)
 	}
 	f.wantCounted(0)
+	f.wantAgainstMara(0)
 }
 
-func TestNoAnswerIsAFailure(t *testing.T) {
+func TestNoAnswerCountsAgainstTheName(t *testing.T) {
 	t.Parallel() // it takes the shortest reservation, five seconds
 	f := start(t, "guards: {login: {rules: {user_ip: {window: 1s}}}}\n"+formLogin, &app{gate: make(chan struct{})})
 	if got := f.logIn("mara", "right").Status; got != 504 {
 		t.Errorf("got %d, want 504", got)
 	}
-	f.wantCounted(1)
+	f.wantCounted(0)
+	f.wantAgainstMara(1)
 }
 
 func TestRefusalsRevealNothing(t *testing.T) {
@@ -204,7 +208,7 @@ func TestAmbiguousLoginsAreNotForwarded(t *testing.T) {
 }
 
 func TestOddNamesAreCountedAndLoggedAsText(t *testing.T) {
-	f := start(t, behindProxy+formLogin, &app{})
+	f := start(t, behindProxy+formLogin+"    names: (?s).*", &app{})
 	for i, name := range []string{"a\x00b", "\xff\xfe", "c\nlevel=ERROR", strings.Repeat("d", 10_000)} {
 		got := webtest.Statuses(6, func(n int) webtest.Response { return f.logIn(name, "hunter"+strconv.Itoa(n), fromBot(i)) })
 		if want := map[int]int{200: 5, 429: 1}; !maps.Equal(got, want) {

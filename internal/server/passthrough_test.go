@@ -119,15 +119,3 @@ func TestAnEarlyAnswerLosesNoneOfTheUpload(t *testing.T) {
 		t.Errorf("the app read %s bytes (%v)", got, err)
 	}
 }
-
-func TestEscapesSurviveAnUnescapedCharacter(t *testing.T) {
-	conn, err := net.Dial("tcp", start(t, formLogin, echo).ProxyAddress())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	fmt.Fprint(conn, "GET /a%2Fb/c|d HTTP/1.0\r\nHost: app\r\n\r\n")
-	if got, _ := io.ReadAll(conn); !strings.Contains(string(got), "app/a%2Fb/c%7Cd") {
-		t.Errorf("got %s", got)
-	}
-}

@@ -18,6 +18,7 @@ type Settings struct {
 	APIListen   string                  `json:"api_listen"`
 	Store       string                  `json:"store"`
 	Logins      []Login                 `json:"logins"`
+	Closed      []Closed                `json:"closed"`
 	Limits      []Limit                 `json:"limits"`
 	ForwardAuth ForwardAuth             `json:"forward_auth"`
 	Guards      map[string]CheckedGuard `json:"guards"`
@@ -31,21 +32,14 @@ type Settings struct {
 // untrusted ones together.
 type CheckedGuard struct {
 	Guard
-	WorstCase map[string]WorstCase `json:"worst_case"`
+	WorstCase       map[string]WorstCase `json:"worst_case"`
+	NamesPerAccount int                  `json:"names_per_account"`
 }
 
 // ForwardAuth says whose address locks that endpoint applies, and on which routes.
 type ForwardAuth struct {
 	Guards []string `json:"guards"`
 	Locks  []string `json:"locks"`
-}
-
-// A Login is a route that a guard stands in front of.
-type Login struct {
-	Match   []string `json:"match"`
-	Guard   string   `json:"guard"`
-	User    string   `json:"user,omitempty"`
-	Secrets []string `json:"secret"`
 }
 
 // A Limit is one budget, with all its routes.
@@ -66,15 +60,12 @@ type Limit struct {
 // New summarises settings that [config.Load] has accepted.
 func New(cfg *config.Config) (*Settings, error) {
 	s := &Settings{
-		APIListen: cfg.APIListen, Store: cfg.Store.Name, Logins: []Login{}, Limits: []Limit{}, Guards: map[string]CheckedGuard{},
+		APIListen: cfg.APIListen, Store: cfg.Store.Name, Logins: []Login{}, Closed: []Closed{}, Limits: []Limit{}, Guards: map[string]CheckedGuard{},
 		ForwardAuth: ForwardAuth{Guards: cfg.ForwardAuth.Guards, Locks: texts(cfg.ForwardAuth.Locks)},
 		Warnings:    append([]string{}, cfg.Warnings...), cfg: cfg, policies: map[string]*slowdoor.Policy{},
 	}
 	if cfg.Upstream != nil {
 		s.Listen, s.Upstream = cfg.Listen, cfg.Upstream.String()
-	}
-	for _, l := range cfg.Logins {
-		s.Logins = append(s.Logins, newLogin(l))
 	}
 	for _, l := range cfg.Limits {
 		c := l.Config
@@ -90,18 +81,21 @@ func New(cfg *config.Config) (*Settings, error) {
 			return nil, err
 		}
 		s.policies[name] = guard.Policy()
-		s.Guards[name] = CheckedGuard{NewGuard(c, s.policies[name], cfg.Store.Kind), worstCases(c, s.policies[name])}
+		names := max(1, cfg.NamesPerAccount[name])
+		s.Guards[name] = CheckedGuard{NewGuard(c, s.policies[name], cfg.Store.Kind), worstCases(c, s.policies[name]), names}
 		s.Warnings = append(s.Warnings, brokenPromises(c, s.policies[name], cfg.Store)...)
 		guard.Close()
+	}
+	for _, l := range cfg.Logins {
+		s.Logins = append(s.Logins, s.newLogin(l))
+	}
+	for _, c := range cfg.Closed {
+		s.Closed = append(s.Closed, Closed{c.Name, texts(c.Match)})
 	}
 	if cfg.Store.Kind == config.Memory {
 		s.Warnings = append(s.Warnings, "the store is memory, so every restart and every replica gives guessers a fresh budget")
 	}
 	return s, nil
-}
-
-func newLogin(l gate.Login) Login {
-	return Login{Match: texts(l.Match), Guard: l.Guard, User: l.Fields.User.String(), Secrets: texts(l.Fields.Secrets)}
 }
 
 func texts[T any](values []T) []string {

@@ -32,14 +32,15 @@ func (s *Settings) WriteText(out io.Writer) error {
 	fmt.Fprintf(w, "\nForward auth, if a front proxy asks\n")
 	row(w, "the client is", describeClient(s.cfg.ForwardAuthIP))
 	row(w, "address locks", when(len(s.ForwardAuth.Locks) > 0, "those of "+join(s.ForwardAuth.Guards, " and ")+", on "+join(s.ForwardAuth.Locks, ", ")))
-	for _, l := range s.cfg.Logins {
-		writeLogin(w, l)
-	}
+	s.writeDoors(w)
 	for _, l := range s.cfg.Limits {
 		writeLimit(w, l, s.Upstream != "")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.policies)) {
 		writeGuard(w, s.cfg.Guards[name], s.policies[name])
+		if names := s.Guards[name].NamesPerAccount; names > 1 {
+			fmt.Fprintf(w, "  An account has %d names, so the rules by user have been divided among them.\n", names)
+		}
 	}
 	for _, warning := range s.Warnings {
 		fmt.Fprintf(w, "\nWarning: %s.\n", warning)
@@ -76,49 +77,6 @@ func describeClient(c clientip.Config) string {
 		return fmt.Sprintf("%s from the end of %s", count(c.Hops, "hop"), header)
 	}
 	return "the TCP peer"
-}
-
-func writeLogin(w io.Writer, l gate.Login) {
-	fmt.Fprintf(w, "\nLogin %s, under the guard %s\n", join(l.Match, ", "), l.Guard)
-	for _, c := range l.Fields.When {
-		row(w, "only when", fmt.Sprintf("%v matches %v", c.Source, c.Pattern))
-	}
-	row(w, "user", l.Fields.User.String())
-	row(w, "secret", join(l.Fields.Secrets, " and "))
-	row(w, "drops cookies", join(l.DropCookies, ", "))
-	tests := func(name string, tests gate.Tests) {
-		for _, t := range tests {
-			row(w, name, describeTest(t))
-		}
-	}
-	tests("no verdict if", l.Neutral)
-	tests("pending if", l.Pending)
-	tests("failure if", l.Failure)
-	tests("success if", l.Success)
-	if v := l.Verify; v != nil {
-		row(w, "asks first", "GET "+v.Target.String()+when(len(v.User) > 0, ", which must name the user in "+join(v.User, " or ")))
-	}
-	row(w, "begins session", l.Session)
-	if l.Refusal != nil {
-		row(w, "refuses with", fmt.Sprintf("%d and %s", l.Refusal.Status, count(len(l.Refusal.Body), "byte")))
-	}
-}
-
-func describeTest(t gate.Test) string {
-	var parts []string
-	add := func(lead, values string) {
-		if values != "" {
-			parts = append(parts, lead+" "+values)
-		}
-	}
-	add("the status is", join(t.Status, " or "))
-	add("it sets the cookie", join(t.Cookie, " or "))
-	add("it redirects to", join(t.Location, " or "))
-	for _, name := range slices.Sorted(maps.Keys(t.Header)) {
-		add("its "+name+" is", t.Header[name].String())
-	}
-	add("its body has", join(t.Body, " or "))
-	return strings.Join(parts, ", and ")
 }
 
 var whose = map[gate.Key]string{

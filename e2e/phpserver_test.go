@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,6 +33,8 @@ func copyPHPApp(t *testing.T, name string) *phpSite {
 	dir := t.TempDir()
 	s := &phpSite{t: t, root: filepath.Join(dir, "www"), dir: dir}
 	run(t, exec.Command("cp", "-RL", unpackedRoot(t, name), s.root))
+	// So that a test which knows only the site's address can follow a mailed link.
+	check(t, os.Symlink("../mail", filepath.Join(s.root, "sent-mail.txt")))
 	return s
 }
 
@@ -83,4 +86,12 @@ func (s *phpSite) read(name string) string {
 // lines returns the lines of a file in dir.
 func (s *phpSite) lines(name string) []string {
 	return strings.FieldsFunc(s.read(name), func(r rune) bool { return r == '\n' })
+}
+
+// checked returns a function that counts the passwords compared for an account,
+// by the lines that the site's witness has written to the file "checked".
+func (s *phpSite) checked(account string) func() int {
+	return func() int {
+		return len(slices.DeleteFunc(s.lines("checked"), func(line string) bool { return line != account }))
+	}
 }

@@ -73,6 +73,7 @@ func TestGitea(t *testing.T) {
 		"linking":            testLinking,
 		"OAuth applications": testOAuthApplications,
 		"dry run":            testDryRun,
+		"drill":              testDrillCommand,
 		"learn":              testLearning,
 		"ways past a lock":   testWaysPastALock,
 	} {

@@ -1,5 +1,9 @@
-// Package drill is a short, fixed self-test of a login of one's own. It makes up
-// every name and password, so it can lock no real account and guess nothing.
+// Package drill has two fixed self-tests of a login of one's own. Neither can guess
+// a password.
+//
+// [Run] makes up every name and password, and sees whether guessing is stopped.
+// [Account.Run] locks a test account, and sees whether its right password still
+// gets in at any door, in any disguise.
 package drill
 
 import (

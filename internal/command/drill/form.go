@@ -10,6 +10,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"slices"
+	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
@@ -20,6 +21,7 @@ type form struct {
 	action         *url.URL
 	user, password string     // the fields' names
 	hidden         url.Values // such as a CSRF token
+	all            fields     // as a browser would send them if nothing were typed
 }
 
 func attribute(n *html.Node, name string) string {
@@ -62,7 +64,11 @@ func (d *drill) newSession(ctx context.Context) error {
 func readForm(element *html.Node, page *url.URL) form {
 	f := form{hidden: url.Values{}}
 	f.action, _ = page.Parse(attribute(element, "action")) // newSession rejects nil
+	pressed := false
 	for n := range element.Descendants() {
+		if control, isButton, ok := readControl(n); ok && (!isButton || !pressed) {
+			f.all, pressed = append(f.all, control), pressed || isButton
+		}
 		switch name, kind := attribute(n, "name"), attribute(n, "type"); {
 		case n.DataAtom != atom.Input || name == "":
 		case kind == "hidden":
@@ -74,6 +80,31 @@ func readForm(element *html.Node, page *url.URL) form {
 		}
 	}
 	return f
+}
+
+func hasAttribute(n *html.Node, name string) bool {
+	return slices.ContainsFunc(n.Attr, func(a html.Attribute) bool { return a.Key == name })
+}
+
+// readControl returns the field that an element adds to its form, if any.
+func readControl(n *html.Node) (f field, isButton, ok bool) {
+	f = field{name: attribute(n, "name"), value: attribute(n, "value")}
+	switch kind := strings.ToLower(attribute(n, "type")); {
+	case f.name == "", kind == "button", kind == "reset", kind == "file":
+		return f, false, false
+	case n.DataAtom == atom.Button, n.DataAtom == atom.Input && kind == "submit":
+		return f, true, true
+	case kind == "checkbox", kind == "radio":
+		return f, false, hasAttribute(n, "checked")
+	case n.DataAtom == atom.Select:
+		for option := range n.Descendants() {
+			if option.DataAtom == atom.Option && (!ok || hasAttribute(option, "selected")) {
+				f.value, ok = attribute(option, "value"), true
+			}
+		}
+		return f, false, ok
+	}
+	return f, false, n.DataAtom == atom.Input
 }
 
 // checkRedirect follows a few on the way to the form, and never to another host.

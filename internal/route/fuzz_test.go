@@ -19,6 +19,7 @@ func FuzzPaths(f *testing.F) {
 		"/%20../a/../sign-in", "/%252e%2Fa/../sign-in",
 	} {
 		f.Add(target, "POST /{org}/wp-login.php")
+		f.Add(target, "POST /{dirs...}/wp-login.php")
 		f.Add(target, "* /a%20b/{rest...}")
 	}
 	apps := map[string]*http.ServeMux{}

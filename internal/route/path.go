@@ -7,7 +7,7 @@ import (
 )
 
 // A Path is the lists of segments that different apps make of a request's path.
-// A list may be cut one past maxDepth, since nothing further decides a match.
+// A list may be cut one past maxDepth, since no pattern is longer.
 type Path [][]string
 
 const (

@@ -16,13 +16,14 @@ import (
 )
 
 // A Pattern is a method and a path. The method * is any method, the segment
-// {name} is any one segment, a last {name...} is any number of them, and the
-// path / is every path.
+// {name} is any one segment, a first or last {name...} is any number of them,
+// and the path / is every path.
 type Pattern struct {
 	method, path string
 	written      []string // the segments as configured
 	segments     []string // and as compared
 	open         bool     // any further segments may follow
+	anywhere     bool     // any directories may come first
 }
 
 var syntax = regexp.MustCompile(`^\s*(\*|[A-Za-z-]+)\s+(/\S*)\s*$`)
@@ -37,12 +38,15 @@ func Parse(s string) (Pattern, error) {
 	if strings.ContainsAny(p.path, "?#*;") {
 		return Pattern{}, errors.New("has a query, a parameter or a * in its path")
 	}
-	if last := p.written[len(p.written)-1]; p.path == "/" || isWildcard(last) && strings.HasSuffix(last, "...}") {
+	if last := p.written[len(p.written)-1]; p.path == "/" || isEllipsis(last) {
 		p.open, p.written = true, p.written[:len(p.written)-1]
+	}
+	if len(p.written) > 2 && isEllipsis(p.written[1]) {
+		p.anywhere, p.written = true, slices.Delete(p.written, 1, 2)
 	}
 	for i, seg := range p.written {
 		if strings.ContainsAny(seg, "{}") && (!isWildcard(seg) || strings.Contains(seg, "...")) {
-			return Pattern{}, errors.New("has a {name} that is not one whole segment, or a {name...} that is not last")
+			return Pattern{}, errors.New("has a {name} that is not one whole segment, or a {name...} that is neither first nor last")
 		}
 		if p.written[i] = Unescape(seg); isDots(p.written[i]) {
 			return Pattern{}, errors.New("has . or .. in its path")
@@ -63,6 +67,8 @@ func Parse(s string) (Pattern, error) {
 
 func isWildcard(seg string) bool { return len(seg) > 2 && seg[0] == '{' && seg[len(seg)-1] == '}' }
 
+func isEllipsis(seg string) bool { return isWildcard(seg) && strings.HasSuffix(seg, "...}") }
+
 func (p Pattern) String() string { return p.method + " " + p.path }
 
 // HasMethod reports whether the pattern covers a method. GET covers HEAD.
@@ -73,7 +79,19 @@ func (p Pattern) HasMethod(method string) bool {
 
 // HasPath reports whether an app might take the path for the pattern's.
 func (p Pattern) HasPath(path Path) bool {
+	if p.anywhere {
+		return slices.ContainsFunc(path, p.fitsAnywhere)
+	}
 	return slices.ContainsFunc(path, p.fits)
+}
+
+func (p Pattern) fitsAnywhere(got []string) bool {
+	for dirs := range len(got) + 1 {
+		if p.fits(got[dirs:]) {
+			return true
+		}
+	}
+	return len(got) > maxDepth // the reading may have been cut before the part that fits
 }
 
 func (p Pattern) fits(got []string) bool {
@@ -102,18 +120,38 @@ func (p Pattern) IsExactly(r *http.Request) bool {
 		return false
 	}
 	got := strings.Split(RawPath(r.URL), "/")
-	if p.open && len(got) >= len(p.written) {
-		if len(p.segments) > 0 && slices.ContainsFunc(got, func(seg string) bool { return strings.Contains(Unescape(seg), "..") }) {
+	if p.anywhere && len(got) > maxDepth {
+		return false
+	}
+	for !p.spells(got) {
+		// What follows a PHP script is that script's argument, so a script is no directory.
+		if !p.anywhere || len(got) < 2 || !isPlainName(got[1]) || strings.Contains(simplify(got[1]), ".php") {
 			return false
 		}
-		got = got[:len(p.written)]
+		got[1] = got[0]
+		got = got[1:]
 	}
-	return slices.EqualFunc(p.written, got, func(want, got string) bool {
-		if plain := Unescape(got); isWildcard(want) {
-			return plain != "" && !isDots(plain) && !strings.ContainsAny(plain, `/\;%`)
+	return true
+}
+
+func isPlainName(seg string) bool {
+	plain := Unescape(seg)
+	return plain != "" && !isDots(plain) && !strings.ContainsAny(plain, `/\;%`)
+}
+
+func (p Pattern) spells(got []string) bool {
+	var whole []string
+	if p.open && len(got) >= len(p.written) {
+		got, whole = got[:len(p.written)], got
+	}
+	isSame := func(want, got string) bool {
+		if isWildcard(want) {
+			return isPlainName(got)
 		}
 		return got == want || got == url.PathEscape(want)
-	})
+	}
+	climbs := func(seg string) bool { return strings.Contains(Unescape(seg), "..") }
+	return slices.EqualFunc(p.written, got, isSame) && (len(p.segments) == 0 || !slices.ContainsFunc(whole, climbs))
 }
 
 // Any reports whether one of the patterns matches a method and a path.

@@ -40,6 +40,13 @@ func TestPaths(t *testing.T) {
 		},
 		{"POST /wp-login.php", []string{"/wp-login.php"}, []string{"/wp-login.php/x/y"}, []string{"/wp-login"}},
 		{"* /api/{rest...}", []string{"/api", "/api/", "/api/a/b"}, []string{"/API/a", "/x/../api/a", "/api/../x"}, []string{"/", "/apis/a"}},
+		{
+			"POST /{dirs...}/lib/rpc.php",
+			[]string{"/lib/rpc.php", "/wiki/lib/rpc.php", "/a/v1.2/lib/lib/rpc.php"},
+			[]string{"/a//lib/rpc.php", "/a/lib/rpc.php/x", "/index.php/lib/rpc.php", "/a/../lib/x/../RPC.php", deepest + "/%62/lib/rpc.php"},
+			[]string{"/", "/rpc.php", "/lib/a/rpc.php", "/mylib/rpc.php"},
+		},
+		{"* /{dirs...}/setup/{rest...}", []string{"/setup", "/a/setup/b/c"}, []string{"/a/setup/../b"}, []string{"/a/setups/b"}},
 		{"* /", []string{"/", "/a//b"}, nil, nil},
 		{"POST " + deepest, []string{deepest}, []string{deepest + "/b/.."}, []string{deepest + "/%62", deepest + "/b/c/.."}},
 	}
@@ -80,7 +87,7 @@ func TestMethods(t *testing.T) {
 }
 
 func TestBadPatterns(t *testing.T) {
-	for _, s := range []string{"", "/login", "POST", "POST login", "POST /a b", "POST /a?b=c", "POST /a/*", "POST /{a", "POST /{a...}/b", "POST /a/../b", "POST /%20/a", "POST /%00a", "POST /a" + deepest} {
+	for _, s := range []string{"", "/login", "POST", "POST login", "POST /a b", "POST /a?b=c", "POST /a/*", "POST /{a", "POST /a/{b...}/c", "POST /{a...}/{b...}/c", "POST /a/../b", "POST /%20/a", "POST /%00a", "POST /a" + deepest} {
 		if _, err := route.Parse(s); err == nil {
 			t.Errorf("%q was accepted", s)
 		}

@@ -48,3 +48,13 @@ func (r *reader) closedRoute(n *node) (c gate.Closed) {
 	}
 	return c
 }
+
+// signedCookies reads the file's patterns for cookies to sign, and the app's.
+func (r *reader) signedCookies(lists ...*node) (patterns []string) {
+	for _, list := range lists {
+		if list != nil && list.kind != empty {
+			patterns = append(patterns, each(r, r.text)(list)...)
+		}
+	}
+	return patterns
+}

@@ -148,6 +148,7 @@ func (r *reader) config(root *node) *Config {
 		"logins":           ignore,
 		"closed":           ignore,
 		"open":             ignore,
+		"sign_cookies":     ignore,
 		"limits":           ignore,
 		"forward_auth":     ignore,
 	})
@@ -166,6 +167,7 @@ func (r *reader) config(root *node) *Config {
 	// The file's own logins come first, so they can replace the app's.
 	cfg.Logins = r.logins(cfg.Guards, refusal, root.get("logins"), app.get("logins"))
 	cfg.Closed = r.closed(root.get("closed"), app.get("closed"), root.get("open"))
+	cfg.SignCookies = r.signedCookies(root.get("sign_cookies"), app.get("sign_cookies"))
 	cfg.Limits = r.limits(root.get("limits"), app.get("limits"), shared)
 	cfg.MaxKeys = cmp.Or(shared.maxKeys, defaultMaxKeys)
 	r.forwardAuth(root.get("forward_auth"), cfg)

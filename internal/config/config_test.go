@@ -100,6 +100,7 @@ func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 		{input("notices: {mail: {server: 'smtp://me:hunter2@a', from: a@b}}"), "slowdoor.yaml:1: notices.mail.server: has a password", "SMTP_PASSWORD"},
 		{input("breach: {on_breached: refuse}"), "slowdoor.yaml:1: breach: needs either api or file", "api: true"},
 		{input("tls: {}"), "slowdoor.yaml:1: tls: failed to find any PEM data", "cert_file"},
+		{input(login + "  when: {basic: {not: [a, 'b)|(c']}}"), "slowdoor.yaml:5: logins[0].when.basic.not[1]: ", "regular expression"},
 		{input(login + "  names: 'a)|(b'"), "slowdoor.yaml:5: logins[0].names: ", "regular expression"},
 		{input(login + "  secret: json:p"), "slowdoor.yaml:5: logins[0].secret: one body", "list both"},
 		{input(login + "  secret: xmlrpc:2"), "slowdoor.yaml:5: logins[0].secret: one body", "of its own"},

@@ -175,13 +175,34 @@ func (r *reader) conditions(n *node) []credential.Condition {
 		if source.Kind == credential.Fixed || source.Kind == credential.Header && source.Name == "Transfer-Encoding" {
 			r.fail(item, "test a field or another header", "is the same for every request")
 		}
-		pattern, err := regexp.Compile(r.text(item))
-		if err != nil {
-			r.fail(item, "write a regular expression in single quotes, such as '^password$', or . for any value", "%v", err)
+		c := credential.Condition{Source: source, Not: item.get("not") != nil}
+		if c.Not {
+			r.section(item, fields{"not": into(&c.Pattern, r.anyExpression)})
+		} else {
+			c.Pattern = r.anyExpression(item)
 		}
-		conditions = append(conditions, credential.Condition{Source: source, Pattern: pattern})
+		conditions = append(conditions, c)
 	}
 	return conditions
+}
+
+// anyExpression reads a regular expression, or a list of which any may match.
+func (r *reader) anyExpression(n *node) *regexp.Regexp {
+	texts := each(r, func(n *node) string {
+		if _, err := regexp.Compile(r.text(n)); err != nil {
+			r.fail(n, "write a regular expression in single quotes, such as '^password$', or . for any value", "%v", err)
+		}
+		return r.text(n)
+	})(n)
+	text := strings.Join(texts, ")|(?:")
+	if len(texts) > 1 {
+		text = "(?:" + text + ")"
+	}
+	pattern, err := regexp.Compile(text)
+	if err != nil || len(texts) == 0 {
+		r.fail(n, "give one or more regular expressions", "cannot be read as one expression")
+	}
+	return pattern
 }
 
 func (r *reader) verify(n *node) *gate.Verify {

@@ -15,7 +15,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/route"
 )
 
-// MaxBody is the largest body that a login may have.
+// MaxBody is the largest body that a login may have. An XML-RPC call may be larger,
+// if its credentials end within this size.
 const MaxBody = 64 << 10
 
 var errTooLarge = &Error{http.StatusRequestEntityTooLarge, "The login's body is larger than 64 KiB."}
@@ -36,16 +37,11 @@ func (r *Request) bufferBody() *Error {
 	case length > MaxBody:
 		return errTooLarge
 	}
-	original := r.http.Body
-	var err error
-	r.body, err = io.ReadAll(io.LimitReader(original, MaxBody+1))
-	r.http.Body = io.NopCloser(io.MultiReader(bytes.NewReader(r.body), original))
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &Error{http.StatusRequestTimeout, "The login's body took too long to arrive."}
-	case err != nil:
-		return badRequest("The login's body is cut short.")
-	case len(r.body) > MaxBody:
+	var err *Error
+	if r.body, err = r.peek(); err != nil {
+		return err
+	}
+	if len(r.body) > MaxBody {
 		return errTooLarge
 	}
 	// From here on, forwarding needs nothing more from the client.
@@ -53,6 +49,20 @@ func (r *Request) bufferBody() *Error {
 	r.http.ContentLength, r.http.TransferEncoding, r.http.Trailer = int64(len(r.body)), nil, nil
 	r.http.Header.Del("Expect")
 	return nil
+}
+
+// peek returns the body up to one byte past [MaxBody], and leaves it to be read again.
+func (r *Request) peek() ([]byte, *Error) {
+	original := r.http.Body
+	start, err := io.ReadAll(io.LimitReader(original, MaxBody+1))
+	r.http.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), original))
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return start, &Error{http.StatusRequestTimeout, "The login's body took too long to arrive."}
+	case err != nil:
+		return start, badRequest("The login's body is cut short.")
+	}
+	return start, nil
 }
 
 // A document is a parsed body or query.
@@ -145,6 +155,10 @@ func (r *Request) parseAs(kind Kind) (document, *Error) {
 		return nil, err
 	}
 	body, err := r.Body()
+	isStart := err == errTooLarge && kind == XMLRPC
+	if isStart {
+		body, err = r.peek()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +167,7 @@ func (r *Request) parseAs(kind Kind) (document, *Error) {
 	}
 	switch {
 	case kind == XMLRPC:
-		return parseCall(body)
+		return parseCall(body, isStart)
 	case kind == JSON && t.isJSON():
 		return parseJSON(body)
 	case kind == JSON:

@@ -112,14 +112,24 @@ func DropCookies(h http.Header, patterns []string) {
 	if len(patterns) == 0 {
 		return
 	}
-	kept := slices.DeleteFunc(cookiePairs(h), func(pair string) bool {
+	ReplaceCookies(h, patterns, func(string) string { return "" })
+}
+
+// ReplaceCookies is [DropCookies], but puts what replace returns, if anything, in the
+// place of each name=value that it removes.
+func ReplaceCookies(h http.Header, patterns []string, replace func(pair string) string) {
+	var kept []string
+	for _, pair := range cookiePairs(h) {
 		for name := range cookiesIn(pair) {
 			if Drops(patterns, name) {
-				return true
+				pair = replace(pair)
+				break
 			}
 		}
-		return false
-	})
+		if pair != "" {
+			kept = append(kept, pair)
+		}
+	}
 	h.Del("Cookie")
 	if len(kept) > 0 {
 		h.Set("Cookie", strings.Join(kept, "; "))

@@ -105,7 +105,7 @@ func (r *Request) holds(c Condition, f Fields) (_ bool, err *Error) {
 		// Servers take BLOG.:80 for blog.
 		alternative = strings.ToLower(strings.TrimRight((&url.URL{Host: value}).Hostname(), "."))
 	}
-	return c.Pattern.MatchString(value) || c.Pattern.MatchString(alternative), nil
+	return c.HoldsFor(value, alternative), nil
 }
 
 // Read returns the login's user, and all its secrets as one string. For a

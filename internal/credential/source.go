@@ -7,6 +7,7 @@ package credential
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -87,6 +88,19 @@ func (s Source) String() string {
 type Condition struct {
 	Source  Source
 	Pattern *regexp.Regexp
+	Not     bool // it holds for the other requests instead
+}
+
+// HoldsFor takes the ways in which the source's value can be read.
+func (c Condition) HoldsFor(readings ...string) bool {
+	return slices.ContainsFunc(readings, c.Pattern.MatchString) != c.Not
+}
+
+func (c Condition) String() string {
+	if c.Not {
+		return fmt.Sprintf("%v does not match %v", c.Source, c.Pattern)
+	}
+	return fmt.Sprintf("%v matches %v", c.Source, c.Pattern)
 }
 
 // Fields say where a login keeps its credentials.

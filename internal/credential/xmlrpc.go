@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,6 +18,10 @@ const methodName = "method"
 type call struct {
 	method string
 	params []*element // each a value
+
+	// isStart is set for a call over [MaxBody], such as an upload. Only the
+	// parameters that end within that size are known.
+	isStart bool
 }
 
 // An element has either text or children.
@@ -54,13 +59,20 @@ var callGrammar = func() map[string]*regexp.Regexp {
 
 var errCall = badRequest("The login is not a plain XML-RPC call.")
 
-func parseCall(body []byte) (document, *Error) {
+func parseCall(body []byte, isStart bool) (document, *Error) {
+	if isStart {
+		end := bytes.LastIndex(body, []byte("</param>"))
+		if end < 0 {
+			return nil, errTooLarge
+		}
+		body = slices.Concat(body[:end], []byte("</param></params></methodCall>"))
+	}
 	root, err := parseXML(body)
 	if err != nil {
 		return nil, err
 	}
 	parts := root.children[0].children
-	c := &call{method: strings.TrimSpace(string(parts[0].text))}
+	c := &call{method: strings.TrimSpace(string(parts[0].text)), isStart: isStart}
 	if strings.Contains(strings.ToLower(c.method), "multicall") {
 		return nil, badRequest("An XML-RPC multicall is not accepted, since it can hold many guesses.")
 	}
@@ -139,12 +151,16 @@ func (c *call) param(number string) *element {
 	return nil
 }
 
-func (c *call) has(name string) bool { return name == methodName || c.param(name) != nil }
+func (c *call) has(name string) bool {
+	return name == methodName || c.param(name) != nil || c.isStart && parameterName.MatchString(name)
+}
 
 func (c *call) get(name string) (string, *Error) {
 	switch value := c.param(name); {
 	case name == methodName:
 		return c.method, nil
+	case value == nil && c.isStart:
+		return "", errTooLarge
 	case value == nil:
 		return "", missing("parameter " + name)
 	case len(value.children) == 0:
@@ -155,3 +171,47 @@ func (c *call) get(name string) (string, *Error) {
 		return "", badRequest("The parameter " + name + " must be a string.")
 	}
 }
+
+// WatchCall reports whether the request has been read as the start of a large call.
+// If so the rest is watched as it streams, and whoever forwards it must call this.
+func (r *Request) WatchCall(cutoff Cutoff) bool {
+	c, _ := r.parsed[XMLRPC].document.(*call)
+	if c == nil || !c.isStart {
+		return false
+	}
+	r.http.Body = &watchedBody{ReadCloser: r.http.Body, watcher: &callWatcher{}, cutoff: cutoff}
+	return true
+}
+
+// openingTags are those that a call has once each, at its start. WordPress goes by
+// the last methodName, and another parser might start its parameters anew.
+var openingTags = []string{"methodCall", "methodName", "params"}
+
+// A callWatcher finds one opening tag too many, in any case and under any prefix.
+// Nothing else that follows can change the method or the first parameters.
+type callWatcher struct {
+	inName bool
+	name   []byte // the start of it
+	seen   int
+}
+
+func (w *callWatcher) scan(chunk []byte) bool {
+	const longerThanAny = 16
+	for _, c := range chunk {
+		switch {
+		case c == '<' || c == ':' && w.inName:
+			w.inName, w.name = true, w.name[:0]
+		case !w.inName:
+		case c <= ' ' || c == '/' || c == '>':
+			w.inName = false
+			if slices.ContainsFunc(openingTags, func(tag string) bool { return strings.EqualFold(tag, string(w.name)) }) {
+				w.seen++
+			}
+		case len(w.name) < longerThanAny:
+			w.name = append(w.name, c)
+		}
+	}
+	return w.end()
+}
+
+func (w *callWatcher) end() bool { return w.seen > len(openingTags) }

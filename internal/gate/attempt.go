@@ -121,7 +121,7 @@ func (x *Exchange) awaitAnswer(a *attempt) {
 
 // timeOut runs if the app has not answered by the time the reservation would lapse.
 func (l *forwardedLogin) timeOut() {
-	if !l.reached.Load() || !l.DryRun && l.Fields.InBody() {
+	if !l.reached.Load() || !l.DryRun && l.Fields.InBody() && !l.x.streamsCall {
 		l.cancel(errNoAnswer)
 		return
 	}

@@ -24,6 +24,8 @@ type Exchange struct {
 	ask   Asker
 	login *forwardedLogin // nil unless the app's answer settles an attempt
 
+	streamsCall bool // the body is a large XML-RPC call, of which only the start has been read
+
 	// Why the request must not reach the app, and why it would not have but for a dry
 	// run. A large body can give a reason while it is already being forwarded.
 	rejection    atomic.Pointer[credential.Error]
@@ -70,6 +72,7 @@ func (x *Exchange) Finish(answer *Answer) error {
 			return err
 		}
 	}
+	x.gate.signCookies(answer.Header)
 
 	// The app's own headers on limits and CORS take the place of the gate's.
 	if x.limit != nil && answer.Header[web.LimitHeader] == nil {

@@ -35,6 +35,7 @@ const UnlockPath = "/.slowdoor/unlock"
 type Site struct {
 	Logins      []Login
 	Closed      []Closed
+	SignCookies []string // patterns for the app's cookies that clients must not alter
 	Limits      []Limit
 	Breach      Breach
 	ForwardAuth ForwardAuth
@@ -71,7 +72,7 @@ type Gate struct {
 	advice        advice
 	sessions      *sessions
 	verified      recent
-	pageKeys      *keyring.Ring // for the login that a challenge page carries
+	pageKeys      *keyring.Ring // for the login that a challenge page carries, and for signed cookies
 }
 
 // New returns the gate for settings that package config has accepted.
@@ -112,6 +113,7 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 		g.serveUnlock(w, x.Request)
 		return nil
 	}
+	x.checkSignedCookies()
 	if !x.checkAuthorization() {
 		return nil
 	}
@@ -138,6 +140,7 @@ func (x *Exchange) checkLogins(m matches) bool {
 	}
 
 	inHeaders, inFields := x.readLogins(request, m)
+	x.watchCall(request, m)
 	if x.gate.site.DryRun && inFields == nil && m.newPassword == nil && x.dryRejection.Load() == nil {
 		x.adviseOnUnguardedSecret(request)
 	}

@@ -86,6 +86,20 @@ func (x *Exchange) cutoffFor(d *door) credential.Cutoff {
 	}
 }
 
+// watchCall sees to it that the rest of a large XML-RPC call cannot make it another
+// call than the one by which the doors have judged it.
+func (x *Exchange) watchCall(request *credential.Request, m matches) {
+	isEnforced := func(c claim) bool { return c.Fields.Uses(credential.XMLRPC) && !c.DryRun }
+	enforced := slices.ContainsFunc(m.candidates, isEnforced) || len(m.closed) > 0 && !x.gate.site.DryRun
+	x.streamsCall = request.WatchCall(func(err *credential.Error) (cut bool) {
+		x.gate.opts.Log.Info("login_invalid", "ip", x.Client.IP, "status", err.Status, "detail", err.Detail, "dry_run", !enforced)
+		if enforced {
+			x.rejection.CompareAndSwap(nil, err)
+		}
+		return enforced
+	})
+}
+
 // answerRejection reports whether the request has been rejected, and if so tells the client why.
 func (x *Exchange) answerRejection() bool {
 	err := x.rejection.Load()

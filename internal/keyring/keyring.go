@@ -33,6 +33,7 @@ const (
 	UnlockToken Purpose = 8
 	Replay      Purpose = 9
 	Session     Purpose = 10
+	AppCookie   Purpose = 11
 )
 
 // A MAC is an HMAC-SHA-256 cut to 128 bits.

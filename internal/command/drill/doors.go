@@ -78,7 +78,7 @@ func (d *door) resembles(other *door) bool {
 func (d *door) covers(other *door) bool {
 	conditions := func(d *door) (texts []string) {
 		for _, c := range d.Fields.When {
-			texts = append(texts, c.Source.String()+" "+c.Pattern.String())
+			texts = append(texts, c.String())
 		}
 		return texts
 	}

@@ -161,8 +161,12 @@ func (d *draft) meet(c credential.Condition) {
 		return
 	}
 	value := part.value(c.Source.Name)
-	if !c.Pattern.MatchString(value) {
-		value, _ = sample(c.Pattern) // unmet reports a value that does not do
+	switch { // unmet reports a value that does not do
+	case c.HoldsFor(value):
+	case c.Not:
+		value = "other"
+	default:
+		value, _ = sample(c.Pattern)
 	}
 	if value != "" {
 		part.set(field{c.Source.Name, value, roleSelector})
@@ -183,7 +187,7 @@ func (t *target) unmet(d *draft, host string) string {
 		default:
 			continue
 		}
-		if !slices.ContainsFunc(values, c.Pattern.MatchString) {
+		if !c.HoldsFor(values...) {
 			return fmt.Sprintf("this login does not meet its when for %v", c.Source)
 		}
 	}

@@ -78,11 +78,14 @@ func (s *Settings) writeDoors(w io.Writer) {
 		row(w, "because", c.Message)
 		row(w, "to open it", when(c.Name != "", "open: ["+c.Name+"]"))
 	}
+	if names := s.cfg.SignCookies; len(names) > 0 {
+		fmt.Fprintf(w, "\nCookies named %s reach the app only as it set them%s.\n", join(names, " or "), when(s.cfg.DryRun, " (dry run: any still do)"))
+	}
 }
 
 func writeConditions(w io.Writer, conditions []credential.Condition) {
 	for _, c := range conditions {
-		row(w, "only when", fmt.Sprintf("%v matches %v", c.Source, c.Pattern))
+		row(w, "only when", c.String())
 	}
 }
 

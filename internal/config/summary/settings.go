@@ -19,6 +19,7 @@ type Settings struct {
 	Store       string                  `json:"store"`
 	Logins      []Login                 `json:"logins"`
 	Closed      []Closed                `json:"closed"`
+	SignCookies []string                `json:"sign_cookies,omitempty"`
 	Limits      []Limit                 `json:"limits"`
 	ForwardAuth ForwardAuth             `json:"forward_auth"`
 	Guards      map[string]CheckedGuard `json:"guards"`
@@ -62,7 +63,7 @@ func New(cfg *config.Config) (*Settings, error) {
 	s := &Settings{
 		APIListen: cfg.APIListen, Store: cfg.Store.Name, Logins: []Login{}, Closed: []Closed{}, Limits: []Limit{}, Guards: map[string]CheckedGuard{},
 		ForwardAuth: ForwardAuth{Guards: cfg.ForwardAuth.Guards, Locks: texts(cfg.ForwardAuth.Locks)},
-		Warnings:    append([]string{}, cfg.Warnings...), cfg: cfg, policies: map[string]*slowdoor.Policy{},
+		Warnings:    append([]string{}, cfg.Warnings...), SignCookies: cfg.SignCookies, cfg: cfg, policies: map[string]*slowdoor.Policy{},
 	}
 	if cfg.Upstream != nil {
 		s.Listen, s.Upstream = cfg.Listen, cfg.Upstream.String()

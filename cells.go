@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/slowdoor/slowdoor/internal/rule"
@@ -149,7 +150,9 @@ func (d *decision) finishUpdate(err error) error {
 	if err == nil && d.damaged == nil {
 		return nil
 	}
-	d.events = d.events[:d.eventsBeforeStep] // what the step reported has not happened
+	if !errors.Is(err, store.ErrUnsaved) {
+		d.events = d.events[:d.eventsBeforeStep] // what the step reported has not happened
+	}
 	if err == nil {
 		return fmt.Errorf("slowdoor: reading the state of guard %s: %w", d.g.cfg.Name, d.damaged)
 	}

@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -55,7 +56,8 @@ func (guard *Guard) Forget(ctx context.Context, login Login) error {
 		d.saveAccount().Durable = true
 		d.report(d.event(EventForgotten))
 	})
-	if err != nil {
+	// On a full disk it has taken effect, and a second call would not find the addresses.
+	if err != nil && !errors.Is(err, store.ErrUnsaved) {
 		return err
 	}
 
@@ -77,7 +79,7 @@ func (guard *Guard) Forget(ctx context.Context, login Login) error {
 			}
 		}
 	}
-	return nil
+	return err
 }
 
 // openAccount returns a decision on a user's account record alone, or nil if
@@ -170,6 +172,9 @@ func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Resu
 		d.saveAccount().Optional = true
 		d.report(d.event(EventUnlockLinkUsed))
 	})
+	if errors.Is(err, store.ErrUnsaved) {
+		err = nil // the disk is full; the token is spent all the same, so it has to work
+	}
 	if err == nil && d.issued.Issued == 0 {
 		err = errNoUnlock
 	}

@@ -1,8 +1,9 @@
 // Package diskstore keeps the state of guards and limiters across restarts.
 //
 // Decisions are made in memory, as fast as with [slowdoor.NewMemoryStore], and
-// written to a file behind them, so a crash loses at most the last two seconds.
-// [slowdoor.Guard.Forget] waits for the disk. Limits with a window under an hour
+// written to a file right behind them: at once, or every 20 ms in a busy store. A
+// power failure can lose the last second or two, so [slowdoor.Guard.Forget] waits for
+// the disk. Limits with a window under an hour
 // are not saved. If the disk fills up, decisions go on from memory.
 //
 // Device tokens survive a restart only if [slowdoor.Config.Secrets] is set.
@@ -31,14 +32,15 @@ type Config struct {
 	PruneInterval time.Duration
 
 	// OnEvent receives [slowdoor.EventStoreFailed] when the file cannot be
-	// written, and [slowdoor.EventStoreRecovered] when it has caught up.
+	// written, and [slowdoor.EventStoreRecovered] when it has caught up. Open sends
+	// it a [slowdoor.EventWarning] if a power failure has cut the last writes short.
 	OnEvent func(slowdoor.Event)
 }
 
 // Open loads the state. Close the store to save the last of it.
 //
 // A file that is in use, damaged or of a newer format is an error, and is left
-// as it was.
+// as it was. One of an older format is rewritten in the current one.
 func Open(cfg Config) (*slowdoor.Store, error) {
 	if cfg.Dir == "" {
 		return nil, &slowdoor.ConfigError{Setting: "state_dir", Problem: "is missing", Hint: "name a directory for the state file"}
@@ -63,7 +65,7 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 }
 
 func explain(path string, err error) error {
-	hint := "set state_dir to a directory that this user can write"
+	hint := "set state_dir to a directory that this user can write, on a disk with free space"
 	switch {
 	case errors.Is(err, disk.ErrInUse):
 		hint = "stop the other one, or give each a state_dir of its own; replicas that share their budgets need Valkey"

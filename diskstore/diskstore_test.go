@@ -2,9 +2,6 @@ package diskstore_test
 
 import (
 	"bytes"
-	"encoding/binary"
-	"fmt"
-	"math/rand/v2"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -13,8 +10,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"go.etcd.io/bbolt"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/diskstore"
@@ -86,16 +81,54 @@ func decoy(n int) slowdoor.Login {
 	return slowdoor.Login{User: "decoy" + strconv.Itoa(n), IP: netip.AddrFrom4([4]byte{byte(20 + n>>16), byte(n >> 8), byte(n), 1})}
 }
 
-func TestACrashLosesOnlyTheLastMoment(t *testing.T) {
+func TestAnIdleStoreWritesAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := startNew(t)
+		daily := slowdoor.LimitConfig{Name: "daily", Rate: must(slowdoor.ParseRate("5/day")), Store: p.store}
+		for left := 4; left > 0; left-- {
+			p.fail(mara, 1)
+			if got := p.afterCrash().status(mara); got.Remaining != left {
+				t.Errorf("with %d failures left, a crash leaves %+v", left, got)
+			}
+		}
+		must(must(slowdoor.NewLimiter(daily)).Take(t.Context(), "k", 5))
+		daily.Store = p.afterCrash().store
+		if got := must(must(slowdoor.NewLimiter(daily)).Peek(t.Context(), "k", 1)); got.Allowed {
+			t.Errorf("a crash leaves the limit with %+v", got)
+		}
+	})
+}
+
+func TestABusyStoreBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startNew(t)
+		for i := range 300 {
+			p.fail(decoy(i), 1)
+			synctest.Wait()
+		}
 		p.fail(mara, 5)
 		if !p.afterCrash().status(mara).Allowed {
-			t.Error("a decision waited for the disk")
+			t.Error("every change has had a write of its own")
 		}
-		time.Sleep(time.Second)
-		if got := p.afterCrash().status(mara); got.Rule != "user_ip" || got.RetryAfter != 299*time.Second {
-			t.Errorf("a second later, a crash leaves %+v", got)
+		time.Sleep(20 * time.Millisecond)
+		if got := p.afterCrash().status(mara); got.Rule != "user_ip" {
+			t.Errorf("20 ms later, a crash leaves %+v", got)
+		}
+	})
+}
+
+func TestExpiredNamesLeaveTheFileOfAQuietStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := start(t, diskstore.Config{Dir: t.TempDir(), PruneInterval: time.Hour}, slowdoor.Config{})
+		p.fail(slowdoor.Login{User: "mara"}, 1)
+		for _, want := range []bool{true, false} {
+			synctest.Wait()
+			if got := bytes.Contains(must(os.ReadFile(stateFile(p.dir))), []byte("mara")); got != want {
+				t.Errorf("the name is in the file: %t", got)
+			}
+			if want {
+				time.Sleep(24*time.Hour + time.Second)
+			}
 		}
 	})
 }
@@ -174,79 +207,6 @@ func TestOneProcessAtATime(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
-}
-
-// openUnharmed opens a state file, and checks that an error has left it as it was.
-func openUnharmed(t *testing.T, state []byte) (*slowdoor.Store, error) {
-	t.Helper()
-	dir := dirWith(t, state)
-	store, err := diskstore.Open(diskstore.Config{Dir: dir})
-	if err != nil && (!bytes.Equal(must(os.ReadFile(stateFile(dir))), state) || !strings.Contains(err.Error(), dir)) {
-		t.Errorf("the file has changed, or is not named in %q", err)
-	}
-	return store, err
-}
-
-func TestDamageIsAnErrorAndNeverALoss(t *testing.T) {
-	p := startNew(t)
-	for i := range 300 {
-		p.fail(decoy(i), 1)
-	}
-	keys := must(p.store.Len(t.Context()))
-	check(t, p.Forget(t.Context(), mara))
-	// bbolt answers damage to its newest header by using the one before, as after
-	// a crash. This last write is all that can be lost that way.
-	check(t, p.Forget(t.Context(), mara))
-	check(t, p.store.Close())
-	whole := must(os.ReadFile(stateFile(p.dir)))
-	used := len(bytes.TrimRight(whole, "\x00"))
-
-	damaged := map[string][]byte{"text": []byte("not a database\n")}
-	random := rand.New(rand.NewPCG(1, 1))
-	for page := 0; page < used; page += 4096 {
-		edit := func(how string, change func(page []byte)) {
-			state := bytes.Clone(whole)
-			change(state[page : page+4096])
-			damaged[fmt.Sprint(how, " at ", page)] = state
-		}
-		edit("zeros", func(b []byte) { clear(b) })
-		edit("a flipped bit", func(b []byte) { b[random.IntN(4096)] ^= 1 << random.IntN(8) })
-		for i := range 4 {
-			edit(fmt.Sprint("a bad head ", i), func(b []byte) { b[random.IntN(64)] ^= 1 << random.IntN(8) })
-		}
-		damaged[fmt.Sprint("cut at ", page+100)] = whole[:page+100]
-	}
-	refused := 0
-	for how, state := range damaged {
-		store, err := openUnharmed(t, state)
-		if err != nil {
-			if refused++; !strings.Contains(err.Error(), "damaged") {
-				t.Errorf("%s: %v", how, err)
-			}
-			continue
-		}
-		if got := must(store.Len(t.Context())); got != keys+1 {
-			t.Errorf("%s: it opens with %d of %d keys", how, got, keys+1)
-		}
-		check(t, store.Close())
-	}
-	if refused < len(damaged)/2 {
-		t.Errorf("only %d of %d files were refused", refused, len(damaged))
-	}
-}
-
-func TestAnotherFormatIsLeftAlone(t *testing.T) {
-	for bucket, want := range map[string]string{"meta": "a newer slowdoor wrote it, in format 2", "other": "is not slowdoor's"} {
-		path := stateFile(t.TempDir())
-		db := must(bbolt.Open(path, 0o600, nil))
-		check(t, db.Update(func(tx *bbolt.Tx) error {
-			return must(tx.CreateBucket([]byte(bucket))).Put([]byte("version"), binary.BigEndian.AppendUint64(nil, 2))
-		}))
-		check(t, db.Close())
-		if _, err := openUnharmed(t, must(os.ReadFile(path))); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
-	}
 }
 
 func TestALimitThatBecomesShortLeavesTheFile(t *testing.T) {

@@ -8,6 +8,10 @@ import (
 // ErrUnavailable is wrapped by the error of a store that is down.
 var ErrUnavailable = errors.New("the store is unavailable")
 
+// ErrUnsaved is wrapped, with [ErrUnavailable], by the error of a [Cell.Durable] update
+// that has taken effect, but that a crash would still undo.
+var ErrUnsaved = errors.New("the change is not on the disk yet")
+
 // ErrContended reports an update that kept losing to others on the same keys. The
 // store itself is fine.
 var ErrContended = errors.New("the keys are busy")

@@ -1,115 +1,149 @@
-// Package disk is the memory store with a log of its changes in a bbolt file.
-// Decisions never wait for the disk: a goroutine appends what has changed, and
-// rewrites the log when it has doubled. One bbolt key for each cell would be
-// simpler, but writes a page for every change.
+// Package disk is the memory store with a log of its changes in a file.
+//
+// Decisions do not wait for the disk. Behind them one goroutine appends what has
+// changed, a second has the system put that on the disk, and a third rewrites the
+// log when it has doubled. They are apart so that a slow sync or a long rewrite does
+// not hold up the appending, which is all that it takes to survive a crash.
 package disk
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/time/rate"
 
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/store/memory"
 )
 
-// saveInterval leaves a second for the write itself, since a crash may lose only two.
-const saveInterval = time.Second
+const (
+	// A change is appended at once. Only after a run of writeBurst writes do changes
+	// wait for one another, for up to writeInterval.
+	writeBurst    = 200
+	writeInterval = 20 * time.Millisecond
 
-// chunksPerWrite bounds the memory and the time of one step of a rewrite.
-const chunksPerWrite = 64
-
-// Options are what a store needs. None is optional.
-type Options struct {
-	Path          string
-	Now           func() time.Time
-	PruneInterval time.Duration
-	Report        store.Reporter
-}
+	// syncInterval is the pause after a sync, and after a write that has failed.
+	syncInterval = time.Second
+)
 
 // A Store implements [store.Backend].
 type Store struct {
 	*memory.Store
-	report   store.Reporter
+	reports  chan report
+	lock     *flock.Flock
 	stop     context.CancelFunc
-	saver    sync.WaitGroup
+	savers   sync.WaitGroup
 	close    func() error
 	down     atomic.Bool
 	failures atomic.Uint64
 
-	mu        sync.Mutex // guards the rest
-	file      *file
-	unwritten encoder
-	savedAt   time.Time
+	// syncing keeps the file from being replaced during a sync. It is taken before mu.
+	syncing sync.Mutex
+
+	mu          sync.Mutex // guards the rest
+	file        *file
+	unwritten   encoder
+	rewriting   *encoder // during a rewrite, what the new file has yet to get
+	rewrittenAt time.Time
 
 	// When too many changes pile up, the memory store stops listing them, and the log
 	// has a gap until the next rewrite. These count the gaps, and those rewritten since.
 	gaps, filled int
 }
 
-// Open loads a file, or creates it.
-func Open(opts Options) (*Store, error) {
-	mem := memory.New(opts.Now, opts.PruneInterval)
-	loader := mem.Loader()
-	file, err := openFile(opts.Path, func(chunk []byte) error { return decode(chunk, loader) })
-	if err != nil {
-		return nil, errors.Join(err, mem.Close())
-	}
-	mem.TrackChanges()
+type report struct{ kind, message string }
 
+func (s *Store) startSaving(changed <-chan struct{}, send store.Reporter) {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{Store: mem, report: opts.Report, stop: stop, file: file}
-	s.close = sync.OnceValue(s.saveAndClose)
-	s.saver.Go(func() { s.keepSaving(ctx) })
-	return s, nil
+	s.stop, s.close = stop, sync.OnceValue(s.saveAndClose)
+	s.reports = make(chan report)
+	written := make(chan struct{}, 1)
+	if s.file.synced < s.file.end.offset {
+		written <- struct{}{} // by a process that then crashed
+	}
+	s.savers.Go(func() { s.keepWriting(ctx, changed, written) })
+	s.savers.Go(func() { s.keepSyncing(ctx, written) })
+	s.savers.Go(func() { s.keepRewriting(ctx) })
+	// Close does not wait for this one, so that whoever gets a report may call it.
+	go func() {
+		for r := range s.reports {
+			send(r.kind, r.message)
+		}
+	}()
 }
 
-func (s *Store) keepSaving(ctx context.Context) {
-	ticker := time.NewTicker(saveInterval)
-	defer ticker.Stop()
-	for {
+func (s *Store) report(ctx context.Context, kind, message string) {
+	select {
+	case s.reports <- report{kind, message}:
+	case <-ctx.Done():
+	}
+}
+
+// await returns true once a channel has a value, and false once ctx has ended.
+func await[T any](ctx context.Context, c <-chan T) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-c:
+		return true
+	}
+}
+
+func (s *Store) keepWriting(ctx context.Context, changed <-chan struct{}, written chan<- struct{}) {
+	pace := rate.NewLimiter(rate.Every(writeInterval), writeBurst)
+	for await(ctx, changed) && pace.Wait(ctx) == nil {
+		if !s.down.Load() {
+			s.mu.Lock()
+			_ = s.writeChanges() // the sync tries again, and reports a failure
+			s.mu.Unlock()
+		}
 		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		s.mu.Lock()
-		err := s.saveChanges()
-		if err == nil && (s.gaps > s.filled || s.file.isStale()) {
-			err = s.rewrite(ctx)
-		}
-		s.mu.Unlock()
-		if ctx.Err() == nil {
-			s.note(err)
+		case written <- struct{}{}:
+		default:
 		}
 	}
 }
 
-func (s *Store) note(err error) {
+func (s *Store) keepSyncing(ctx context.Context, written <-chan struct{}) {
+	for s.down.Load() || await(ctx, written) {
+		s.note(ctx, s.sync())
+		if !await(ctx, time.After(syncInterval)) {
+			return
+		}
+	}
+}
+
+func (s *Store) note(ctx context.Context, err error) {
 	if err != nil {
 		s.failures.Add(1)
 	}
 	switch wasDown := s.down.Swap(err != nil); {
 	case err != nil && !wasDown:
-		s.report(store.Failed, "the state file cannot be written ("+err.Error()+"); decisions go on from memory, "+
+		s.report(ctx, store.Failed, "the state file cannot be written ("+err.Error()+"); decisions go on from memory, "+
 			"but a restart would forget them; free some space")
 	case err == nil && wasDown:
-		s.report(store.Recovered, "")
+		s.report(ctx, store.Recovered, "")
 	}
 }
 
-// saveChanges writes what an earlier failure left over, and then the changes.
+// writeChanges writes what an earlier failure left over, and then the changes.
 // While writing fails, new changes stay listed in the memory store, where a key is
 // listed once however often it changes.
-func (s *Store) saveChanges() error {
+func (s *Store) writeChanges() error {
 	if err := s.write(); err != nil {
 		return err
 	}
-	s.savedAt = time.Now()
 	if complete := s.SaveChanges(&s.unwritten); !complete {
 		s.gaps++
+	}
+	if s.rewriting != nil {
+		s.rewriting.add(&s.unwritten)
 	}
 	return s.write()
 }
@@ -125,44 +159,39 @@ func (s *Store) write() error {
 	return nil
 }
 
-// rewrite appends the whole state, and then drops all that came before. Changes
-// are saved in between as ever, and a crash at any point leaves a good log.
-func (s *Store) rewrite(ctx context.Context) error {
-	first, gaps := s.file.next, s.gaps
-	err := s.SaveAll(&s.unwritten, func() error {
-		s.mu.Unlock() // for a sync that is waiting
-		err := ctx.Err()
-		s.mu.Lock()
-		if err == nil && (len(s.unwritten.chunks) >= chunksPerWrite || time.Since(s.savedAt) >= saveInterval) {
-			err = s.saveChanges()
-		}
-		return err
-	})
-	if err == nil {
-		err = s.write()
-	}
-	if err == nil {
-		err = s.file.dropBefore(first)
-	}
-	if err == nil {
-		s.filled = gaps
-	}
-	return err
-}
-
 var errBehind = errors.New("the state file is still catching up")
 
 // sync returns once everything decided so far is on the disk.
 func (s *Store) sync() error {
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.saveChanges(); err != nil {
+	f := s.file
+	if f.broken != nil {
+		return f.broken
+	}
+	if err := s.writeChanges(); err != nil {
 		return err
 	}
 	if s.gaps > s.filled {
 		return errBehind
 	}
-	return nil
+	upTo := f.end.offset
+	if f.synced == upTo {
+		return nil
+	}
+	if err := f.open(); err != nil {
+		return err
+	}
+
+	s.mu.Unlock() // appending goes on meanwhile
+	err := f.handle.Sync()
+	s.mu.Lock()
+	if f.broken = err; err != nil {
+		return err
+	}
+	return f.writeHeader(upTo, f.end)
 }
 
 // Space implements [store.Backend].
@@ -184,7 +213,7 @@ func (s space) Update(ctx context.Context, cells []store.Cell, decide func(now i
 			continue
 		}
 		if err := s.disk.sync(); err != nil {
-			return store.Unavailable(err)
+			return store.Unavailable(fmt.Errorf("%w: %w", store.ErrUnsaved, err))
 		}
 		break
 	}
@@ -201,12 +230,21 @@ func (s *Store) Close() error { return s.close() }
 
 func (s *Store) saveAndClose() error {
 	s.stop()
-	s.saver.Wait()
+	s.savers.Wait()
+	close(s.reports)
+	err := s.sync()
+	if err != nil && s.rewrite(context.Background()) == nil {
+		err = s.sync()
+	}
+	return errors.Join(err, s.release())
+}
+
+// release lets go of all that Open has taken.
+func (s *Store) release() error {
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.saveChanges()
-	if err == nil && s.gaps > s.filled {
-		err = s.rewrite(context.Background())
-	}
-	return errors.Join(err, s.file.db.Close(), s.Store.Close())
+	s.file.broken = os.ErrClosed // a late Forget must not open the file again
+	return errors.Join(s.file.close(), s.lock.Close(), s.Store.Close())
 }

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
@@ -19,8 +20,7 @@ const (
 	tallyRecord              // key, at, used, from, and the stamps as differences
 )
 
-// chunkSize is where a chunk is ended. It is a little under 16 pages, so that
-// the space of one chunk nearly always fits another.
+// chunkSize is where a chunk is ended. With its last record it fits in 64 KiB.
 const chunkSize = 63 << 10
 
 type heading struct {
@@ -39,7 +39,8 @@ type encoder struct {
 func (e *encoder) begin(h heading, kind byte) *[]byte {
 	fresh := len(e.chunks) == 0 || len(e.chunks[len(e.chunks)-1]) >= chunkSize
 	if fresh {
-		e.chunks = append(e.chunks, make([]byte, 0, chunkSize+1<<10))
+		// Most writes are of a few records, so a first chunk starts small.
+		e.chunks = append(e.chunks, make([]byte, 0, min(len(e.chunks), 1)*chunkSize+1<<10))
 	}
 	b := &e.chunks[len(e.chunks)-1]
 	if fresh || h != e.heading {
@@ -49,6 +50,20 @@ func (e *encoder) begin(h heading, kind byte) *[]byte {
 	}
 	*b = append(*b, kind)
 	return b
+}
+
+// add appends the chunks of another encoder, and leaves those as they are.
+func (e *encoder) add(other *encoder) {
+	for _, chunk := range other.chunks {
+		e.chunks, e.heading = append(e.chunks, slices.Clip(chunk)), other.heading
+	}
+}
+
+// take returns the chunks so far, and starts afresh.
+func (e *encoder) take() [][]byte {
+	chunks := e.chunks
+	e.chunks = nil
+	return chunks
 }
 
 func appendInts(b []byte, numbers ...int64) []byte {

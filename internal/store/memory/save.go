@@ -24,19 +24,32 @@ const maxUnsaved = 1 << 15
 
 // saving says whether a store keeps lists of its changes for the disk.
 type saving struct {
-	on   atomic.Bool
-	lost atomic.Bool // a list was too long to take a change
+	on      atomic.Bool
+	lost    atomic.Bool // a list was too long to take a change
+	changed chan struct{}
 }
 
-// TrackChanges starts noting changes for [Store.SaveChanges].
-func (s *Store) TrackChanges() {
+// signal tells the saver of a change. While it has been told already, as it nearly
+// always has in a busy store, this takes no lock.
+func (s *saving) signal() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+// TrackChanges starts noting changes for [Store.SaveChanges]. The channel has a
+// value whenever there have been changes since it was last read.
+func (s *Store) TrackChanges() (changed <-chan struct{}) {
 	spaces, _ := s.parts()
 	for _, sp := range spaces {
 		if table := sp.floors.table.Load(); table != nil {
 			clear(table.unsaved[:]) // they have just been loaded
 		}
 	}
+	s.saving.changed = make(chan struct{}, 1)
 	s.saving.on.Store(true)
+	return s.saving.changed
 }
 
 // noteUnsaved lists an item that has changed, or is about to be removed before it expires.
@@ -47,13 +60,14 @@ func (s *space) noteUnsaved(sh *shard, r ref) {
 		s.saving.lost.Store(true)
 	default:
 		it.unsaved, sh.unsaved = true, append(sh.unsaved, it.key)
+		s.saving.signal()
 	}
 }
 
 // SaveChanges gives a sink what has changed since the last call, with locks
 // held. It returns false if some changes have not been noted, so that only
-// [Store.SaveAll] has them. It must not run at the same time as SaveAll, except in
-// that one's pauses.
+// [Store.SaveAll] has them. If both write to one log, it must run only in the
+// pauses of SaveAll, or an older record could follow a newer one.
 func (s *Store) SaveChanges(sink Sink) (complete bool) {
 	spaces, tables := s.parts()
 	for name, sp := range spaces {
@@ -109,11 +123,7 @@ func (sh *shard) cell(r ref, now int64) store.Cell {
 	if it.expires <= now {
 		return store.Cell{Key: it.key}
 	}
-	c := store.Cell{Key: it.key, Value: sh.value(r), Expires: it.expires, Weight: int(it.weight)}
-	if it.pinnedUntil > now {
-		c.PinnedUntil = it.pinnedUntil
-	}
-	return c
+	return store.Cell{Key: it.key, Value: sh.value(r), Expires: it.expires, PinnedUntil: it.pinnedUntil, Weight: int(it.weight)}
 }
 
 func (f *floors) saveChanges(name string, sink Sink) {
@@ -122,6 +132,9 @@ func (f *floors) saveChanges(name string, sink Sink) {
 		return
 	}
 	for word := range table.unsaved {
+		if table.unsaved[word].Load() == 0 {
+			continue // far cheaper than the swap
+		}
 		for set := table.unsaved[word].Swap(0); set != 0; set &= set - 1 {
 			slot := uint32(word*64 + bits.TrailingZeros64(set))
 			sink.Floor(name, f.seed, slot, table.expiries[slot].Load())

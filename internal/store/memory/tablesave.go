@@ -53,6 +53,7 @@ func (t *table) noteUnsaved(sh *tableShard, key store.MeterKey, from int64) {
 		t.saving.lost.Store(true)
 	case sh.unsaved == nil:
 		sh.unsaved = map[store.MeterKey]int64{key: from}
+		t.saving.signal()
 	default:
 		sh.unsaved[key] = from
 	}
@@ -65,6 +66,9 @@ func (t *table) saveChanges(name string, sink Sink) {
 		unsaved := sh.unsaved
 		sh.unsaved = nil
 		sh.mu.Unlock()
+		if unsaved == nil {
+			continue
+		}
 		for batch := range slices.Chunk(slices.Collect(maps.Keys(unsaved)), saveBatch) {
 			t.save(sh, batch, unsaved, name, sink)
 		}

@@ -44,7 +44,7 @@ func run(ctx context.Context) int {
 	}
 	root.AddCommand(checkCommand(), demoCommand(), drillCommand(), learnCommand(), replayCommand(), serveCommand(), simulateCommand(),
 		locksCommand(), whyCommand(), trustCommand(), forgetCommand(), unlockLinkCommand(),
-		blockCommand(), blocksCommand(), unblockCommand(), versionCommand())
+		blockCommand(), blocksCommand(), unblockCommand(), backupCommand(), versionCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

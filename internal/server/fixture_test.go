@@ -53,6 +53,9 @@ func start(t *testing.T, yaml string, app http.Handler) *fixture {
 	t.Helper()
 	f := &fixture{t: t}
 	f.flags = map[string]string{"listen": "127.0.0.1:0", "api-listen": "127.0.0.1:0", "store": "memory"}
+	if strings.Contains(yaml, "state_dir:") {
+		f.flags["store"] = "disk"
+	}
 	if app != nil {
 		f.upstream = httptest.NewServer(app)
 		t.Cleanup(f.upstream.Close)

@@ -80,7 +80,7 @@ func (c contract) call(want int, line, body string, headers ...string) webtest.R
 func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	leaked := filepath.Join(t.TempDir(), "leaked.txt")
 	writeFile(t, leaked, fmt.Sprintf("%X:7\n", breach.HashOf("right")))
-	c := readContract(start(t, easyChallenge+"public_url: https://app.example\nbreach: {file: "+leaked+"}\n"+
+	c := readContract(start(t, easyChallenge+"public_url: https://app.example\nbreach: {file: "+leaked+"}\nstate_dir: "+t.TempDir()+"\n"+
 		"limits: [{name: pdf, match: GET /pdf, rate: 1/hour}]", nil))
 	type ids struct {
 		Attempt, Token string
@@ -132,6 +132,7 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(400, "GET "+entries+"?include=some", "")
 	c.call(200, "DELETE "+entries+"/"+idsOf(c.call(200, "GET "+entries+"?scope=user&q=mar", "")).Entries[0].ID, "")
 	c.call(200, "GET /api/v0/guards", "")
+	c.call(200, "GET /api/v0/backup", "")
 	c.call(200, "POST /api/v0/release", mara)
 	c.call(200, "DELETE "+entries+"?guard=login", "")
 

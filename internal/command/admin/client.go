@@ -80,39 +80,56 @@ func pinCertificate(cert *tls.Certificate) *tls.Config {
 	}
 }
 
-// call sends body, if there is one, to a path below /api/v0.
+// call is [Client.send] for an answer in JSON.
 func call[Answer any](ctx context.Context, c *Client, method, path string, query url.Values, body any) (answer Answer, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	resp, err := c.send(ctx, method, path, query, body)
+	if err != nil {
+		return answer, err
+	}
+	defer resp.Body.Close()
+	if json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)).Decode(&answer) != nil {
+		return answer, c.notSlowdoor(resp)
+	}
+	return answer, nil
+}
+
+// send sends body, if there is one, to a path below /api/v0. Any status but 200 is an error.
+func (c *Client) send(ctx context.Context, method, path string, query url.Values, body any) (*http.Response, error) {
 	var sent bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&sent).Encode(body); err != nil {
-			return answer, err
+			return nil, err
 		}
 	}
 	req, err := http.NewRequestWithContext(ctx, method, c.base.String()+"/api/v0/"+path+"?"+query.Encode(), &sent)
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return answer, &Error{fmt.Sprintf("no answer from the server at %s: %v", c.base.Host, err), "start it with slowdoor serve; if it runs, " + findHint}
+		return nil, &Error{fmt.Sprintf("no answer from the server at %s: %v", c.base.Host, err), "start it with slowdoor serve; if it runs, " + findHint}
+	}
+	if resp.StatusCode == http.StatusOK {
+		return resp, nil
 	}
 	defer resp.Body.Close()
 
-	received := json.NewDecoder(io.LimitReader(resp.Body, maxAnswer))
 	var problem struct{ Detail, Reason string }
 	switch status := resp.StatusCode; {
-	case status == http.StatusOK && received.Decode(&answer) == nil:
-		return answer, nil
-	case status == http.StatusOK || received.Decode(&problem) != nil || problem.Detail+problem.Reason == "":
-		return answer, &Error{fmt.Sprintf("the answer from %s, with status %d, is not slowdoor's API", c.base.Host, status), findHint}
+	case json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)).Decode(&problem) != nil || problem.Detail+problem.Reason == "":
+		return nil, c.notSlowdoor(resp)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return answer, &Error{"the token in " + c.tokenSource + " is not the server's admin token", "set SLOWDOOR_ADMIN_TOKEN to the server's, or unset it and " + findHint}
+		return nil, &Error{"the token in " + c.tokenSource + " is not the server's admin token", "set SLOWDOOR_ADMIN_TOKEN to the server's, or unset it and " + findHint}
 	case problem.Detail == "":
-		return answer, &Error{Problem: "the server has refused, for the reason " + printable(problem.Reason)}
+		return nil, &Error{Problem: "the server has refused, for the reason " + printable(problem.Reason)}
 	default:
-		return answer, &Error{Problem: "the server says: " + printable(problem.Detail)}
+		return nil, &Error{Problem: "the server says: " + printable(problem.Detail)}
 	}
+}
+
+func (c *Client) notSlowdoor(resp *http.Response) error {
+	return &Error{fmt.Sprintf("the answer from %s, with status %d, is not slowdoor's API", c.base.Host, resp.StatusCode), findHint}
 }

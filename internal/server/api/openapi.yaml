@@ -182,6 +182,16 @@ paths:
       responses:
         "200": {description: The names., content: {application/json: {schema: {$ref: "#/components/schemas/Guards"}}}}
         default: *problem
+  /api/v0/backup:
+    get:
+      operationId: backup
+      summary: Download the disk store's state
+      security: *admin
+      responses:
+        "200":
+          description: A state file, which a server can start from as state.db. It holds no secret.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: *problem
   /api/v0/release:
     post:
       operationId: release

@@ -58,6 +58,7 @@ func (a *API) routes() map[string]route {
 
 		"/api/v0/limits/{name}/reset": {admin, post(a.reset)},
 		"/api/v0/guards":              {admin, methods{http.MethodGet: {a.listGuards, ""}}},
+		"/api/v0/backup":              {admin, methods{http.MethodGet: {a.backup, ""}}},
 		"/api/v0/release":             {admin, post(a.withLogin(release))},
 		"/api/v0/blocks": {admin, methods{
 			http.MethodGet:    {a.listBlocks, "guard user realm ip"},

@@ -56,6 +56,9 @@ func run(ctx context.Context) int {
 	}
 	if bad, ok := errors.AsType[*config.Error](err); ok {
 		explain(os.Stderr, err, bad.Hint)
+		if status, err := cmd.Flags().GetUint8(badSettingsFlag); err == nil {
+			return int(status)
+		}
 		return exitUsage
 	}
 	if unusable, ok := errors.AsType[*store.OpenError](err); ok {

@@ -13,6 +13,10 @@ import (
 	"github.com/slowdoor/slowdoor/internal/server"
 )
 
+// badSettingsFlag lets a service manager restart the server after a crash but not after
+// wrong settings. Go's runtime gives every crash the status 2.
+const badSettingsFlag = "bad-settings-status"
+
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -27,6 +31,7 @@ Flags beat variables, and variables beat the file. SIGHUP reads the file again.`
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd) },
 	}
 	addSettingsFlags(cmd)
+	cmd.Flags().Uint8(badSettingsFlag, exitUsage, "the exit `status` for wrong settings, to tell them from a crash, which is also 2")
 	return cmd
 }
 
@@ -34,6 +39,8 @@ func serve(cmd *cobra.Command) error {
 	// Catch SIGHUP before anything slow, since by default it ends the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
+	// So does a write to a log whose reader has left.
+	signal.Ignore(syscall.SIGPIPE)
 
 	cfg, err := loadSettings(cmd)
 	if err != nil {
@@ -43,9 +50,9 @@ func serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	s, err := server.Listen(app.Options{
-		Config: cfg, Secrets: secrets, Log: logs.New(cmd.ErrOrStderr(), cfg.LogJSON, cfg.LogLevel),
-	})
+	log, flush := logs.NewQueued(cmd.ErrOrStderr(), cfg.LogJSON, cfg.LogLevel)
+	defer flush()
+	s, err := server.Listen(app.Options{Config: cfg, Secrets: secrets, Log: log})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"log"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -17,11 +18,23 @@ import (
 
 // New returns a logger that writes text or JSON lines, at a bounded rate.
 func New(w io.Writer, asJSON bool, level slog.Level) *slog.Logger {
+	return slog.New(throttle(newHandler(w, asJSON, level), new(atomic.Int64)))
+}
+
+func newHandler(w io.Writer, asJSON bool, level slog.Level) slog.Handler {
 	opts := &slog.HandlerOptions{Level: level}
 	if asJSON {
-		return slog.New(throttle(slog.NewJSONHandler(w, opts)))
+		return slog.NewJSONHandler(w, opts)
 	}
-	return slog.New(throttle(slog.NewTextHandler(w, opts)))
+	return slog.NewTextHandler(w, opts)
+}
+
+// Dropped returns how many lines a logger from this package has dropped, for any reason.
+func Dropped(l *slog.Logger) int64 {
+	if t, ok := l.Handler().(throttled); ok {
+		return t.budgets.dropped.Load()
+	}
+	return 0
 }
 
 // HTTP returns a logger for net/http's own complaints.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -25,6 +26,7 @@ type topic struct{ event, owner, rule string }
 type budgets struct {
 	mu      sync.Mutex
 	byTopic map[topic]*budget
+	dropped *atomic.Int64 // since the start
 }
 
 type budget struct {
@@ -44,6 +46,7 @@ func (bs *budgets) spend(t topic, now time.Time) (dropped int64, ok bool) {
 	}
 	if !b.limiter.AllowN(now, 1) {
 		b.dropped++
+		bs.dropped.Add(1)
 		return 0, false
 	}
 	dropped, b.dropped = b.dropped, 0
@@ -58,8 +61,8 @@ type throttled struct {
 	budgets *budgets
 }
 
-func throttle(h slog.Handler) slog.Handler {
-	return throttled{h, &budgets{byTopic: map[topic]*budget{}}}
+func throttle(h slog.Handler, dropped *atomic.Int64) slog.Handler {
+	return throttled{h, &budgets{byTopic: map[topic]*budget{}, dropped: dropped}}
 }
 
 func (t throttled) Handle(ctx context.Context, r slog.Record) error {

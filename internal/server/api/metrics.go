@@ -11,6 +11,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/logs"
 )
 
 // metrics are the server's figures for Prometheus. No label holds a user or an
@@ -39,6 +40,10 @@ func newMetrics(a *app.App) *metrics {
 		Name: "slowdoor_config_last_reload_successful",
 		Help: "0 if the last reload failed, and otherwise 1.",
 	}, func() float64 { return oneIf(!a.ReloadFailed()) })
+	add.NewCounterFunc(prometheus.CounterOpts{
+		Name: "slowdoor_log_dropped_lines_total",
+		Help: "Log lines that were over their bound, or that the log's reader did not take.",
+	}, func() float64 { return float64(logs.Dropped(a.Log)) })
 
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)

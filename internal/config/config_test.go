@@ -257,18 +257,20 @@ func TestSecretsAreMadeOnce(t *testing.T) {
 func TestGivenSecrets(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "token")
-	if err := os.WriteFile(file, []byte("\ufefffrom-a-file\r\n"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte("\ufeffa-token-from-a-file\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	a, b := strings.Repeat("a", 32), strings.Repeat("b", 32)
-	got, err := config.LoadSecrets(&config.Config{StateDir: dir}, environment("SLOWDOOR_SECRET="+a+", "+b, "SLOWDOOR_API_TOKEN=given", "SLOWDOOR_ADMIN_TOKEN_FILE="+file))
-	want := config.Secrets{Signing: []string{a, b}, APIToken: "given", AdminToken: "from-a-file"}
-	if err != nil || !cmp.Equal(got, want) || len(got.Warnings()) != 1 {
+	got, err := config.LoadSecrets(&config.Config{StateDir: dir}, environment("SLOWDOOR_SECRET="+a+", "+b, "SLOWDOOR_API_TOKEN=just-long-enough", "SLOWDOOR_ADMIN_TOKEN_FILE="+file))
+	want := config.Secrets{Signing: []string{a, b}, APIToken: "just-long-enough", AdminToken: "a-token-from-a-file"}
+	if err != nil || !cmp.Equal(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 
 	for _, env := range [][]string{
 		{"SLOWDOOR_SECRET=hunter2"},
+		{"SLOWDOOR_API_TOKEN=hunter2-is-just"},
+		{"SLOWDOOR_ADMIN_TOKEN=hunter2-ééééé"},
 		{"SLOWDOOR_SECRET=" + a + ",hunter2"},
 		{"SLOWDOOR_SECRET_FILE=" + file + ".missing"},
 		{"SLOWDOOR_API_TOKEN=hunter2", "SLOWDOOR_API_TOKEN_FILE=" + file},

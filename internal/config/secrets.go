@@ -11,10 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/textfile"
 )
+
+const minTokenLength = 16
 
 // Secrets are the settings that never go in the file.
 type Secrets struct {
@@ -74,8 +77,15 @@ func loadSecrets(cfg *Config, getenv func(string) string, unset func(name string
 		}
 		s.Signing = append(s.Signing, secret)
 	}
-	s.APIToken, _ = load("api_token")
-	s.AdminToken, _ = load("admin_token")
+	loadToken := func(name string) string {
+		token, where := load(name)
+		if utf8.RuneCountInString(token) < minTokenLength {
+			first = cmp.Or(first, &Error{Where: where, Problem: "the token is shorter than 16 characters, so it can be guessed",
+				Hint: "make one with: openssl rand -hex 32, and give it to the token's callers too"})
+		}
+		return token
+	}
+	s.APIToken, s.AdminToken = loadToken("api_token"), loadToken("admin_token")
 	if first != nil {
 		return Secrets{}, first
 	}
@@ -99,9 +109,6 @@ func FindAdminToken(cfg *Config, getenv func(string) string) (token, where strin
 // Warnings are about tokens that work but protect little.
 func (s Secrets) Warnings() []string {
 	var warnings []string
-	if min(len(s.APIToken), len(s.AdminToken)) < 16 {
-		warnings = append(warnings, "the API token or the admin token is shorter than 16 characters, so it can be guessed")
-	}
 	if s.APIToken == s.AdminToken {
 		warnings = append(warnings, "the API token is the admin token, so every app that has it can release locks")
 	}

@@ -94,3 +94,7 @@ func (m Mask) Format(key AddressKey) string {
 	}
 	return ip.String()
 }
+
+// Client returns the key under which a plain address shares the server's own resources.
+// For IPv6 that is the /48, since anyone can get one, and it has 65,536 networks of /64.
+func Client(ip netip.Addr) AddressKey { return Mask{V4: 32, V6: 48}.Counted(ip) }

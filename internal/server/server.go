@@ -158,5 +158,5 @@ func (s *Server) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), noticeGrace)
 	defer cancel()
 	s.notifier.Close(ctx)
-	return errors.Join(s.dashboard.Close(), s.App.Close())
+	return errors.Join(s.api.Close(), s.dashboard.Close(), s.App.Close())
 }

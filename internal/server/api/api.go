@@ -3,8 +3,6 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"net/http"
 	"strings"
@@ -19,30 +17,18 @@ import (
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-// tokenHeader carries the token where Authorization is a client's own, as in forward auth.
-const tokenHeader = "X-Slowdoor-Token"
-
 // An API is the handler for api_listen.
 type API struct {
 	*metrics
 	app *app.App
 	mux *http.ServeMux
 
-	apiToken, adminToken [sha256.Size]byte
-	dovecotKeys          *keyring.Ring
+	tokens      *tokens
+	dovecotKeys *keyring.Ring
 
 	stopping atomic.Bool
 	open     openAttempts
 }
-
-// A role is what a token allows. Each role includes those before it.
-type role int
-
-const (
-	anyone role = iota
-	caller
-	admin
-)
 
 // A handler answers a request, or returns the error to answer it with.
 type handler func(http.ResponseWriter, *http.Request) error
@@ -53,8 +39,7 @@ func New(running *app.App) *API {
 		metrics:     newMetrics(running),
 		app:         running,
 		mux:         http.NewServeMux(),
-		apiToken:    sha256.Sum256([]byte(running.Secrets.APIToken)),
-		adminToken:  sha256.Sum256([]byte(running.Secrets.AdminToken)),
+		tokens:      newTokens(running.Secrets),
 		dovecotKeys: keyring.New(running.Secrets.Signing, dovecotSide),
 		open:        openAttempts{began: map[uint64]time.Time{}},
 	}
@@ -65,27 +50,12 @@ func New(running *app.App) *API {
 	return a
 }
 
+// Close frees what the API holds. Call it when it has no more requests.
+func (a *API) Close() error { return a.tokens.close() }
+
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
 	a.mux.ServeHTTP(w, r)
-}
-
-func (a *API) role(r *http.Request) role {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if own := r.Header.Get(tokenHeader); own != "" {
-		scheme, token = "Bearer", own
-	}
-	// Comparing hashes hides the tokens' lengths as well as their contents.
-	sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	switch {
-	case !strings.EqualFold(scheme, "Bearer"):
-		return anyone
-	case subtle.ConstantTimeCompare(sum[:], a.adminToken[:]) == 1:
-		return admin
-	case subtle.ConstantTimeCompare(sum[:], a.apiToken[:]) == 1:
-		return caller
-	}
-	return anyone
 }
 
 // A problem is an error that the caller is told about in full.

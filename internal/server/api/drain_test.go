@@ -31,7 +31,12 @@ func replicas(t *testing.T) (here, there *API) {
 	if err := a.Apply(cfg); err != nil {
 		t.Fatal(err)
 	}
-	return New(a), New(a)
+	here, there = New(a), New(a)
+	t.Cleanup(func() {
+		here.Close()
+		there.Close()
+	})
+	return here, there
 }
 
 // post returns the attempt in the answer, if there is one.

@@ -82,14 +82,11 @@ func (a *API) serve(rt route) http.HandlerFunc {
 }
 
 func (a *API) answer(w http.ResponseWriter, r *http.Request, rt route) error {
-	has, act := a.role(r), rt.handlers[r.Method]
-	switch {
-	case has == anyone && rt.needs > anyone:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="slowdoor"`)
-		return &problem{http.StatusUnauthorized, "Send a valid token, as Authorization: Bearer TOKEN or in " + tokenHeader + "."}
-	case has < rt.needs:
-		return &problem{http.StatusForbidden, "This route needs the admin token."}
-	case act.handle == nil:
+	if err := a.tokens.authorize(w, r, rt.needs); err != nil {
+		return err
+	}
+	act := rt.handlers[r.Method]
+	if act.handle == nil {
 		allowed := strings.Join(slices.Sorted(maps.Keys(rt.handlers)), ", ")
 		w.Header().Set("Allow", allowed)
 		return &problem{http.StatusMethodNotAllowed, "This route takes " + allowed + "."}

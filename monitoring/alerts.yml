@@ -33,6 +33,13 @@ groups:
         annotations:
           summary: "Attempts at guard {{ $labels.guard }} are not settled. The app is slow, or does not report outcomes."
 
+      - alert: SlowdoorShedding
+        expr: sum by (job, listener, reason) (increase(slowdoor_connections_shed_total[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.listener }} has no room for {{ $labels.reason }}. The log's connections_shed lines name the heaviest address."
+
       - alert: SlowdoorReloadFailed
         expr: slowdoor_config_last_reload_successful == 0
         for: 5m

@@ -32,6 +32,7 @@ func main() {
 }
 
 func run(ctx context.Context) int {
+	limitMemory()
 	defer runtime.KeepAlive(ballast())
 	started := false
 	root := &cobra.Command{

@@ -11,6 +11,7 @@ tests:
       - {series: 'slowdoor_login_signals_total{guard="a", signal="suspicious_success"}', values: 0x8 1x31}
       - {series: 'slowdoor_login_signals_total{guard="a", signal="spray_detected"}', values: 0x8 1x31}
       - {series: 'slowdoor_login_lapses_total{guard="a"}', values: 0x8 20x31}
+      - {series: 'slowdoor_connections_shed_total{listener="listen", reason="connections"}', values: 0+100x10 1000x29}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
@@ -20,6 +21,7 @@ tests:
           - {labels: '{alertname="SlowdoorSuspiciousSuccess"}', value: 1}
           - {labels: '{alertname="SlowdoorAttack"}', value: 1}
           - {labels: '{alertname="SlowdoorAttemptsLapse"}', value: 1}
+          - {labels: '{alertname="SlowdoorShedding"}', value: 1}
           - {labels: '{alertname="SlowdoorReloadFailed"}', value: 1}
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 

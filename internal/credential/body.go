@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/share"
 )
 
 // MaxBody is the largest body that a login may have. An XML-RPC call may be larger,
@@ -54,7 +55,7 @@ func (r *Request) bufferBody() *Error {
 // peek returns the body up to one byte past [MaxBody], and leaves it to be read again.
 func (r *Request) peek() ([]byte, *Error) {
 	original := r.http.Body
-	start, err := io.ReadAll(io.LimitReader(original, MaxBody+1))
+	start, err := share.ReadAll(r.http.Context(), io.LimitReader(original, MaxBody+1))
 	r.http.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), original))
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -11,6 +11,7 @@ import (
 	"github.com/slowdoor/slowdoor/httpguard"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/share"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -36,8 +37,11 @@ func (g *Gate) ServeForwardAuth(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	g.site.CORSOrigins.Allow(w, r)
+	share.TakeTurn(r.Context())
+	defer share.EndTurn(r.Context())
 	path, ip := route.ReadTarget(target), g.opts.ForwardAuthIP.IP(r)
 	if route.Any(g.site.ForwardAuth.Locks, method, path) {
+		share.EndTurn(r.Context())
 		if err := g.checkLocks(r.Context(), ip); err != nil {
 			httpguard.Error(w, r, err)
 			return

@@ -22,6 +22,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/share"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -102,6 +103,10 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	}
 	g.site.CORSOrigins.Allow(w, r) // until the app answers
 
+	// Reading a request costs what its client likes, so clients take turns at it.
+	share.TakeTurn(r.Context())
+	defer share.EndTurn(r.Context())
+
 	x := &Exchange{Client: g.opts.ClientIP.Resolve(r), gate: g, w: w, ask: ask}
 	path := route.ReadPath(r.URL)
 	if x.Request = g.applyLimits(w, r, path, x.Client.IP); x.Request == nil {
@@ -110,9 +115,11 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	x.limit, x.remaining = w.Header()[web.LimitHeader], w.Header()[web.RemainingHeader]
 
 	if r.URL.Path == UnlockPath {
+		share.EndTurn(r.Context())
 		g.serveUnlock(w, x.Request)
 		return nil
 	}
+	share.TakeTurn(r.Context()) // again, if a limit has ended it
 	x.checkSignedCookies()
 	if !x.checkAuthorization() {
 		return nil
@@ -144,6 +151,7 @@ func (x *Exchange) checkLogins(m matches) bool {
 	if x.gate.site.DryRun && inFields == nil && m.newPassword == nil && x.dryRejection.Load() == nil {
 		x.adviseOnUnguardedSecret(request)
 	}
+	share.EndTurn(x.Request.Context()) // what follows waits for the store and the app
 	switch {
 	case x.answerRejection():
 		return false

@@ -12,6 +12,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/netlist"
 	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/share"
 )
 
 // A Limit is one limit's settings, with the routes of all entries that share its name.
@@ -99,6 +100,7 @@ func (g *Gate) applyLimits(w http.ResponseWriter, r *http.Request, path route.Pa
 	if len(budgets) == 0 {
 		return r
 	}
+	share.EndTurn(r.Context()) // a limit may wait for the store, or delay the request
 	var admitted *http.Request
 	admit := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { admitted = r })
 	httpguard.LimitAll(budgets...)(admit).ServeHTTP(w, r)

@@ -15,12 +15,13 @@ import (
 
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/share"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // The limits on both listeners. Neither has a limit on a whole exchange, since
 // the proxy carries long downloads and the API may wait for a place.
 const (
-	maxConnections = 16_384
 	maxHeaderBytes = 64 << 10
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
@@ -38,25 +39,48 @@ func (e *ListenError) Unwrap() error { return e.Err }
 
 // A port is one listener and its HTTP server.
 type port struct {
-	listener net.Listener
+	listener *share.Listener
 	server   *http.Server
 	unused   sync.Map // of the connections that have sent nothing yet
 	endings  sync.Map // what to call when each connection ends, if anything
 }
 
-func listen(setting, address string, log *slog.Logger, handler http.Handler) (*port, error) {
-	l, err := net.Listen("tcp", address)
+// portOptions say what a port serves. The functions give the settings of the moment.
+type portOptions struct {
+	setting, address string
+	handler          http.Handler
+	log              *slog.Logger
+	shares           share.Config
+
+	certificate  func() *tls.Certificate // nil without TLS
+	proxyHeaders func() []netip.Prefix   // the peers that send one; may be nil
+}
+
+func listen(opts portOptions) (*port, error) {
+	l, err := net.Listen("tcp", opts.address)
 	if err != nil {
-		return nil, &ListenError{Setting: setting, Err: err}
+		return nil, &ListenError{Setting: opts.setting, Err: err}
 	}
-	p := &port{listener: &boundedListener{Listener: l, places: make(chan struct{}, maxConnections)}}
+	l = timedListener{l}
+	if opts.proxyHeaders != nil {
+		l = expectProxyHeaders(l, opts.proxyHeaders)
+	}
+	errorLog := logs.HTTP(opts.log)
+	if opts.certificate != nil {
+		opts.shares.TLS, opts.shares.HandshakeTimeout = tlsConfig(opts.certificate), headerTimeout
+		opts.shares.OnHandshakeError = func(peer net.Addr, err error) { errorLog.Printf("http: TLS handshake error from %v: %v", peer, err) }
+	}
+
+	p := &port{listener: share.Listen(l, opts.shares)}
 	p.server = &http.Server{
-		Handler:           handler,
+		Handler:           withinShares(opts.handler),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
-		ErrorLog:          logs.HTTP(log),
+		ErrorLog:          errorLog,
+		ConnContext:       share.ConnContext,
 		ConnState: func(c net.Conn, state http.ConnState) {
+			share.ConnState(c, state)
 			if state == http.StateNew {
 				p.unused.Store(c, true)
 			} else {
@@ -82,26 +106,38 @@ func listen(setting, address string, log *slog.Logger, handler http.Handler) (*p
 // tellOfConnections calls connected for each new connection, and what that returns at its end.
 func (p *port) tellOfConnections(connected func(context.Context) (context.Context, func())) {
 	p.server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
-		ctx, ended := connected(ctx)
+		ctx, ended := connected(share.ConnContext(ctx, c))
 		p.endings.Store(c, ended)
 		return ctx
 	}
 }
 
-// useTLS serves HTTPS, with whichever certificate is current. It offers HTTP/1.1
-// alone, where one connection is one request at a time, as the bounds assume.
-func (p *port) useTLS(current func() *tls.Certificate) {
-	p.listener = tls.NewListener(p.listener, &tls.Config{
+func withinShares(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !share.Begin(r) {
+			web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
+			w.Header().Set("Connection", "close")
+			web.WriteDetail(w, http.StatusRequestHeaderFieldsTooLarge, "The request has more than 1,000 header lines.")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// tlsConfig serves whichever certificate is current. It offers HTTP/1.1 alone, where
+// one connection is one request at a time, as the shares assume.
+func tlsConfig(current func() *tls.Certificate) *tls.Config {
+	return &tls.Config{
 		NextProtos:     []string{"http/1.1"},
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current(), nil },
-	})
+	}
 }
 
 // expectProxyHeaders takes the client's address from the PROXY header that some
 // peers send. They have to: otherwise a client behind one could send its own.
-func (p *port) expectProxyHeaders(peers func() []netip.Prefix) {
-	p.listener = &proxyproto.Listener{
-		Listener:          p.listener,
+func expectProxyHeaders(l net.Listener, peers func() []netip.Prefix) net.Listener {
+	return &proxyproto.Listener{
+		Listener:          l,
 		ReadHeaderTimeout: headerTimeout,
 		ConnPolicy: func(c proxyproto.ConnPolicyOptions) (proxyproto.Policy, error) {
 			peer, _ := clientip.Parse(c.Upstream.String()) // it is a TCP address
@@ -120,26 +156,15 @@ func (p *port) stop(ctx context.Context) {
 	}
 }
 
-// A boundedListener closes the connections that are over the limit at once,
-// which is kinder than leaving them to wait in the kernel's queue.
-type boundedListener struct {
-	net.Listener
-	places chan struct{}
-}
+// A timedListener's connections have the timeout on writes.
+type timedListener struct{ net.Listener }
 
-func (l *boundedListener) Accept() (net.Conn, error) {
-	for {
-		c, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		select {
-		case l.places <- struct{}{}:
-			return &conn{stream: c.(*net.TCPConn), release: sync.OnceFunc(func() { <-l.places })}, nil
-		default:
-			c.Close()
-		}
+func (l timedListener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
 	}
+	return &conn{c.(*net.TCPConn)}, nil
 }
 
 // A stream is a TCP connection without its ReadFrom, which io.Copy would call in
@@ -149,15 +174,7 @@ type stream interface {
 	CloseWrite() error
 }
 
-type conn struct {
-	stream
-	release func()
-}
-
-func (c *conn) Close() error {
-	c.release()
-	return c.stream.Close()
-}
+type conn struct{ stream }
 
 // Write gives up on a client that has stopped reading.
 func (c *conn) Write(b []byte) (int, error) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/server/dashboard"
 	"github.com/slowdoor/slowdoor/internal/server/notice"
 	"github.com/slowdoor/slowdoor/internal/server/proxy"
+	"github.com/slowdoor/slowdoor/internal/share"
 )
 
 // stopGrace is how long requests get to finish once the server is told to stop.
@@ -54,7 +56,7 @@ func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error
 	for _, observe := range append(observers, s.api.Count, s.dashboard.Observe, s.notifier.Observe) {
 		a.Observe(observe)
 	}
-	if err := errors.Join(a.Apply(opts.Config), s.openPorts()); err != nil {
+	if err := errors.Join(a.Apply(opts.Config), s.openPorts(processBudget())); err != nil {
 		for _, p := range s.ports() {
 			p.listener.Close()
 		}
@@ -66,26 +68,44 @@ func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error
 
 func (s *Server) settings() *config.Config { return s.App.Current().Config }
 
-func (s *Server) openPorts() (err error) {
-	cfg := s.settings()
-	if s.apiPort, err = listen("api_listen", cfg.APIListen, s.App.Log, s.dashboard.Handler(s.api)); err != nil {
+// openPorts gives each port a budget of its own, so that a siege of the proxy takes
+// nothing from the API, and no app's pool of connections is weighed against a botnet.
+func (s *Server) openPorts(budget share.Budget) (err error) {
+	cfg, processor := s.settings(), share.NewProcessor(runtime.GOMAXPROCS(0))
+	apiBudget := budget
+	if cfg.Upstream != nil {
+		apiBudget = budget.Part(1)
+	}
+	opts := s.portOptions("api_listen", cfg.APIListen, s.dashboard.Handler(s.api), share.Config{Budget: apiBudget, Processor: processor})
+	if cfg.APITLS != nil {
+		opts.certificate = func() *tls.Certificate { return s.settings().APITLS }
+	}
+	if s.apiPort, err = listen(opts); err != nil || cfg.Upstream == nil {
 		return err
 	}
-	if cfg.APITLS != nil {
-		s.apiPort.useTLS(func() *tls.Certificate { return s.settings().APITLS })
+
+	opts = s.portOptions("listen", cfg.Listen, s.proxy, share.Config{Budget: budget.Part(3), Processor: processor, Forwards: true})
+	opts.proxyHeaders = func() []netip.Prefix { return s.settings().ProxyProtocol }
+	if cfg.TLS != nil {
+		opts.certificate = func() *tls.Certificate { return s.settings().TLS }
 	}
-	if cfg.Upstream == nil {
-		return nil
-	}
-	if s.proxyPort, err = listen("listen", cfg.Listen, s.App.Log, s.proxy); err != nil {
+	if s.proxyPort, err = listen(opts); err != nil {
 		return err
 	}
 	s.proxyPort.tellOfConnections(s.proxy.Connected)
-	s.proxyPort.expectProxyHeaders(func() []netip.Prefix { return s.settings().ProxyProtocol })
-	if cfg.TLS != nil {
-		s.proxyPort.useTLS(func() *tls.Certificate { return s.settings().TLS })
-	}
 	return nil
+}
+
+// portOptions fills in what both ports have in common.
+func (s *Server) portOptions(setting, address string, handler http.Handler, shares share.Config) portOptions {
+	shares.IsProxy = func(peer netip.Addr) bool { return s.App.Current().ClientIP.ResolveLines(peer, nil).TrustedPeer }
+	shares.ClientOf = func(r *http.Request) netip.Addr { return s.App.Current().ClientIP.IP(r) }
+	count := s.api.SheddingCounter(setting)
+	shares.OnShed = func(shed share.Shedding) {
+		count(shed)
+		s.App.Log.Warn("connections_shed", "listener", setting, "reason", shed.For.String(), "count", shed.Count, "ip", shed.Heaviest)
+	}
+	return portOptions{setting: setting, address: address, handler: handler, log: s.App.Log, shares: shares}
 }
 
 func (s *Server) ports() []*port {
@@ -101,13 +121,17 @@ func (s *Server) logStart() {
 		log.Info("secrets_kept", "files", strings.Join(files, ","))
 	}
 	if s.proxyPort != nil {
-		log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", cfg.Upstream.String(), "logins", len(cfg.Logins))
+		idle, active := s.proxyPort.listener.Capacity()
+		log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", cfg.Upstream.String(), "logins", len(cfg.Logins),
+			"max_connections", idle, "max_requests", active)
 	}
 	scheme := "http://"
 	if cfg.APITLS != nil {
 		scheme = "https://"
 	}
-	log.Info("api_listening", "address", s.APIAddress(), "store", cfg.Store.Name, "dashboard", scheme+s.APIAddress()+"/")
+	idle, active := s.apiPort.listener.Capacity()
+	log.Info("api_listening", "address", s.APIAddress(), "store", cfg.Store.Name, "dashboard", scheme+s.APIAddress()+"/",
+		"max_connections", idle, "max_requests", active)
 }
 
 // APIAddress returns the host and port of the APIs.

@@ -12,6 +12,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/internal/share"
 )
 
 // metrics are the server's figures for Prometheus. No label holds a user or an
@@ -20,7 +21,7 @@ type metrics struct {
 	exporter http.Handler
 
 	attempts, refusals, lapses, locks, demotions, signals *prometheus.CounterVec
-	limited, delayed                                      *prometheus.CounterVec
+	limited, delayed, shed                                *prometheus.CounterVec
 }
 
 func newMetrics(a *app.App) *metrics {
@@ -58,7 +59,16 @@ func newMetrics(a *app.App) *metrics {
 		signals:   counter("slowdoor_login_signals_total", "Signals that started.", "guard", "signal"),
 		limited:   counter("slowdoor_limit_refusals_total", "Requests that a limit refused.", "limit", "reason", "dry_run"),
 		delayed:   counter("slowdoor_limit_delays_total", "Requests that a limit delayed.", "limit", "dry_run"),
+		shed:      counter("slowdoor_connections_shed_total", "Connections that were closed to make room.", "listener", "reason"),
 	}
+}
+
+// SheddingCounter starts a listener's series at zero, and returns what counts in them.
+func (m *metrics) SheddingCounter(listener string) func(share.Shedding) {
+	count := func(s share.Shedding) { m.shed.WithLabelValues(listener, s.For.String()).Add(float64(s.Count)) }
+	count(share.Shedding{For: share.Connections})
+	count(share.Shedding{For: share.RequestMemory})
+	return count
 }
 
 func oneIf(b bool) float64 {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/share"
 )
 
 const maxBody = 64 << 10
@@ -26,7 +26,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > maxBody {
 		return nil, errTooLarge
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	body, err := share.ReadAll(r.Context(), http.MaxBytesReader(w, r.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errTooLarge
 	}

@@ -165,6 +165,8 @@ func (r *reader) checkTests(n *node, login *gate.Login) {
 		r.fail(unused, "remove one of them", "has no effect beside verify, which settles the login before the app answers it")
 	case login.Fields.InBody() || login.Fields.Uses(credential.Session):
 		r.fail(n.nearest("verify"), "use success for this login", "works only for credentials in basic or a header")
+	case login.Verify.Bearer && !login.Fields.Uses(credential.Basic):
+		r.fail(n.nearest("verify.bearer"), "remove it, or write secret: basic", "works only for a token in basic")
 	}
 }
 
@@ -213,6 +215,7 @@ func (r *reader) verify(n *node) *gate.Verify {
 				v.Target = u
 			}
 		},
+		"bearer": into(&v.Bearer, r.boolean),
 		"user": into(&v.User, each(r, func(n *node) string {
 			src := r.source(n)
 			if src.Kind != credential.JSON {

@@ -23,6 +23,8 @@ type Answer struct {
 	Header  http.Header
 	Body    []byte        // its start, if it has been read
 	Request *http.Request // as the app got it
+
+	attempt *attempt // that it settles, if any
 }
 
 // ReadAnswer describes a response, and leaves its body whole for the client.
@@ -119,7 +121,7 @@ func (t *Test) holds(a *Answer) bool {
 		}
 	}
 	return noneOrAny(t.Status, func(status int) bool { return status == a.Status }) &&
-		noneOrAny(t.Cookie, func(c CookieGlob) bool { return slices.ContainsFunc(a.LiveCookies(), c.matches) }) &&
+		noneOrAny(t.Cookie, func(c CookieGlob) bool { return c.isSetBy(a) }) &&
 		noneOrAny(t.Location, a.redirectsTo) &&
 		noneOrAny(t.Body, func(text string) bool { return bytes.Contains(a.Body, []byte(text)) })
 }
@@ -168,6 +170,14 @@ func (g CookieGlob) String() string {
 	return strings.TrimSuffix(g.name.pattern+"="+g.value.pattern, "=*")
 }
 
-func (g CookieGlob) matches(c *http.Cookie) bool {
-	return g.name.re.MatchString(c.Name) && g.value.re.MatchString(c.Value)
+func (g CookieGlob) isSetBy(a *Answer) bool {
+	return slices.ContainsFunc(a.LiveCookies(), func(c *http.Cookie) bool {
+		if !g.name.re.MatchString(c.Name) {
+			return false
+		}
+		if g.NamesUser() {
+			return a.namesUser(g.value.pattern, c.Value)
+		}
+		return g.value.re.MatchString(c.Value)
+	})
 }

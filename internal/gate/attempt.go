@@ -138,6 +138,7 @@ func (l *forwardedLogin) endWithClient() {
 // finish settles the attempt by the app's answer, and holds a failure back until
 // it has taken as long as any other.
 func (l *forwardedLogin) finish(answer *Answer) error {
+	answer.attempt = l.attempt
 	verdict := l.Judge(answer)
 	err := l.conclude(answer, verdict)
 	l.timeout.Stop()

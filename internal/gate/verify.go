@@ -23,6 +23,10 @@ type Verify struct {
 	// User is where that answer may name the user, as paths in its JSON. If it
 	// is set, a 200 that names someone else earns nothing.
 	User []string
+
+	// Bearer asks about the token in Basic credentials as a bearer token. The app
+	// might otherwise also try it as a password, with no ceiling on the name.
+	Bearer bool
 }
 
 // verify asks the app about an attempt's credentials, and reports whether the request
@@ -79,12 +83,25 @@ func (x *Exchange) askAbout(ctx context.Context, c *claim) (Answer, error) {
 	for _, name := range c.Fields.Headers() {
 		question.Header[name] = x.Request.Header[name]
 	}
+	if c.Verify.Bearer {
+		question.Header.Set("Authorization", "Bearer "+tokenInBasic(x.Request))
+	}
 	resp, err := x.ask(x, question.WithContext(ctx))
 	if err != nil {
 		return Answer{}, err
 	}
 	defer resp.Body.Close()
 	return ReadAnswer(resp, true)
+}
+
+// tokenInBasic follows git hosts, which take the name for the token if the password
+// is empty or a filler. Escaping changes no real token, and makes any other fit a header.
+func tokenInBasic(r *http.Request) string {
+	name, token, _ := r.BasicAuth()
+	if token == "" || token == "x-oauth-basic" {
+		token = name
+	}
+	return url.PathEscape(token)
 }
 
 const (

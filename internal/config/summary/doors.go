@@ -108,7 +108,8 @@ func writeLogin(w io.Writer, l gate.Login) {
 	tests("failure if", l.Failure)
 	tests("success if", l.Success)
 	if v := l.Verify; v != nil {
-		row(w, "asks first", "GET "+v.Target.String()+when(len(v.User) > 0, ", which must name the user in "+join(v.User, " or ")))
+		row(w, "asks first", "GET "+v.Target.String()+when(v.Bearer, ", with the secret as a bearer token")+
+			when(len(v.User) > 0, ", which must name the user in "+join(v.User, " or ")))
 	}
 	row(w, "begins session", l.Session)
 	if l.Refusal != nil {
@@ -124,7 +125,8 @@ func describeTest(t gate.Test) string {
 		}
 	}
 	add("the status is", join(t.Status, " or "))
-	add("it sets the cookie", join(t.Cookie, " or "))
+	add("it sets the cookie", join(t.Cookie, " or ")+
+		when(slices.ContainsFunc(t.Cookie, gate.CookieGlob.NamesUser), " (the braces stand for the login's user)"))
 	add("it redirects to", join(t.Location, " or "))
 	for _, name := range slices.Sorted(maps.Keys(t.Header)) {
 		add("its "+name+" is", t.Header[name].String())

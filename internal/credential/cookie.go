@@ -68,6 +68,17 @@ func CookieValues(h http.Header, patterns string) (values []string) {
 // A Cookie is one that fits a pattern.
 type Cookie struct{ Pattern, Name, Value string }
 
+// PossibleCookies returns every cookie that fits and that some app might find,
+// where [Cookies] would insist that all apps agree.
+func PossibleCookies(h http.Header, patterns string) (cookies []Cookie) {
+	for pattern := range strings.SplitSeq(patterns, "|") {
+		for _, value := range CookieValues(h, pattern) {
+			cookies = append(cookies, Cookie{Pattern: pattern, Value: value})
+		}
+	}
+	return cookies
+}
+
 // MaxCookies is the most cookies that may fit the patterns for a session. It
 // allows for the cookies of other apps on the same host.
 const MaxCookies = 4

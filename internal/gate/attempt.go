@@ -37,13 +37,16 @@ func (x *Exchange) askGuard(c *claim) (_ *attempt, goesOn bool) {
 	a.login = web.LoginFrom(x.Request, x.Client)
 	a.login.User, a.login.Secret, a.login.MaxWait = c.user, c.secret, c.MaxWait
 
+	// With a pattern for names, the operator has said which the app can have.
+	a.login.OddName = c.NamePattern == nil && c.Fields.NamesUser() && !c.Names.Exact && ident.IsOdd(c.user)
+
 	var err error
 	if c.Fields.User.Kind == credential.Session {
 		a.session, err = g.sessions.choose(x.Request, c.Fields.User.Name)
 		a.login.Realm, a.login.User = a.session.realm, a.session.user
+		// Like an odd name, a session that does not prove its user could be anyone's.
+		a.login.OddName = a.session.isKnown() && !a.session.proven
 	}
-	// With a pattern for names, the operator has said which the app can have.
-	a.login.OddName = c.NamePattern == nil && c.Fields.NamesUser() && !c.Names.Exact && ident.IsOdd(c.user)
 	if err == nil {
 		a.reserved, err = c.guard.Begin(ctx, a.login)
 	}
@@ -116,6 +119,9 @@ func (x *Exchange) awaitAnswer(a *attempt) {
 	l.timeout = time.AfterFunc(a.guard.LapseAfter()-lapseMargin, l.timeOut)
 
 	a.prepare(x.Request.Header)
+	if a.mayBeginSecondFactor() {
+		a.noteNameInRequest(x.Request.Header)
+	}
 	x.Request, x.login = x.Request.WithContext(ctx), l
 }
 
@@ -139,6 +145,9 @@ func (l *forwardedLogin) endWithClient() {
 // it has taken as long as any other.
 func (l *forwardedLogin) finish(answer *Answer) error {
 	answer.attempt = l.attempt
+	if l.mayBeginSecondFactor() {
+		l.noteName(answer.cookies(l.Session))
+	}
 	verdict := l.Judge(answer)
 	err := l.conclude(answer, verdict)
 	l.timeout.Stop()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -20,19 +19,19 @@ import (
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
-// A session that has been forgotten has a budget of its own. So one that awaits
-// a second factor is kept for far longer than anyone needs to type a code.
+// A session that has been forgotten no longer spends its user's budget. So one that
+// awaits a second factor is kept for far longer than anyone needs to type a code.
 const (
 	sessionLife        = 24 * time.Hour
 	pendingSessionLife = 30 * 24 * time.Hour
 )
 
-const (
-	sessionVersion = 1
+const sessionVersion = 1
 
-	// unseenRealm keeps the names made up for unknown sessions apart from users'.
-	unseenRealm = "session"
-)
+// unseen stands for every session that no login here has begun. They share one budget,
+// since an outside provider or a remember-me cookie can begin any number of them.
+// The realm keeps it apart from users.
+var unseen = session{realm: "session", user: "(unknown)"}
 
 // A session is what the gate knows of one of the app's session cookies. It tells
 // whose a code is, on a form that has no name.
@@ -46,6 +45,7 @@ type session struct {
 type sessions struct {
 	cookies []string // the patterns for the site's session cookies
 	side    *store.Side
+	names   *store.Side // apart, so that failed logins cannot push sessions out
 	ring    *keyring.Ring
 	log     *slog.Logger
 }
@@ -53,8 +53,9 @@ type sessions struct {
 func newSessions(logins []Login, opts Options) *sessions {
 	const name = "notes.sessions"
 	s := &sessions{
-		side: store.OpenSide(opts.Store, store.SideOptions{Name: name, MaxKeys: opts.MaxKeys, LocalInOutage: true}),
-		ring: keyring.New(opts.Secrets, name), log: opts.Log,
+		side:  store.OpenSide(opts.Store, store.SideOptions{Name: name, MaxKeys: opts.MaxKeys, LocalInOutage: true}),
+		names: store.OpenSide(opts.Store, store.SideOptions{Name: "notes.session_names", MaxKeys: opts.MaxKeys, LocalInOutage: true}),
+		ring:  keyring.New(opts.Secrets, name), log: opts.Log,
 	}
 	for _, login := range logins {
 		if login.Session != "" && !slices.Contains(s.cookies, login.Session) {
@@ -76,38 +77,39 @@ func (ss *sessions) proof(value string) uint64 {
 	return binary.BigEndian.Uint64(mac[:])
 }
 
-// find returns the session with a cookie's value. One that no login here has
-// begun is a user of its own, and proves nothing.
+// find returns the session with a cookie's value.
 func (ss *sessions) find(ctx context.Context, c credential.Cookie) (s session, err error) {
 	if c.Value == "" {
-		return session{}, nil
+		return unseen, nil
 	}
-	key, proof := ss.key(c), ss.proof(c.Value)
-	err = ss.side.Update(ctx, key, func(_ int64, record []byte) *store.Record {
+	proof := ss.proof(c.Value)
+	err = ss.side.Update(ctx, ss.key(c), func(_ int64, record []byte) *store.Record {
 		r := wire.Open(record, sessionVersion)
 		s = session{realm: string(r.Bytes()), user: string(r.Bytes()), awaiting: string(r.Bytes())}
 		s.proven = r.Uint64() == proof
-		if r.Close() != nil {
-			s = session{realm: unseenRealm, user: fmt.Sprintf("%.8x", key)}
+		if r.Close() != nil || !s.isKnown() {
+			s = unseen
 		}
 		return nil
 	})
+	s.proven = s.proven && !ss.hasHadOtherName(ctx, c, s.user)
 	return s, err
 }
 
-func (s *session) isKnown() bool { return s.user != "" && s.realm != unseenRealm }
+func (s *session) isKnown() bool { return s.user != "" && s.realm != unseen.realm }
 
 // choose returns the session that a request is counted under. Several of its cookies
 // may fit the patterns, and only the app knows which is its own. So the first that is
-// known counts, or else the first, and those that stand for anyone else are removed.
+// known counts, and those that stand for anyone else are removed.
 func (ss *sessions) choose(r *http.Request, patterns string) (chosen session, err error) {
 	cookies, _ := credential.Cookies(r.Header, patterns) // reading the login has checked them
+	chosen = unseen
 	found := make([]session, len(cookies))
 	for i, c := range cookies {
 		if found[i], err = ss.find(r.Context(), c); err != nil {
 			return session{}, err
 		}
-		if chosen.user == "" || found[i].isKnown() && !chosen.isKnown() {
+		if !chosen.isKnown() {
 			chosen = found[i]
 		}
 	}
@@ -158,7 +160,11 @@ func (ss *sessions) carryOver(r *http.Request, fresh credential.Cookie) bool {
 		if value == fresh.Value {
 			return true
 		}
-		s, err := ss.find(ctx, credential.Cookie{Pattern: fresh.Pattern, Value: value})
+		old := credential.Cookie{Pattern: fresh.Pattern, Value: value}
+		if names := ss.addName(ctx, old, noName); names != noName {
+			ss.addName(ctx, fresh, names)
+		}
+		s, err := ss.find(ctx, old)
 		logs.GuardError(ss.log, err)
 		if s.isKnown() {
 			s.proven = false // it may have become someone else's

@@ -63,7 +63,7 @@ func (s *Settings) describeCeiling(l gate.Login, c Ceiling) string {
 	isTyped := l.Fields.NamesUser() && l.Fields.User.Kind != credential.Fixed
 	return fmt.Sprintf("%d guesses a day at one account", c.GuessesPerDay) +
 		when(names > 1, fmt.Sprintf(", over its %d names", names)) +
-		when(l.Fields.User.Kind == credential.Session, "; a session that no login here has begun is an account of its own") +
+		when(l.Fields.User.Kind == credential.Session, "; sessions whose user is unknown, and those whose user is in doubt, each share one more such budget") +
 		when(isTyped && l.NamePattern == nil && !l.Names.Exact, "; with no names pattern, odd spellings share one more such budget")
 }
 

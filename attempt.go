@@ -336,7 +336,6 @@ type ticket struct {
 	priorFailures int64   // the Count of its event, if it succeeds
 	keyLayout     int64   // that of the engine on which it began
 	wouldRefuse   bool    // only a dry run has let it in
-	onStandby     bool    // it is decided in this process's memory, because Valkey is down
 }
 
 // isIgnoredBy reports whether a rule counts nothing for the attempt. A rule in a dry
@@ -346,6 +345,10 @@ func (t *ticket) isIgnoredBy(r *compiledRule) bool { return t.wouldRefuse && r.m
 // Version 2 has the same fields, and says that the name is odd. Every other attempt
 // is written as version 1, which replicas of any release can settle.
 const ticketVersion, oddTicketVersion = 1, 2
+
+// unusedField is a place in the format that has no meaning now. It has to be zero, or a
+// replica of the first release would look for the attempt in its own memory.
+const unusedField = 0
 
 func (t *ticket) version() byte {
 	if t.oddName {
@@ -377,7 +380,7 @@ func (guard *Guard) Resume(id string) (*Attempt, error) {
 func (t *ticket) encode() []byte {
 	b := binary.BigEndian.AppendUint64([]byte{t.version()}, t.id)
 	for _, n := range []int64{
-		int64(t.lane), t.deadline, t.revoked, t.reservations, t.keyLayout, flag(t.wouldRefuse), flag(t.onStandby),
+		int64(t.lane), t.deadline, t.revoked, t.reservations, t.keyLayout, flag(t.wouldRefuse), unusedField,
 		flag(t.allowListed), t.priorFailures, int64(t.fingerprint), t.token.Issued,
 	} {
 		b = binary.AppendVarint(b, n)
@@ -396,7 +399,7 @@ func (t *ticket) decode(record []byte) error {
 	r := wire.Open(record, t.version())
 	t.id = r.Uint64()
 	t.lane, t.deadline, t.revoked = laneSet(r.Int()), r.Int(), r.Int()
-	t.reservations, t.keyLayout, t.wouldRefuse, t.onStandby = r.Int(), r.Int(), r.Int() != 0, r.Int() != 0
+	t.reservations, t.keyLayout, t.wouldRefuse, _ = r.Int(), r.Int(), r.Int() != 0, r.Int()
 	t.allowListed, t.priorFailures = r.Int() != 0, r.Int()
 	t.fingerprint, t.token.Issued = uint32(r.Int()), r.Int()
 	for _, hash := range t.hashes() {

@@ -36,6 +36,7 @@ type decision struct {
 
 	checkOnly bool    // the call is Check, which stores nothing and sends no events
 	suspected bool    // a signal calls for a challenge
+	onStandby bool    // the step runs in this process's memory, because Valkey is down or full
 	outcome   outcome // what a settlement reports
 
 	// reserved says that an earlier run of the step has made reservations. A
@@ -81,7 +82,7 @@ func (g *engine) newDecision() *decision {
 		d.runStep = d.run
 	}
 	d.ticket, d.now = ticket{}, 0
-	d.checkOnly, d.suspected, d.reserved = false, false, false
+	d.checkOnly, d.suspected, d.onStandby, d.reserved = false, false, false, false
 	d.removeCells()
 	return d
 }
@@ -139,8 +140,8 @@ func (d *decision) update(ctx context.Context, step func(*decision)) error {
 	return d.finishUpdate(d.g.space.Update(ctx, d.cells, d.runStep))
 }
 
-// updateOrStandBy is update, in this process's memory if Valkey is down and the
-// policy says [OutageLocal].
+// updateOrStandBy is update, in this process's memory if Valkey is down or full and
+// the policy says [OutageLocal].
 func (d *decision) updateOrStandBy(ctx context.Context, step func(*decision)) error {
 	d.step, d.eventsBeforeStep = step, len(d.events)
 	return d.finishUpdate(d.g.space.UpdateOrStandBy(ctx, d.cells, &d.onStandby, d.runStep))
@@ -216,10 +217,7 @@ func (d *decision) saveCounters() {
 		if !c.dirty {
 			continue
 		}
-		keep := c.rule.Keep(&c.entry, &d.scratch)
-		if c.rule.role == roleSuspect {
-			keep.PinnedUntil = 0
-		}
+		keep := c.rule.keep(&c.entry, &d.scratch)
 		if len(c.entry.Label) == 0 {
 			c.entry.Label = append(c.entry.Label, c.label...)
 		}

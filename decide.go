@@ -197,6 +197,9 @@ func (d *decision) admitOrWait(ctx context.Context, maxWait time.Duration) error
 
 func (d *decision) tryAdmit(ctx context.Context) error {
 	err := d.updateOrStandBy(ctx, (*decision).admit)
+	if err != nil && d.now != 0 && d.verdict.enforced.locked() && !d.verdict.challenge && d.g.allowsDespite(err) {
+		return nil // a full Valkey has shown a lock, and only could not store a lapse
+	}
 	if err != nil && d.lane&inTrusted != 0 && isFull(err) {
 		// A trusted client should never fare worse than a stranger.
 		d.removeCells()
@@ -228,7 +231,7 @@ func (d *decision) preview() {
 	d.remaining = math.MaxInt
 	for i := range d.counters {
 		if c := &d.counters[i]; d.needsPlace(c) && c.rule.role != roleRepeat {
-			d.remaining = min(d.remaining, c.rule.Judge(d.entry(c)).Places)
+			d.remaining = min(d.remaining, d.ask(c).Places)
 		}
 	}
 }
@@ -276,10 +279,10 @@ func (d *decision) judgeLane(lane laneSet) {
 	d.lane, d.verdict = lane, verdict{}
 	for i := range d.counters {
 		c := &d.counters[i]
-		if c.rule.IsCalm(c.cell.Value) || !d.needsPlace(c) {
+		if c.rule.IsCalm(c.cell.Value) && !d.assumesSpent(c) || !d.needsPlace(c) {
 			continue
 		}
-		switch v := c.rule.Judge(d.entry(c)); {
+		switch v := d.ask(c); {
 		case v.Places > 0:
 		case c.rule.mode == enforced:
 			d.verdict.enforced.add(c, v.Until)

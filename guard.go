@@ -194,13 +194,13 @@ func (guard *Guard) apply(cfg Config) {
 		subnetMask: ident.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
 		lapseAfter: p.lapseAfter(),
 		keyLayout:  p.keyLayout(),
-		space:      st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal),
 		signals:    guard.detection.configure(&cfg),
 	}
 	for _, r := range p.Rules {
 		g.lanes |= r.laneSet()
 		g.countsByUser = g.countsByUser || r.By != ByIP && r.By != BySubnet && r.laneSet()&inStranger != 0
 	}
+	g.space = st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal, g.merge)
 	guard.live.Store(g)
 
 	st.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(&cfg), Secrets: guard.ring.Checksums()})

@@ -68,6 +68,15 @@ func (r *compiledRule) optional() bool {
 	return r.role == roleSuspect || r.role == roleRepeat || r.mode == ruleDryRun
 }
 
+// keep is [rule.Rule.Keep], but never pins an entry of the suspect rule.
+func (r *compiledRule) keep(e, scratch *rule.Entry) rule.Keep {
+	keep := r.Keep(e, scratch)
+	if r.role == roleSuspect {
+		keep.PinnedUntil = 0
+	}
+	return keep
+}
+
 // opens returns the lanes in which this rule alone is enough to limit a client.
 func (r *compiledRule) opens() laneSet {
 	switch {

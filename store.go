@@ -64,15 +64,16 @@ func (s *Store) Health() Health { return Health(store.Of(s).Health()) }
 // Close stops the store's background work, and saves what is still unsaved.
 func (s *Store) Close() error { return store.Of(s).Close() }
 
-// An Outage says how to decide while a Valkey store is down. Whatever it says,
-// Trust, Forget, Entries, releases and resets then return [ErrUnavailable].
+// An Outage says how to decide while a Valkey store is down or full. Whatever it
+// says, Trust, Forget, releases and resets then return [ErrUnavailable], and a full
+// store's locks, known addresses and revocations still hold.
 type Outage string
 
 // The choices.
 const (
 	// OutageLocal decides in this process's memory, starting from what the
-	// process last saw in Valkey. Each replica has budgets of its own
-	// meanwhile, and what they count is forgotten afterwards.
+	// process last saw in Valkey. Each replica has what was left of each
+	// budget to itself meanwhile, and adds what it has counted to Valkey afterwards.
 	OutageLocal Outage = "local"
 
 	// OutageRefuse refuses with [ReasonUnavailable].

@@ -208,9 +208,13 @@ func TestOutages(t *testing.T) {
 			if got := r.call("POST /api/v0/attempts", `{"guard":"otp","user":"mara"}`); !strings.Contains(got.Body, `"reason":"unavailable"`) {
 				t.Errorf("the code guard answers %d %s", got.Status, got.Body)
 			}
-			for _, line := range []string{"GET /api/v0/meta/login-rate-limit", "DELETE /api/v0/meta/login-rate-limit"} {
-				if got := r.call(line, ""); got.Status != http.StatusServiceUnavailable {
-					t.Errorf("%s answers %d", line, got.Status)
+			for _, method := range []string{"GET", "DELETE"} {
+				want := http.StatusServiceUnavailable
+				if method == "GET" && name == "out of memory" {
+					want = http.StatusOK
+				}
+				if got := r.call(method+" /api/v0/meta/login-rate-limit", ""); got.Status != want {
+					t.Errorf("%s of the locks answers %d", method, got.Status)
 				}
 			}
 			if r.call("POST /api/v0/release", `{"user":"mara"}`); strings.Contains(r.Output.String(), "msg=released") {
@@ -224,6 +228,9 @@ func TestOutages(t *testing.T) {
 			o.end()
 			for _, r := range replicas {
 				r.Await("msg=store_recovered")
+			}
+			if checked := replicas[1].guess("mara", "192.0.2.7", 5); checked != 0 {
+				t.Errorf("the other replica checks %d guesses past the lock from the outage", checked)
 			}
 			if checked := r.guess("odo", "203.0.113.1", 3) + replicas[1].guess("odo", "203.0.113.1", 3); checked != 5 {
 				t.Errorf("afterwards the replicas check %d guesses together", checked)

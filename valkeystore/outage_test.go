@@ -65,8 +65,8 @@ func TestAGuardInAnOutage(t *testing.T) {
 	if result := must(must(r.Resume(local.ID())).Succeed(ctx)); result.Device == "" {
 		t.Errorf("an attempt from the outage settles with %+v", result)
 	}
-	if !must(r.Check(ctx, mara)).Allowed {
-		t.Error("a local lock beats the answer of a healthy, empty server")
+	if must(startReplica(t, server.URL(), slowdoor.Config{}).Check(ctx, mara)).Allowed {
+		t.Error("the lock from the outage has not reached another replica")
 	}
 }
 
@@ -103,13 +103,13 @@ func TestLimitsInAnOutage(t *testing.T) {
 }
 
 func TestStartingWithoutTheServer(t *testing.T) {
-	server := valkeytest.Start(t, valkeytest.Redis)
+	server := valkeytest.Start(t, valkeytest.Redis, "maxmemory 100mb", "appendonly yes")
 	server.Kill()
 	absent := startReplica(t, server.URL(), slowdoor.Config{})
 	listener := must(net.Listen("tcp", server.Address)) // accepts, and never answers
 	silent := startReplica(t, server.URL()+"?timeout=1s", slowdoor.Config{})
 	for _, r := range []*replica{absent, silent} {
-		if admitted := r.guess(mara, 10); admitted != 5 || !r.store.Health().Down {
+		if admitted := r.guess(mara, 10); admitted != 1 || !r.store.Health().Down {
 			t.Errorf("%d guesses were admitted, and the health is %+v", admitted, r.store.Health())
 		}
 	}
@@ -122,8 +122,8 @@ func TestStartingWithoutTheServer(t *testing.T) {
 			t.Errorf("the events are\n%s", events)
 		}
 	}
-	if admitted := absent.guess(mara, 3) + silent.guess(mara, 3); admitted != 5 {
-		t.Errorf("together they admit %d guesses", admitted)
+	if admitted := absent.guess(mara, 3) + silent.guess(mara, 3); admitted != 3 {
+		t.Errorf("together they admit %d more guesses", admitted)
 	}
 }
 
@@ -161,11 +161,11 @@ func TestWhatIsNoOutage(t *testing.T) {
 }
 
 func TestAServerThatIsAllButFullStaysDown(t *testing.T) {
-	server := valkeytest.Start(t, valkeytest.Valkey)
+	server := valkeytest.Start(t, valkeytest.Valkey, "appendonly yes")
 	server.Do("CONFIG", "SET", "maxmemory", strconv.Itoa(int(info(server, "used_memory"))+600_000))
 	r := startReplica(t, server.URL(), slowdoor.Config{})
 	webtest.Eventually(t, "some tries to recover", func() bool { return r.store.Health().Failures >= 3 })
-	server.Do("CONFIG", "SET", "maxmemory", "0")
+	server.Do("CONFIG", "SET", "maxmemory", "100mb")
 	r.await("store_recovered")
 	if events := r.events.String(); strings.Count(events, "\n") != 2 || !strings.Contains(events, "OOM") {
 		t.Errorf("the events are\n%s", events)

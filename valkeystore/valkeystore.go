@@ -5,6 +5,7 @@
 // Give every replica the same [slowdoor.Config.Secrets] and policy; they warn
 // if those differ. While the server is down, each guard and limiter decides as
 // its [slowdoor.Outage] says, without waiting, and the store reconnects by itself.
+// What a replica has counted meanwhile is then added to the server's counts.
 package valkeystore
 
 import (
@@ -40,7 +41,7 @@ type Config struct {
 
 	// OnEvent receives [slowdoor.EventStoreFailed] once when an outage begins,
 	// [slowdoor.EventStoreRecovered] when it ends, and warnings. Recovery waits
-	// for it, so it should be quick.
+	// for it, so it should be quick. It may close the store.
 	OnEvent func(slowdoor.Event)
 }
 

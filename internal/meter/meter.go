@@ -217,4 +217,18 @@ func (r *Rule) Adopt(old *Rule, s State, now int64) State {
 	}
 }
 
+// Due returns how much to charge to a shared store for the requests that one process
+// admitted without it. Own is how many of those still count, and doubtful how many of them
+// the store may have recorded. Behind is how much less the store has used of the key's
+// budget than the process has.
+func (r *Rule) Due(own, doubtful, behind int64) int64 {
+	// A bucket that was kept full has drained in the store meanwhile, and the requests that
+	// kept it full have drained from own. For the other algorithms behind is only an upper
+	// bound, since a process does not know when the store's requests came.
+	if r.bucket == (bucket{}) {
+		behind = min(behind, own)
+	}
+	return max(0, own-doubtful, behind)
+}
+
 func divideUp(a, b int64) int64 { return (a + b - 1) / b }

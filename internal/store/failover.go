@@ -4,205 +4,150 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
-	"time"
-
-	"github.com/slowdoor/slowdoor/internal/meter"
+	"sync"
+	"sync/atomic"
 )
 
-// failOver is how guards, side state and limits all get through an outage, given
-// the error of a call to a shared store. If the store answered, its answer is copied
-// to the standby in this process. If it is down, the call is decided there, and so
-// starts from what this process last saw.
-func failOver(err error, copyToStandby, decideLocally func() error) error {
-	switch {
-	case err == nil:
-		return copyToStandby()
-	case errors.Is(err, ErrUnavailable):
-		return decideLocally()
-	default:
-		return err
-	}
-}
-
 // A Failover is a space that this process can go on deciding in while a shared
-// store is down.
+// store is down or full.
+//
+// While the store is well, each of its answers is copied to the standby. While it is
+// not, decisions change those copies, which are then owed to the store. An owed cell
+// is never overwritten. It is handed over, which means added to the store's own, before
+// the next decision that needs it and otherwise in the background. So no outage gives
+// this process a budget that it has already spent in an earlier one.
 type Failover struct {
 	Space
-	standby Space // nil if there is nothing to fall back on
+	ledger *ledger // nil if there is nothing to fall back on
+}
+
+// A Merge adds to a stored cell what this process has done alone, which is how own
+// differs from base. Any of the three values may be nil. It returns false, and changes
+// nothing, for a kind of cell that it does not know. The stored value then wins, if there
+// is one.
+type Merge func(now int64, base, own []byte, stored *Cell) bool
+
+// A ledger is the standby's part of one space. Unlike a Failover, it outlives a reload.
+type ledger struct {
+	shared, local Space
+	store         Shared
+	merge         atomic.Pointer[Merge]
+
+	// changes counts the updates made alone, and is zero when no cell is owed.
+	changes atomic.Int64
+
+	// handing is held for a handover, and for reading by a decision made alone. Otherwise
+	// either could find the owed counts in the store already, and add them again.
+	handing   sync.RWMutex
+	handovers atomic.Uint64
 }
 
 // Failover opens a space. It has a standby only if the caller asks for one and
-// the store is shared.
-func (s *Store) Failover(name string, bounds Bounds, withStandby bool) *Failover {
+// the store is shared. Merge may be nil.
+func (s *Store) Failover(name string, bounds Bounds, withStandby bool, merge Merge) *Failover {
 	f := &Failover{Space: s.Space(name, bounds)}
 	if withStandby && s.standby != nil {
-		f.standby = s.standby.Space(name, bounds)
+		f.ledger = s.standby.ledger(name, bounds)
+		f.ledger.merge.Store(&merge)
 	}
 	return f
 }
 
+// HasReached is [Shared.Reached], and true if there is no standby.
+func (f *Failover) HasReached() bool { return f.ledger == nil || f.ledger.store.Reached() }
+
 // Update is [Space.Update] on the store itself. It keeps the standby up to date,
 // but never falls back on it.
 func (f *Failover) Update(ctx context.Context, cells []Cell, decide func(now int64)) error {
-	if err := f.Space.Update(ctx, cells, decide); err != nil || f.standby == nil {
-		return err
-	}
-	return f.copyToStandby(ctx, cells)
-}
-
-// UpdateOrStandBy is Update, but on the standby if the store is down. It sets
-// *onStandby before decide runs there. If that is set already it goes straight to
-// the standby, so that what began during an outage is also finished there.
-func (f *Failover) UpdateOrStandBy(ctx context.Context, cells []Cell, onStandby *bool, decide func(now int64)) error {
-	decideLocally := func() error {
-		*onStandby = true
-		return f.standby.Update(ctx, cells, decide)
-	}
-	switch {
-	case f.standby == nil:
+	l := f.ledger
+	if l == nil {
 		return f.Space.Update(ctx, cells, decide)
-	case *onStandby:
-		return decideLocally()
 	}
-	return failOver(f.Space.Update(ctx, cells, decide), func() error { return f.copyToStandby(ctx, cells) }, decideLocally)
-}
-
-func (f *Failover) copyToStandby(ctx context.Context, cells []Cell) error {
-	copies := make([]Cell, len(cells))
-	for i := range cells {
-		copies[i].Key = cells[i].Key
+	// A full store takes no handover, but can still serve an update that only reads.
+	if l.changes.Load() != 0 && !l.store.Health().Down {
+		if err := l.handOver(ctx, cells); err != nil {
+			return err
+		}
 	}
-	return f.standby.Update(ctx, copies, func(int64) {
-		for i, c := range cells {
-			c.Changed, c.Optional = !bytes.Equal(c.Value, copies[i].Value), true
-			copies[i] = c
+	handovers := l.handovers.Load()
+	if err := f.Space.Update(ctx, cells, decide); err != nil {
+		return err
+	}
+	return l.edit(ctx, cells, func(now int64, copies []localCell) {
+		for i := range copies {
+			// If a cell was handed over since the read began, the answer may lack those counts.
+			if c := &copies[i]; !c.owed && c.handover <= handovers && !c.floorExceeds(&cells[i], now) {
+				c.set(&cells[i], now)
+			}
 		}
 	})
 }
 
-// A Fallback is what a limit does while a shared store is down.
-type Fallback string
-
-// The fallbacks, which have the names of the public choices.
-const (
-	Local  Fallback = "local"  // decide on the standby
-	Refuse Fallback = "refuse" // refuse for OutageWait
-	Allow  Fallback = "allow"  // admit, and count nothing
-)
-
-// OutageWait is how long a client is told to wait when it is refused for an outage.
-const OutageWait = 5 * time.Second
-
-// A failoverMeter is a shared store's meter, with what to do when that is down.
-type failoverMeter struct {
-	store    *Store
-	shared   Meter
-	fallback Fallback
-	standby  Meter // nil unless the fallback is Local
+// UpdateOrStandBy is Update, but on the standby if the store is down or full.
+// It sets *onStandby, before decide runs, to say which.
+func (f *Failover) UpdateOrStandBy(ctx context.Context, cells []Cell, onStandby *bool, decide func(now int64)) error {
+	if *onStandby = false; f.ledger == nil {
+		return f.Space.Update(ctx, cells, decide)
+	}
+	var doubtful []Cell
+	if !f.ledger.store.Health().Down {
+		for i := range cells {
+			cells[i].Changed = false
+		}
+		if err := f.Update(ctx, cells, decide); !errors.Is(err, ErrUnavailable) {
+			return err
+		}
+		// The store may have taken these changes, and only its reply been lost.
+		for _, c := range cells {
+			c.Value = bytes.Clone(c.Value)
+			doubtful = append(doubtful, c)
+		}
+	}
+	*onStandby = true
+	return f.ledger.updateAlone(ctx, cells, doubtful, decide)
 }
 
-// Meter opens a limit's keys. A store that is not shared has no outages, and its
-// own meter is returned with nothing in between.
-func (s *Store) Meter(name string, bounds Bounds, fallback Fallback) Meter {
-	if s.standby == nil {
-		return s.Backend.Meter(name, bounds)
+// Scan is [Space.Scan] on the store itself, once that has all that it is owed.
+func (f *Failover) Scan(ctx context.Context, visit func(now int64, key Key, value []byte)) error {
+	if f.ledger != nil {
+		f.ledger.handOverAll(ctx)
 	}
-	m := failoverMeter{store: s, shared: s.Backend.Meter(name, bounds), fallback: fallback}
-	if fallback == Local {
-		m.standby = s.standby.Meter(name, bounds)
-	}
-	return &m
+	return f.Space.Scan(ctx, visit)
 }
 
-// SameKey reports whether two charges are to one key of one limit.
-func (c *Charge) SameKey(other *Charge) bool {
-	return c.Key == other.Key && backendMeter(c.Meter) == backendMeter(other.Meter)
-}
-
-func backendMeter(m Meter) Meter {
-	if f, ok := m.(*failoverMeter); ok {
-		return f.shared
-	}
-	return m
-}
-
-// Take is [Backend.Take] for meters that came from [Store.Meter].
-func (s *Store) Take(ctx context.Context, charges []Charge) ([]Outcome, error) {
-	if s.standby == nil {
-		return s.Backend.Take(ctx, charges)
-	}
-	shared := slices.Clone(charges)
-	for i := range shared {
-		shared[i].Meter = backendMeter(shared[i].Meter)
-	}
-	outcomes, err := s.Backend.Take(ctx, shared)
-	err = failOver(err, func() error { return copyOutcomes(ctx, charges, outcomes) }, func() (err error) {
-		outcomes, err = s.takeInOutage(ctx, charges)
+// updateAlone decides on the standby. A store that is only full can still be read, and
+// then the decision starts from what it holds now, plus what it is owed.
+func (l *ledger) updateAlone(ctx context.Context, cells, doubtful []Cell, decide func(now int64)) error {
+	l.handing.RLock()
+	defer l.handing.RUnlock()
+	err := l.shared.Update(ctx, cells, func(int64) {})
+	if err != nil && !errors.Is(err, ErrUnavailable) {
 		return err
+	}
+	var stored []Cell
+	if err == nil {
+		stored = append(stored, cells...)
+	}
+
+	return l.edit(ctx, cells, func(now int64, copies []localCell) {
+		for i := range copies {
+			c := &copies[i]
+			if stored != nil {
+				c.follow(&stored[i], now, *l.merge.Load())
+			}
+			cells[i] = Cell{Key: c.Key, Value: c.Value, Floor: c.Floor}
+		}
+		decide(now)
+		for i := range copies {
+			c := &copies[i]
+			if !cells[i].Changed {
+				continue
+			}
+			c.setAlone(&cells[i], now)
+			if doubtful != nil && doubtful[i].Changed {
+				c.doubt(&doubtful[i], c.Value, now)
+			}
+			l.changes.Add(1)
+		}
 	})
-	return outcomes, err
-}
-
-// copyOutcomes tells the standby how much of each key's budget is used. It cannot
-// know when the requests came, so it counts them all as of now.
-func copyOutcomes(ctx context.Context, charges []Charge, outcomes []Outcome) (err error) {
-	for i := 0; i < len(charges) && err == nil; i++ {
-		c := &charges[i]
-		standby, used := c.Meter.(*failoverMeter).standby, c.Rule.Capacity()-outcomes[i].Remaining
-		switch {
-		case standby == nil:
-		case used == 0:
-			err = standby.Reset(ctx, c.Key)
-		default:
-			_, err = standby.Take(ctx, c.Key, c.Rule, used, Replace)
-		}
-	}
-	return err
-}
-
-// takeInOutage does for each charge what its limit's fallback says. They are still
-// all or nothing: if one limit refuses, the standby records nothing for the others.
-func (s *Store) takeInOutage(ctx context.Context, charges []Charge) ([]Outcome, error) {
-	var (
-		outcomes = make([]Outcome, len(charges))
-		refusals Refusals
-		local    []Charge
-		places   []int // of the local charges among all
-	)
-	for i, c := range charges {
-		switch m := c.Meter.(*failoverMeter); m.fallback {
-		case Local:
-			c.Meter = m.standby
-			local, places = append(local, c), append(places, i)
-		case Refuse:
-			outcomes[i] = Outcome{Wait: OutageWait.Milliseconds(), Cause: Outage}
-			refusals.Add(c.Mode, outcomes[i])
-		case Allow:
-			outcomes[i] = Outcome{Remaining: c.Rule.Capacity()}
-		}
-	}
-	for i := range local {
-		if !refusals.Records(local[i].Mode) {
-			local[i].Mode |= Peek
-		}
-	}
-	taken, err := s.standby.Take(ctx, local)
-	for i, outcome := range taken {
-		outcomes[places[i]] = outcome
-	}
-	return outcomes, err
-}
-
-// Take implements [Meter].
-func (m *failoverMeter) Take(ctx context.Context, key MeterKey, rule *meter.Rule, cost int64, mode Mode) (Outcome, error) {
-	return Only(m.store.Take(ctx, []Charge{{Meter: m, Key: key, Rule: rule, Cost: cost, Mode: mode}}))
-}
-
-// Reset implements [Meter]. It never falls back.
-func (m *failoverMeter) Reset(ctx context.Context, key MeterKey) error {
-	if err := m.shared.Reset(ctx, key); err != nil || m.standby == nil {
-		return err
-	}
-	return m.standby.Reset(ctx, key)
 }

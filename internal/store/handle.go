@@ -4,7 +4,7 @@ package store
 // is shared, the store also has a standby in this process for its outages.
 type Store struct {
 	Backend
-	standby Backend // nil unless the backend is shared
+	standby *standby // nil unless the backend is shared
 }
 
 // A Handle is embedded in the public Store type. It has no exported method, so
@@ -20,7 +20,7 @@ type Holder interface{ handle() *Handle }
 func Attach[H Holder](h H, b Backend) H {
 	s := Store{Backend: b}
 	if shared, ok := b.(Shared); ok {
-		s.standby = shared.Standby()
+		s.standby = newStandby(shared)
 	}
 	h.handle().store = s
 	return h

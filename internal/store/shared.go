@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -23,11 +24,21 @@ var ErrMixed = errors.New("limits that are taken together must be on one store")
 func Unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable, cause) }
 
 // A Shared backend is a server that other processes use too, and that can be down.
+//
+// One that is full reports itself as down, and fails every call that would change
+// something, but goes on serving those that only read.
 type Shared interface {
 	Backend
 	// Standby returns the store in this process that decides during an outage. Its
 	// clock follows the server's.
 	Standby() Backend
+	// Now is that clock.
+	Now() int64
+	// Reached reports whether this process has ever been able to read the store.
+	Reached() bool
+	// WhileUp sets the function that hands over what was counted alone. The store calls
+	// it when an outage ends, every few seconds after that, and before it closes.
+	WhileUp(handOver func(context.Context))
 	// Announce tells the other processes this one's settings for a guard or a limit,
 	// under a name such as "guard login". Those whose settings differ log a warning.
 	Announce(name string, terms Terms)

@@ -13,13 +13,14 @@ type SideOptions struct {
 	Name    string
 	MaxKeys int
 	// LocalInOutage keeps the records in this process while a shared store is
-	// down. Without it, updates then fail with [ErrUnavailable].
+	// down, and stores them there afterwards, except where another replica has
+	// changed the record too. Without it, updates then fail with [ErrUnavailable].
 	LocalInOutage bool
 }
 
 // OpenSide returns a store's side state of one kind.
 func OpenSide(h Holder, opts SideOptions) *Side {
-	return &Side{Of(h).Failover(opts.Name, Bounds{MaxKeys: opts.MaxKeys}, opts.LocalInOutage)}
+	return &Side{Of(h).Failover(opts.Name, Bounds{MaxKeys: opts.MaxKeys}, opts.LocalInOutage, nil)}
 }
 
 // A Record is what [Side.Update] stores. The zero Record removes the old one.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,16 +22,21 @@ const maxInFlight = 128
 // kind of failover.
 type connection struct {
 	valkey.Client
-	cluster  bool
-	inFlight chan struct{}
+	cluster   bool
+	primaries []string // a key on each, as they were when it was made
+	inFlight  chan struct{}
 
 	alive context.Context
 	end   context.CancelCauseFunc
+
+	// writable ends with alive, or earlier if a server is full. Reading goes on then.
+	writable    context.Context
+	stopWriting context.CancelCauseFunc
 }
 
 // headroomScript writes a mebibyte before the probe, so that a nearly full server
-// fails the probe. Otherwise it would pass whenever a key expired, and each new
-// outage would start the local budgets afresh.
+// fails the probe. Otherwise it would pass whenever a key expired, and the outage
+// would end and begin again without pause.
 var headroomScript = valkey.NewLuaScript(`
 redis.call('SET', KEYS[1], '', 'PX', 2000)
 return redis.call('SETRANGE', KEYS[1], 2^20, 'x')`)
@@ -50,50 +54,82 @@ redis.call('DEL', KEYS[1])
 redis.call('HSET', KEYS[1], 'probe', #redis.call('HGETALL', KEYS[1]))
 return redis.call('HDEL', KEYS[1], 'probe')`)
 
-// dial returns a connection, once every primary has taken a write.
+// dial returns a connection, once every primary has taken a write or one has turned
+// out to be full.
 func (s *Store) dial() (*connection, error) {
 	client, err := valkey.NewClient(s.target.clientOption())
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{Client: client, cluster: client.Mode() == valkey.ClientModeCluster, inFlight: make(chan struct{}, maxInFlight)}
+	conn := connection{Client: client, cluster: client.Mode() == valkey.ClientModeCluster, inFlight: make(chan struct{}, maxInFlight)}
 	conn.alive, conn.end = context.WithCancelCause(s.open)
 	context.AfterFunc(conn.alive, client.Close)
+	return s.examine(conn)
+}
 
-	ctx, cancel := context.WithTimeout(conn.alive, max(s.target.Timeout, 2*time.Second))
-	defer cancel()
-	routingKeys, err := conn.routingKeys(ctx, s.prefix)
-	for i := 0; err == nil && i < len(routingKeys); i++ {
-		err = conn.probe(ctx, routingKeys[i], s.target.Timeout)
+// examine probes every primary, and returns the connection with a new writable that says
+// what it found. If a primary cannot even be read, it ends the connection.
+func (s *Store) examine(conn connection) (*connection, error) {
+	conn.writable, conn.stopWriting = context.WithCancelCause(conn.alive)
+	slowly := max(s.target.Timeout, 2*time.Second) // this may have to connect first
+	err := conn.timed(slowly, func(ctx context.Context) (err error) {
+		if conn.primaries, err = conn.routingKeys(ctx, s.prefix); err != nil || conn.cluster {
+			return err
+		}
+		return conn.checkUnsharded(ctx, s.prefix)
+	})
+	for i := 0; err == nil && i < len(conn.primaries); i++ {
+		err = conn.probe(conn.primaries[i], slowly, s.target.Timeout)
 	}
-	if err != nil {
+	switch {
+	case refusesWrites(err):
+		conn.stopWriting(err)
+	case err != nil:
 		conn.end(err)
-		return nil, err
+		return nil, context.Cause(conn.alive)
 	}
-	return conn, nil
+	s.reached.Store(true)
+	return &conn, nil
 }
 
 // probe tries one primary. The connection is made first, and then it has to
 // answer as quickly as it will have to afterwards.
-func (conn *connection) probe(ctx context.Context, key string, timeout time.Duration) error {
-	if err := headroomScript.Exec(ctx, conn, []string{key}, nil).Error(); err != nil {
+func (conn *connection) probe(key string, slowly, timeout time.Duration) error {
+	run := func(script *valkey.Lua) exchange {
+		return func(ctx context.Context) error { return script.Exec(ctx, conn, []string{key}, nil).Error() }
+	}
+	if err := conn.timed(slowly, run(headroomScript)); err != nil {
 		return err
 	}
-	timed, cancel := context.WithTimeout(conn.alive, timeout)
-	defer cancel()
-	err := probeScript.Exec(timed, conn, []string{key}, nil).Error()
-	if hasCode(err, "OOM") {
-		conn.Do(ctx, conn.B().Del().Key(key).Build()) // failing that, it expires
+	err := conn.timed(timeout, run(probeScript))
+	if refusesWrites(err) {
+		_ = conn.timed(slowly, func(ctx context.Context) error { // failing that, it expires
+			return conn.Do(ctx, conn.B().Del().Key(key).Build()).Error()
+		})
 	}
 	return err
 }
 
+// errHiddenShards is for a Cluster that the client has taken for one node, because it
+// may not ask for the shards. Every decision would fail there.
+var errHiddenShards = errors.New("it is a Cluster, but does not tell its shards")
+
+// checkUnsharded reads two keys that a Cluster would not have together.
+func (conn *connection) checkUnsharded(ctx context.Context, prefix string) error {
+	err := conn.Do(ctx, conn.B().Mget().Key(routingKey(prefix, 0), routingKey(prefix, 1)).Build()).Error()
+	if hasCode(err, "CROSSSLOT", "MOVED") {
+		return errHiddenShards
+	}
+	return err
+}
+
+func routingKey(prefix string, n int) string { return prefix + "p:{" + strconv.Itoa(n) + "}" }
+
 // routingKeys returns one key on each primary. A command that names such a key
 // is sent to that primary.
 func (conn *connection) routingKeys(ctx context.Context, prefix string) ([]string, error) {
-	routingKey := func(n int) string { return prefix + "p:{" + strconv.Itoa(n) + "}" }
 	if !conn.cluster {
-		return []string{routingKey(0)}, nil
+		return []string{routingKey(prefix, 0)}, nil
 	}
 	ranges, err := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
 	if err != nil {
@@ -115,9 +151,9 @@ func (conn *connection) routingKeys(ctx context.Context, prefix string) ([]strin
 	}
 	var routingKeys []string
 	for n := 0; len(wanted) > 0; n++ {
-		get := conn.B().Get().Key(routingKey(n)).Build()
+		get := conn.B().Get().Key(routingKey(prefix, n)).Build()
 		if owner := owners[get.Slot()]; wanted[owner] {
-			routingKeys = append(routingKeys, routingKey(n))
+			routingKeys = append(routingKeys, routingKey(prefix, n))
 			delete(wanted, owner)
 		}
 	}
@@ -171,31 +207,20 @@ func (conn *connection) get(ctx context.Context, batches [][]string) (values []s
 	return values, clock[0]*1000 + clock[1]/1000, nil
 }
 
-// evictionWarning says what is wrong with a server that drops keys when full.
-// It is empty also where the user may not ask.
-func (conn *connection) evictionWarning(ctx context.Context) string {
-	text, _ := conn.Do(ctx, conn.B().Info().Section("memory").Build()).ToString()
-	info := map[string]string{}
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		info[name] = value
-	}
-	if policy := info["maxmemory_policy"]; policy != "" && policy != "noeviction" && info["maxmemory"] != "0" {
-		return fmt.Sprintf("Valkey's maxmemory-policy is %s, so a flood that fills it erases locks and revocations; set it to noeviction", policy)
-	}
-	return ""
-}
-
 // hasCode reports whether err is the server's own, and contains one of the texts.
 func hasCode(err error, texts ...string) bool {
 	_, ok := errors.AsType[*valkey.ValkeyError](err)
 	return ok && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(err.Error(), text) })
 }
 
+// refusesWrites reports whether an error is that of a server which can still be read: its
+// memory or its disk is full, or it lacks the replicas that it is told to write to.
+func refusesWrites(err error) bool { return hasCode(err, "OOM command", "MISCONF ", "NOREPLICAS ") }
+
 // isSetupError reports whether an error will last until someone changes a setting.
 func isSetupError(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || hasCode(err, "WRONGPASS", "NOAUTH", "NOPERM", "ACL failure", "can't run this command",
+	return untrusted || errors.Is(err, errHiddenShards) || hasCode(err, "WRONGPASS", "NOAUTH", "NOPERM", "ACL failure", "can't run this command",
 		"DB index", "SELECT is not allowed", "without any password", "cluster support disabled",
 		"No such master", "unknown command")
 }

@@ -84,24 +84,23 @@ func (s *Store) Announce(name string, terms store.Terms) {
 }
 
 // watchReplicas announces this replica's settings and compares them with the others',
-// until the connection ends. That also finds an outage while no decisions are made.
+// until the next outage. That also finds one while no decisions are made.
 func (s *Store) watchReplicas(conn *connection) {
-	if conn.alive.Err() != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(conn.alive, s.target.Timeout)
-	eviction := conn.evictionWarning(ctx)
-	cancel()
+	var setup []string
+	_ = s.roundTrip(conn.alive, conn, func(ctx context.Context) error { // an outage ends the loop below
+		setup = conn.setupWarnings(ctx)
+		return nil
+	})
 	for next := time.After(announceDelay); ; {
 		select {
-		case <-conn.alive.Done():
+		case <-conn.writable.Done():
 			return
 		case <-s.replicaSet.changed:
 			next = time.After(announceDelay)
 		case <-next:
 			next = time.After(announceInterval)
 			if own, others, err := s.announce(conn); err == nil {
-				s.warnOnce(append(differences(own, others), eviction))
+				s.warnOnce(slices.Concat(setup, differences(own, others)))
 			}
 		}
 	}
@@ -109,10 +108,10 @@ func (s *Store) watchReplicas(conn *connection) {
 
 // warnOnce reports the warnings that did not apply the last time.
 func (s *Store) warnOnce(warnings []string) {
-	holding := map[string]bool{"": true}
+	holding := map[string]bool{}
 	for _, message := range warnings {
 		if !holding[message] && !s.replicaSet.warned[message] {
-			s.report(store.Warning, message)
+			s.tell(store.Warning, message)
 		}
 		holding[message] = true
 	}

@@ -47,8 +47,8 @@ func (t table) Take(ctx context.Context, key store.MeterKey, rule *meter.Rule, c
 
 // Reset implements [store.Meter].
 func (t table) Reset(ctx context.Context, key store.MeterKey) error {
-	conn, err := t.store.up()
-	if err != nil {
+	conn := t.store.conn.Load()
+	if err := t.store.mayWrite(conn); err != nil {
 		return err
 	}
 	return t.store.roundTrip(ctx, conn, repeatable(func(ctx context.Context) error {
@@ -64,6 +64,9 @@ func (s *Store) Take(ctx context.Context, charges []store.Charge) ([]store.Outco
 		}
 	}
 	conn, err := s.up()
+	if err == nil && slices.ContainsFunc(charges, func(c store.Charge) bool { return !c.Mode.Has(store.Peek) }) {
+		err = s.mayWrite(conn)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -198,6 +198,9 @@ func (u *update) swap(ctx context.Context, p *part, tentative bool) (swapped boo
 	if len(keys) == 1 {
 		return true, nil
 	}
+	if err := u.mayWrite(u.conn); err != nil {
+		return false, err
+	}
 	err = u.roundTrip(ctx, u.conn, repeatable(func(ctx context.Context) (err error) {
 		swapped, err = swapScript.Exec(ctx, u.conn, keys, args).AsBool()
 		return err

@@ -97,7 +97,8 @@ func (t *Target) clientOption() valkey.ClientOption {
 	o := t.Client
 	o.InitAddress = slices.Clone(o.InitAddress)
 	o.DisableCache = true
-	o.DisableRetry = true // its pauses would use up the timeout
+	o.ClientSetInfo = valkey.DisableClientSetInfo // one command less for an ACL to allow
+	o.DisableRetry = true                         // its pauses would use up the timeout
 	// Otherwise a lone command's timeout closes the connection, and nothing
 	// notices when the server closes an idle one.
 	o.AlwaysPipelining = true

@@ -1,4 +1,5 @@
-// Package faulty is a memory store whose updates fail when a test says so.
+// Package faulty has stores that fail when a test says so: a memory store, and a
+// stand-in for a server that replicas share.
 package faulty
 
 import (

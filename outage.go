@@ -1,0 +1,51 @@
+package slowdoor
+
+import (
+	"errors"
+
+	"github.com/slowdoor/slowdoor/internal/rule"
+	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/trust"
+)
+
+// merge is the guard's [store.Merge]: it adds to a cell of Valkey's what this process
+// counted during an outage.
+func (g *engine) merge(now int64, base, own []byte, stored *store.Cell) bool {
+	if stored.Key.Rule == 0 {
+		return mergeAccount(own, stored)
+	}
+	r := g.ruleByID(stored.Key.Rule)
+	var sum, baseEntry, ownEntry, scratch rule.Entry
+	if r == nil || errors.Join(sum.Decode(stored.Value), baseEntry.Decode(base), ownEntry.Decode(own)) != nil {
+		return false
+	}
+	r.Merge(&sum, &baseEntry, &ownEntry, now)
+	keep := r.keep(&sum, &scratch)
+	stored.Value, stored.Expires, stored.PinnedUntil, stored.Weight = sum.Append(nil), keep.Expires, keep.PinnedUntil, keep.Weight
+	return true
+}
+
+func mergeAccount(own []byte, stored *store.Cell) bool {
+	var sum, ownAccount trust.Account
+	if errors.Join(sum.Decode(stored.Value), ownAccount.Decode(own)) != nil {
+		return false
+	}
+	sum.Merge(&ownAccount)
+	stored.Value, stored.Expires, stored.PinnedUntil = sum.Append(nil), sum.Expires(), sum.PinnedUntil()
+	return true
+}
+
+// assumesSpent reports whether a counter is a ceiling whose history this process cannot
+// know, because it started during the outage. Were that taken for a fresh ceiling, every
+// restart would grant one.
+func (d *decision) assumesSpent(c *counter) bool {
+	return d.onStandby && c.rule.by == ByUser && !c.rule.trusted() && !d.g.space.HasReached()
+}
+
+// ask returns a counter's answer to a new attempt.
+func (d *decision) ask(c *counter) rule.Verdict {
+	if d.assumesSpent(c) {
+		return c.rule.JudgeAsSpent(d.entry(c))
+	}
+	return c.rule.Judge(d.entry(c))
+}

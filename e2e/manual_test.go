@@ -35,7 +35,7 @@ func shownCommands() (commands []string) {
 		inText  = regexp.MustCompile("`(slowdoor [^`]*)`")
 		seen    = map[string]bool{"slowdoor learn": true, "slowdoor replay": true, "slowdoor drill": true, "slowdoor unlock-link": true} // only named
 	)
-	for _, page := range append(must(filepath.Glob("../docs/*.md")), "../README.md", "../SECURITY.md") {
+	for _, page := range slices.Concat(must(filepath.Glob("../docs/*.md")), must(filepath.Glob("../docs/apps/*.md")), []string{"../README.md", "../SECURITY.md"}) {
 		if filepath.Base(page) == "replicas.md" {
 			continue // TestTheGuideToReplicas runs it as a whole
 		}

@@ -116,6 +116,10 @@ func (a *Attempt) FailUnknownUser() slowdoor.Result { return a.fail(a.attempt.Fa
 // be checked, or was right but a second factor is still to come.
 func (a *Attempt) Cancel() slowdoor.Result { return a.settle(a.attempt.Cancel) }
 
+// Inconclusive is for a secret that may have been checked, with no verdict. See
+// [slowdoor.Attempt.Inconclusive]. Like Fail, it waits out [Login.MinFailure].
+func (a *Attempt) Inconclusive() slowdoor.Result { return a.fail(a.attempt.Inconclusive) }
+
 func (a *Attempt) fail(with func(context.Context) (slowdoor.Result, error)) slowdoor.Result {
 	if !a.decided.Load() {
 		defer web.PauseUntil(a.r.Context(), a.earliest)

@@ -22,7 +22,8 @@ type Entry struct {
 	Rule string
 
 	// Identifier is "mara", "192.0.2.7", "mara|192.0.2.7" or "192.0.2.0/24".
-	// It has at most 64 bytes of the name, which are a client's own.
+	// It has at most 64 bytes of the name, which are a client's own, or is
+	// hidden as [Event.User] is.
 	Identifier string
 
 	Failures int // during a lock, the count that caused it
@@ -39,7 +40,7 @@ type Entry struct {
 type Query struct {
 	All    bool   // also those that are not locked
 	Rule   string // only this rule's
-	Search string // only those whose identifier contains this, ignoring case
+	Search string // only those whose identifier contains this, ignoring case, or hides exactly this name
 	Limit  int
 	Cursor string // an earlier [Page.Next]
 
@@ -68,7 +69,7 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 			return Page{}, err
 		}
 	}
-	text := strings.ToLower(q.Search)
+	text, hidden := strings.ToLower(q.Search), g.hide(q.Search)
 	who := g.subject(&Login{Realm: q.Realm, User: q.User, IP: q.IP})
 	first := firstRows{limit: cmp.Or(max(q.Limit, 0), 100)}
 
@@ -85,7 +86,8 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 		if !q.All && !entry.Locked || q.Rule != "" && q.Rule != r.name || compareKeys(key, after) <= 0 || !first.wants(key) || !who.concerns(r, key) {
 			return
 		}
-		if entry.Identifier = g.identifier(r, key, e); strings.Contains(strings.ToLower(entry.Identifier), text) {
+		entry.Identifier = g.identifier(r, key, e)
+		if strings.Contains(strings.ToLower(entry.Identifier), text) || strings.Contains(entry.Identifier, hidden) {
 			first.add(row{key, entry})
 		}
 	})
@@ -286,7 +288,9 @@ func (g *engine) releaseAbout(ctx context.Context, who *subject) (int, error) {
 	}
 	err := g.scan(ctx, func(_ int64, r *compiledRule, key store.Key, _ *rule.Entry) { release(r, key) })
 	if err = cmp.Or(failed, err); err == nil || n > 0 {
-		g.emit(Event{Kind: EventReleased, Realm: who.realm, User: who.name, IP: who.ip, Count: n})
+		e := Event{Kind: EventReleased, Realm: who.realm, IP: who.ip, Count: n}
+		g.nameUser(&e, who.name, who.mayBeSecret())
+		g.emit(e)
 	}
 	return n, err
 }

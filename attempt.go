@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
@@ -106,7 +107,7 @@ func (a *Attempt) settle(ctx context.Context, asked outcome) (Result, error) {
 	d.ticket, d.outcome = a.ticket, first
 	g.fillParts(&d.parts, &d.client)
 	d.addCounters(a.lane)
-	if first == success {
+	if first == success || d.mayBeSecret() {
 		d.addAccount()
 	}
 
@@ -300,6 +301,9 @@ func (d *decision) addFailure(c *counter) {
 // the store has no room for it, the error is a *[RefusedError].
 func (guard *Guard) Record(ctx context.Context, login Login) (Result, error) {
 	g := guard.live.Load()
+	if err := g.checkLength(&login); err != nil {
+		return Result{}, err
+	}
 	if g.exempt(&login) {
 		return Result{Settled: true}, nil
 	}
@@ -408,6 +412,7 @@ func (t *ticket) decode(record []byte) error {
 	for _, text := range t.texts() {
 		*text = string(r.Bytes())
 	}
+	t.looksSecret = ident.LooksSecret(t.name)
 	if err := t.ip.UnmarshalBinary(r.Bytes()); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/trust"
@@ -66,7 +67,7 @@ type stepResult struct {
 type counter struct {
 	rule          *compiledRule
 	cell          *store.Cell
-	label         string     // the name that the admin list shows
+	forOddNames   bool       // it is the entry that all odd names share
 	entry         rule.Entry // read it through decision.entry, which decodes it
 	loaded, dirty bool
 	affected      bool // the outcome that is being settled applies to this entry
@@ -81,7 +82,8 @@ func (g *engine) newDecision() *decision {
 		d = &decision{g: g, cells: make([]store.Cell, 0, 2*len(g.rules)+2), counters: make([]counter, 0, 2*len(g.rules))}
 		d.runStep = d.run
 	}
-	d.ticket, d.now = ticket{}, 0
+	d.ticket, d.now, d.outcome = ticket{}, 0, 0
+	d.account.Issued, d.account.Addresses = 0, d.account.Addresses[:0]
 	d.checkOnly, d.suspected, d.onStandby, d.reserved = false, false, false, false
 	d.removeCells()
 	return d
@@ -110,18 +112,19 @@ func (d *decision) addCounters(lanes laneSet) {
 		if r.lanes&lanes == 0 || !d.g.canCount(r, &d.client) {
 			continue
 		}
-		d.addCounter(r, r.label(&d.client))
+		d.addCounter(r)
 		if d.oddName && r.by == ByUser && !r.trusted() {
-			d.addCounter(r, label(d.realm, oddNames)).cell.Key.User = hashName(d.realm, oddNames)
+			shared := d.addCounter(r)
+			shared.cell.Key.User, shared.forOddNames = hashName(d.realm, oddNames), true
 		}
 		d.openLanes |= r.opens() & lanes
 	}
 }
 
-func (d *decision) addCounter(r *compiledRule, label string) *counter {
+func (d *decision) addCounter(r *compiledRule) *counter {
 	d.counters = d.counters[:len(d.counters)+1] // unlike append, this keeps the counter's buffers
 	c := &d.counters[len(d.counters)-1]
-	c.rule, c.cell, c.label = r, d.addCell(), label
+	c.rule, c.cell, c.forOddNames = r, d.addCell(), false
 	r.setKey(&c.cell.Key, &d.parts)
 	return c
 }
@@ -218,15 +221,24 @@ func (d *decision) saveCounters() {
 			continue
 		}
 		keep := c.rule.keep(&c.entry, &d.scratch)
-		if len(c.entry.Label) == 0 {
-			c.entry.Label = append(c.entry.Label, c.label...)
-		}
+		d.labelEntry(c)
 		c.buf = c.entry.Append(c.buf[:0])
 		cell := c.cell
 		cell.Value, cell.Changed, cell.Optional, cell.Tentative = c.buf, true, c.rule.optional(), d.reserved
 		// Even an empty entry has to outlive its floor, or the floor would
 		// bring back a debt that was cleared or released.
 		cell.Expires, cell.PinnedUntil, cell.Weight = max(keep.Expires, cell.Floor), keep.PinnedUntil, keep.Weight
+	}
+}
+
+// labelEntry gives an entry the name that the admin list shows. That stays as it is,
+// except that a hidden name is shown once it has logged in.
+func (d *decision) labelEntry(c *counter) {
+	switch e := &c.entry; {
+	case len(e.Label) == 0 && c.forOddNames:
+		e.Label = append(e.Label, label(d.realm, oddNames)...)
+	case len(e.Label) == 0, d.looksSecret && ident.IsHidden(string(e.Label)) && !d.hidesName():
+		e.Label = append(e.Label[:0], d.shownLabel(c.rule.label(&d.client))...)
 	}
 }
 

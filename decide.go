@@ -68,9 +68,13 @@ func (guard *Guard) Check(ctx context.Context, login Login) (Status, error) {
 func (d *decision) decide(ctx context.Context, login *Login) error {
 	g := d.g
 
-	// What needs no store comes first: blocks, and logins that are not counted.
+	// What needs no store comes first: bad names, blocks, and logins that are not counted.
+	if err := g.checkLength(login); err != nil {
+		return err
+	}
 	if wait := g.blockedFor(login); wait > 0 {
 		d.realm, d.name, d.ip = ident.ClipName(login.Realm), ident.ClipName(login.User), ident.PlainIP(login.IP)
+		d.looksSecret = ident.LooksSecret(d.name)
 		return d.refuse(&RefusedError{Reason: ReasonBlocked, RetryAfter: wholeSeconds(wait.Milliseconds())})
 	}
 	if g.exempt(login) {

@@ -54,13 +54,16 @@ type Event struct {
 	Time  time.Time
 	Guard string
 
-	// A limiter's name, and at most 256 bytes of the key that it was given.
+	// A limiter's name, and at most 256 bytes of the key that it was given. A key
+	// that looks like a secret is hidden, as a name is.
 	Limit, Key string
 
 	// Realm and User are the client's own bytes, at most 256 of each. Escape
-	// them wherever they are shown.
+	// them wherever they are shown. If the name looks like a password or a token and
+	// has never logged in, User is a digest such as "(hidden:3fa9c2d1)".
 	Realm, User string
-	Email       string // see [Login.Email]
+	typedUser   *string // set if User is a digest; a pointer, so that printing the event does not show it
+	Email       string  // see [Login.Email]
 	IP          netip.Addr
 	Lane        Lane
 
@@ -167,7 +170,9 @@ func (d *decision) time() time.Time {
 
 // event returns an event about the decision's client.
 func (d *decision) event(kind EventKind) Event {
-	return Event{Kind: kind, Time: d.time(), Realm: d.realm, User: d.name, Email: d.email, IP: d.ip, Lane: d.lane.first()}
+	e := Event{Kind: kind, Time: d.time(), Realm: d.realm, Email: d.email, IP: d.ip, Lane: d.lane.first()}
+	d.g.nameUser(&e, d.name, d.hidesName())
+	return e
 }
 
 func (d *decision) reportRefusal(refusal *RefusedError, dryRun bool) {
@@ -184,7 +189,8 @@ func (d *decision) reportRefusal(refusal *RefusedError, dryRun bool) {
 func (d *decision) reportLapses(c *counter, lapses rule.Lapses) {
 	e := Event{Kind: EventLoginLapsed, Time: d.time(), Rule: c.rule.name, IP: c.rule.address(c.cell.Key)}
 	if c.rule.byUser() {
-		e.Realm, e.User, e.Email = d.realm, d.name, d.email
+		e.Realm, e.Email = d.realm, d.email
+		d.g.nameUser(&e, d.name, d.hidesName())
 	}
 	for range lapses.ToReport {
 		d.report(e)

@@ -158,7 +158,7 @@ func TestLongNames(t *testing.T) {
 	ctx := t.Context()
 	var event slowdoor.Event
 	g := newGuard(t, slowdoor.Config{OnEvent: func(e slowdoor.Event) { event = e }})
-	long := "a" + strings.Repeat("ж", 10_000)
+	long := "a" + strings.Repeat("ж", 500)
 	for range 5 {
 		must(g.Record(ctx, slowdoor.Login{User: long}))
 	}

@@ -22,6 +22,7 @@ import (
 type Login struct {
 	// User is the name as the client gave it, whether or not it exists. If an
 	// account has several names, pass one id for all, or each has its own budget.
+	// A name or a realm of over 1 KiB is [ErrIncomplete].
 	User string
 
 	// OddName says that User has characters which the app might strip, so that it
@@ -70,6 +71,7 @@ type client struct {
 	ip          netip.Addr
 	allowListed bool
 	oddName     bool
+	looksSecret bool // the name does; see hidden.go
 
 	// Hashes of the realm and the name, or zero without a user. Strangers' failures
 	// count under the folded name, and trust belongs to the exact one: see
@@ -88,6 +90,20 @@ type client struct {
 
 func (c *client) hasUser() bool { return c.name != "" }
 
+func (g *engine) names() ident.Names {
+	return ident.Names{Exact: g.cfg.ExactNames, IgnoreCase: g.cfg.IgnoreCase}
+}
+
+var errLongName = fmt.Errorf("%w: a name or a realm of over 1 KiB counts as none", ErrIncomplete)
+
+// checkLength comes before any work on a login's name.
+func (g *engine) checkLength(login *Login) error {
+	if max(len(login.User), len(login.Realm)) > ident.LongestName && !g.cfg.Disabled {
+		return errLongName
+	}
+	return nil
+}
+
 // identify fills in an empty client, and the parts of its keys.
 func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 	c.realm, c.name = ident.ClipName(login.Realm), ident.ClipName(login.User)
@@ -97,14 +113,14 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 		g.hashForDetection(c, login)
 	}
 	if c.hasUser() {
-		names := ident.Names{Exact: g.cfg.ExactNames, IgnoreCase: g.cfg.IgnoreCase}
+		names := g.names()
 		exact := names.Account(login.User)
 		c.exact, c.exactLabel = hashName(login.Realm, exact), label(login.Realm, exact)
 		c.folded, c.foldedLabel = c.exact, c.exactLabel
 		if folded := names.Counted(exact); folded != exact {
 			c.folded, c.foldedLabel = hashName(login.Realm, folded), label(login.Realm, folded)
 		}
-		c.oddName = login.OddName
+		c.oddName, c.looksSecret = login.OddName, ident.LooksSecret(c.name)
 		if g.lanes&inDevice != 0 {
 			c.token, c.otherTokens = trust.ReadCookie(g.ring, login.Device, c.exact)
 		}

@@ -171,7 +171,7 @@ func (g *engine) hashForDetection(c *client, login *Login) {
 }
 
 func (d *decision) forDetector() detect.Attempt {
-	a := detect.Attempt{Name: d.folded, User: d.foldedLabel, Device: d.deviceHash, Secret: d.secretHash, Trusted: d.lane&inTrusted != 0}
+	a := detect.Attempt{Name: d.folded, User: d.shownLabel(d.foldedLabel), Device: d.deviceHash, Secret: d.secretHash, Trusted: d.lane&inTrusted != 0}
 	a.AllowListed = d.allowListed
 	if d.ip.IsValid() && !d.allowListed {
 		a.Address, a.Subnet = d.parts[countedAddress], d.parts[subnetAddress]

@@ -33,7 +33,7 @@ type Decision struct {
 // A Charge is a request's cost to one key of one limiter.
 type Charge struct {
 	Limiter *Limiter
-	Key     string // any text; it appears in events, so not a secret
+	Key     string // any text; it appears in events, unless it looks like a secret
 	Cost    int    // 1 for an ordinary request
 }
 

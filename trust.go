@@ -88,8 +88,8 @@ func (g *engine) openAccount(login *Login) (*decision, error) {
 	if login.User == "" {
 		return nil, fmt.Errorf("trust belongs to a user: %w", ErrIncomplete)
 	}
-	if g.cfg.Disabled || g.lanes&inTrusted == 0 {
-		return nil, nil
+	if err := g.checkLength(login); err != nil || g.cfg.Disabled || g.lanes&inTrusted == 0 {
+		return nil, err
 	}
 	d := g.newDecision()
 	g.identify(&d.client, &d.parts, login)
@@ -158,6 +158,7 @@ func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Resu
 	d := g.newDecision()
 	defer d.close()
 	d.id, d.client = rand.Uint64(), client{realm: v.realm, name: v.name, exact: v.user, folded: v.user, ip: login.IP}
+	d.looksSecret = ident.LooksSecret(v.name)
 	// The user's present token is dropped and not renewed, since it may be demoted.
 	_, d.otherTokens = trust.ReadCookie(g.ring, login.Device, v.user)
 	d.addAccount()

@@ -62,6 +62,7 @@ func TestWhyPrintsTheCommandThatReleases(t *testing.T) {
 		"odo":                      "odo",
 		`-\u001b[2J'\"$(id)\u202e`: `$'-\e[2J\'"$(id)\xe2\x80\xae'`,
 	} {
+		o.run("slowdoor trust -- "+inShell+" 203.0.113.1", 0, `Trusted`) // or the odd name would be hidden
 		o.fail(5, inJSON, "198.51.100.1")
 		o.run("slowdoor locks list", 0, `RULE .*user_ip +5 +locked for [\dms]+ +\S+\|198.51.100.1`)
 		why := "slowdoor why --guard login -- " + inShell + " 198.51.100.1"
@@ -184,4 +185,25 @@ func TestCommandsAcceptOnlyTheServersCertificate(t *testing.T) {
 	o.run("slowdoor locks list --config "+write(t, t.TempDir(), "own.yaml", own), 0, `0 shown`)
 	o.run("slowdoor locks list --config "+write(t, t.TempDir(), "other.yaml", settings()), 1, `not the one in api_tls`)
 	o.run("slowdoor locks list", 1, `is not slowdoor's API\nhint: .*--config`)
+}
+
+func TestSecretsInTheWrongFieldReachNoFile(t *testing.T) {
+	o := operate(t, "limits: [{name: api, key: user, rate: 1/day}]")
+	for _, secret := range []string{"Plum-Tractor-91!", "0f3a9c2d17be4a6c5d8e0f3a9c2d17be4a6c5d8e", "Qw7Tractor2x"} {
+		o.fail(5, secret, "192.0.2.7")
+		o.run("slowdoor why '"+secret+"' 192.0.2.7", 0, `user_ip +5 +locked for \S+ +\(hidden:\w{8}\)\|192.0.2.7`)
+		for _, want := range []int{200, 429} {
+			if got := o.api.Do("POST /api/v0/limits/api", fmt.Sprintf(`{"key":%q}`, secret), "Authorization: Bearer "+apiToken); got.Status != want {
+				t.Errorf("the limit answers %d, want %d", got.Status, want)
+			}
+		}
+	}
+	o.Stop()
+	kept := strings.ToLower(o.Output.String())
+	for _, file := range must(filepath.Glob(strings.TrimPrefix(o.env[0], "SLOWDOOR_STATE_DIR=") + "/state*")) {
+		kept += strings.ToLower(string(must(os.ReadFile(file))))
+	}
+	if !strings.Contains(kept, "key=(hidden:") || strings.Contains(kept, "tractor") || strings.Contains(kept, "0f3a9c2d17be") {
+		t.Errorf("the log and the state are:\n%q", strings.ReplaceAll(kept, "\x00", ""))
+	}
 }

@@ -91,8 +91,9 @@ func TestDashboard(t *testing.T) {
 	const markup, home = "<img src=x onerror=alert(1)>", "198.51.100.1"
 	b, r := startBrowser(t), newSite(t).start()
 	b.forbidMischief(r.api.Base)
+	r.api.Do("POST /api/v0/trust", `{"user":"`+markup+`","ip":"192.0.2.200"}`, "Authorization: Bearer "+adminToken) // or it would be hidden
 	r.guess(markup, "203.0.113.9", 6)
-	r.guess(strings.Repeat("long", 30), "2001:db8:1234:5678::1", 5)
+	r.guess(strings.Repeat("long.", 24), "2001:db8:1234:5678::1", 5)
 
 	check(t, chromedp.Do(b.ctx, chromedp.Navigate(r.api.Base)))
 	b.seeNo("203.0.113.9")

@@ -95,8 +95,8 @@ func TestDemo(t *testing.T) {
 	b.see(`Signed in as mara[\s\S]*device lane`)
 	b.screenshot("owner")
 
-	webtest.Client{T: t, Base: page}.Do("POST login", webtest.Form("username", "<b>bold</b>", "password", "x"), webtest.FormType)
-	b.see("<b>bold</b> from")
+	webtest.Client{T: t, Base: page}.Do("POST login", webtest.Form("username", "<b>bold", "password", "x"), webtest.FormType)
+	b.see("<b>bold from")
 
 	locks := webtest.Client{T: t, Base: demo.Await(`curl .* (http\S+)`)}.Do("GET ", "", demo.Await(`-H '(.*?)'`))
 	if !regexp.MustCompile(`"scope":"user","identifier":"mara"`).MatchString(locks.Body) {

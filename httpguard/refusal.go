@@ -35,7 +35,7 @@ func Error(w http.ResponseWriter, r *http.Request, err error) {
 	case refusal != nil:
 		refuse(w, r, http.StatusTooManyRequests, refusal.RetryAfter)
 	case errors.Is(err, slowdoor.ErrIncomplete):
-		web.WriteDetail(w, http.StatusBadRequest, "A user name is required.")
+		web.WriteDetail(w, http.StatusBadRequest, "A user name of at most 1 KiB is required.")
 	default:
 		web.WriteDetail(w, http.StatusServiceUnavailable, unavailable)
 	}

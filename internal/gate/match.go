@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
@@ -205,7 +206,7 @@ func (x *Exchange) vet(request *credential.Request, c *claim) *claim {
 	case c.Fields.User.Kind == credential.Basic && credential.IsEmpty(c.secret):
 		// git sends the name alone first, and asks for a password only after a 401.
 		return nil
-	case c.NamePattern != nil && !c.NamePattern.MatchString(c.user):
+	case c.Fields.NamesUser() && len(c.user) > ident.LongestName, c.NamePattern != nil && !c.NamePattern.MatchString(c.user):
 		x.reject(c.door, errName)
 		return nil
 	case c.Fields.InBody() && c.Fields.NamesUser() && len(c.Fields.Secrets) > 0 && x.gate.site.Breach.List != nil:

@@ -5,6 +5,10 @@ package ident
 
 import "hash/maphash"
 
+// LongestName bounds a name and a realm, in bytes. Folding takes time, so a longer one
+// is turned away unread. Cutting it instead would let padding make a new budget.
+const LongestName = 1 << 10
+
 // MaxName is how many bytes of a name or a realm are kept in events, the log,
 // blocks and sessions. Counting always uses the whole name.
 const MaxName = 256

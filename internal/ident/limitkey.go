@@ -2,6 +2,7 @@ package ident
 
 import (
 	"crypto/sha256"
+	"hash/maphash"
 	"net/netip"
 	"strings"
 )
@@ -33,11 +34,15 @@ func SecretKey(value string) string {
 	return digestMark + string(sum[:16])
 }
 
-// KeyForLog returns at most 256 bytes of a key, and nothing of a digest: one of
-// Basic credentials would let the log's readers test passwords.
+// KeyForLog returns at most 256 bytes of a key. It shows nothing of a digest, since one
+// of Basic credentials would let the log's readers test passwords. A key that looks
+// like a secret is hidden under a hash whose seed is this process's own.
 func KeyForLog(key string) string {
 	if strings.HasPrefix(key, digestMark) {
 		return "(hidden)"
 	}
-	return Clip(key, 256)
+	if key = Clip(key, 256); LooksSecret(key) {
+		return Hidden(uint32(maphash.String(seed, key)))
+	}
+	return key
 }

@@ -34,6 +34,7 @@ const (
 	Replay      Purpose = 9
 	Session     Purpose = 10
 	AppCookie   Purpose = 11
+	HiddenName  Purpose = 12
 )
 
 // A MAC is an HMAC-SHA-256 cut to 128 bits.

@@ -192,3 +192,24 @@ func TestASearchFindsALockAmongMoreThanAreListed(t *testing.T) {
 		t.Errorf("the whole list is:\n%s", got.Body)
 	}
 }
+
+func TestAPasswordInTheNameFieldIsShownNowhere(t *testing.T) {
+	f := start(t, formLogin, &app{})
+	const password = "Plum-Tractor-91!"
+	for i := range 6 {
+		f.logIn(password, fmt.Sprint("guess", i))
+	}
+	session, shown := f.signIn(), f.log.String()+f.api.Do("GET "+listPath+"?include=all", "", asAdmin).Body
+	for _, page := range []string{"", "locks?all=1"} {
+		got := f.api.Do("GET /slowdoor/"+page, "", session)
+		f.wantPage(got, http.StatusOK, "(hidden:")
+		shown += got.Body
+	}
+	if strings.Contains(strings.ToLower(shown), "tractor") {
+		t.Errorf("it is in this:\n%s", shown)
+	}
+
+	// Whoever knows the name can still look it up.
+	f.wantPage(f.api.Do("GET /slowdoor/locks?"+webtest.Form("q", password), "", session), http.StatusOK, "(hidden:", "user_ip")
+	f.wantPage(f.api.Do("GET /slowdoor/user?"+webtest.Form("name", password), "", session), http.StatusOK, "Too many failures on this name from this address", "Failed")
+}

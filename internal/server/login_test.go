@@ -209,11 +209,14 @@ func TestAmbiguousLoginsAreNotForwarded(t *testing.T) {
 
 func TestOddNamesAreCountedAndLoggedAsText(t *testing.T) {
 	f := start(t, behindProxy+formLogin+"    names: (?s).*", &app{})
-	for i, name := range []string{"a\x00b", "\xff\xfe", "c\nlevel=ERROR", strings.Repeat("d", 10_000)} {
+	for i, name := range []string{"a\x00b", "\xff\xfe", "c\nlevel=ERROR", strings.Repeat("d.", 500)} {
 		got := webtest.Statuses(6, func(n int) webtest.Response { return f.logIn(name, "hunter"+strconv.Itoa(n), fromBot(i)) })
 		if want := map[int]int{200: 5, 429: 1}; !maps.Equal(got, want) {
 			t.Errorf("%.20q: got %v", name, got)
 		}
+	}
+	if got := f.logIn(strings.Repeat("\ufdfa", 342), "hunter2").Status; got != http.StatusBadRequest {
+		t.Errorf("a name of over 1 KiB got %d", got)
 	}
 	log := f.log.String()
 	if strings.Contains(log, "\nlevel=ERROR") || strings.Contains(log, "\x00") || strings.Contains(log, "hunter") {

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/meter"
 )
 
@@ -37,12 +38,28 @@ func NewMeterKey(text string) (key MeterKey) {
 	case n < 16:
 		key.low, key.high = word(text), word(text[n-8:])>>(8*(16-n))
 	default:
-		sum := sha256.Sum256(append(make([]byte, 0, 128), text...))
-		sum[15] |= 0x80
-		return MeterKeyFrom([16]byte(sum[:]))
+		return hashedKey(text)
 	}
 	key.high |= uint64(n) << 56
 	return key
+}
+
+func hashedKey(text string) MeterKey {
+	sum := sha256.Sum256(append(make([]byte, 0, 128), text...))
+	sum[15] |= 0x80
+	return MeterKeyFrom([16]byte(sum[:]))
+}
+
+// Concealed returns the key for a store that keeps keys as they are. If a short text
+// looks like a secret, that is its hash, as for a long one.
+func (k MeterKey) Concealed() MeterKey {
+	// Addresses are the usual keys, and have no byte with the bit that all letters have.
+	const letterBits = 0x4040404040404040
+	b := k.Bytes()
+	if n := b[15]; n < 16 && (k.low|k.high)&letterBits != 0 && ident.LooksSecret(string(b[:n])) {
+		return hashedKey(string(b[:n]))
+	}
+	return k
 }
 
 func word(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:8])) }

@@ -117,7 +117,7 @@ func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, po
 			report.timeline.add(rec.Time, outcome, stopped)
 			if outcome == authlog.Failure || outcome == authlog.UnknownUser || outcome == authlog.Request && stopped {
 				topSources.add(addressText(rec.IP), stopped)
-				topTargets.add(ident.ClipName(rec.User), stopped)
+				topTargets.add(ident.KeyForLog(rec.User), stopped) // it may be a password
 			}
 		}
 		return ctx.Err()

@@ -13,6 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/web"
@@ -152,6 +153,9 @@ func (c *dovecotCall) allow(ctx context.Context) (dovecotAnswer, error) {
 	attempt, err := c.guard.Begin(ctx, c.login())
 	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
 		return dovecotAnswer{Status: -1, Msg: "Too many attempts. Please try again in " + web.InWords(refusal.RetryAfter) + "."}, nil
+	}
+	if len(c.Login) > ident.LongestName && err != nil { // after an error, Dovecot would check the password
+		return dovecotAnswer{Status: -1, Msg: "The user name is too long."}, nil
 	}
 	if err != nil {
 		return dovecotAnswer{}, err

@@ -74,7 +74,7 @@ func (a *activity) observe(guard *app.Guard, e *slowdoor.Event) {
 	if !isAttempt {
 		return
 	}
-	now, user, source := e.Time.Unix(), guard.Names.Hash(e.Realm, e.User), guard.Addresses.Counted(e.IP)
+	now, user, source := e.Time.Unix(), guard.Names.Hash(e.Realm, e.TypedUser()), guard.Addresses.Counted(e.IP)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -43,15 +43,14 @@ type locksPage struct {
 
 func (v *visit) locks() any {
 	p := locksPage{visit: v, Search: ident.Clip(strings.TrimSpace(v.params.Get("q")), maxSearch), All: v.params.Get("all") != ""}
-	var l *listing
-	if !p.All {
-		l = v.listings.list(v.guard.Guard, allLocks, v.isRefresh())
+	// The shared listing serves a search too, unless it was cut short or may hide the name.
+	if !p.All && !ident.LooksSecret(p.Search) {
+		if l := v.listings.list(v.guard.Guard, allLocks, v.isRefresh()); p.Search == "" || l == nil || l.Next == "" {
+			p.Table = v.table(l, false, strings.ToLower(p.Search))
+			return p
+		}
 	}
-	// The shared listing serves a search too, unless it was cut short.
-	if p.All || p.Search != "" && l != nil && l.Next != "" {
-		l = v.listings.list(v.guard.Guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh())
-	}
-	p.Table = v.table(l, p.All, strings.ToLower(p.Search))
+	p.Table = v.table(v.listings.list(v.guard.Guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh()), p.All, "")
 	return p
 }
 

@@ -42,7 +42,7 @@ func (v *visit) overview() any {
 		Store: v.state.Config.Store.Name, StoreFailures: int(v.Health().Failures),
 	}
 	o.Sources = leaders(withLock(a, func() []ranked[ident.AddressKey] { return a.sources.leaders(now) }), func(key ident.AddressKey) name {
-		return v.addressName(v.guard.Addresses.Format(key))
+		return v.searchName(v.guard.Addresses.Format(key))
 	})
 	o.Targets = leaders(withLock(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)
 	o.Locks = v.totals(v.listings.list(v.guard.Guard, allLocks, v.isRefresh()))
@@ -100,10 +100,10 @@ func (o *overview) addSignals() {
 			s.About = append(s.About, at.labelName(e.User))
 		}
 		if e.IP.IsValid() {
-			s.About = append(s.About, at.addressName(e.IP.String()))
+			s.About = append(s.About, at.searchName(e.IP.String()))
 		}
 		if _, err := netip.ParsePrefix(e.Source); err == nil {
-			s.About = append(s.About, at.addressName(e.Source))
+			s.About = append(s.About, at.searchName(e.Source))
 		} else if e.Source != "" {
 			s.About = append(s.About, name{Text: e.Source})
 		}

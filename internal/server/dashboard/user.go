@@ -77,7 +77,7 @@ func (v *visit) user() any {
 func (v *visit) attemptRow(a attempt) attemptRow {
 	who := v.subject()
 	row := attemptRow{When: v.moment(time.Unix(a.at, 0)), Outcome: a.outcome, Times: a.times, Lane: a.lane, Detail: a.cause}
-	if spelled := a.spelling.String(); spelled != who.User && !a.spelling.clipped {
+	if spelled := a.spelling.String(); spelled != who.User && !a.spelling.clipped && !ident.IsHidden(spelled) {
 		row.Spelling = name{Text: spelled, Link: v.Link("user", "name", spelled, "realm", who.Realm)}
 	}
 	if a.ip.IsValid() {

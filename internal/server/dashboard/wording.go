@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -16,12 +17,16 @@ var wording = template.FuncMap{"name": visible, "number": number, "count": count
 // A name is a user or an address, with the page about it if there is one.
 type name struct{ Text, Link string }
 
-func (v *visit) addressName(text string) name {
+// searchName links a text to the entries that contain it.
+func (v *visit) searchName(text string) name {
 	return name{text, v.Link("locks", "q", text, "all", "1")}
 }
 
 func (v *visit) userName(realm, user string) name {
 	n := name{user, v.Link("user", "name", user, "realm", realm)}
+	if ident.IsHidden(user) { // there is no name to look up, only its entries
+		n = v.searchName(user)
+	}
 	if realm != "" {
 		n.Text = realm + "/" + user
 	}

@@ -24,15 +24,15 @@ func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, e
 	// concerns only the account itself, whose name is compared without ASCII case even if
 	// ignore_case is off: many apps ignore case without saying so, and a missed warning costs
 	// more than a needless one.
-	concerns := e.guard.Names.SameBudget
+	name, concerns := e.TypedUser(), e.guard.Names.SameBudget
 	if e.topic == newDevice {
 		concerns = ident.Names{IgnoreCase: true}.SameAccount
 	}
-	return slices.DeleteFunc(e.Mail.Owners.Alike(e.User), func(o config.Owner) bool { return !concerns(o.User, e.User) }), nil
+	return slices.DeleteFunc(e.Mail.Owners.Alike(name), func(o config.Owner) bool { return !concerns(o.User, name) }), nil
 }
 
 func (n *Notifier) askForOwner(ctx context.Context, e *notice) ([]config.Owner, error) {
-	question, _ := json.Marshal(data{Guard: e.Guard, Realm: e.Realm, User: e.User}) // it has only strings
+	question, _ := json.Marshal(data{Guard: e.Guard, Realm: e.Realm, User: e.TypedUser()}) // it has only strings
 	resp, err := n.ownerLookups.Do(ctx, http.MethodPost, e.Mail.OwnersURL, http.Header{"Content-Type": {"application/json"}}, question)
 	var owner config.Owner
 	switch {

@@ -61,7 +61,7 @@ func (n *Notifier) prepareWebhook(ctx context.Context, e *notice) ([]delivery, e
 		Count: e.Count, Signal: e.Signal, Source: e.Source, Evidence: e.Evidence,
 	}}
 	if e.topic == lock && e.concernsUser() {
-		p.Data.UnlockURL = e.unlockURL(ctx, e.User)
+		p.Data.UnlockURL = e.unlockURL(ctx, e.TypedUser())
 	}
 	body, err := json.Marshal(p)
 	id := "msg_" + rand.Text()

@@ -40,7 +40,7 @@ func (l *loader) Tally(name string, spec meter.Spec, saved Tally) {
 	if l.rule.Spec != spec {
 		l.rule = meter.New(spec)
 	}
-	t, key := l.store.table(name), store.MeterKeyFrom(saved.Key)
+	t, key := l.store.table(name), store.MeterKeyFrom(saved.Key).Concealed()
 	hash := key.Hash()
 	sh := t.shard(hash)
 	sh.mu.Lock()

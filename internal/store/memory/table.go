@@ -50,6 +50,7 @@ func (t *table) drop(sh *tableShard, i int) {
 
 // Reset implements [store.Meter].
 func (t *table) Reset(_ context.Context, key store.MeterKey) error {
+	key = key.Concealed()
 	hash := key.Hash()
 	sh := t.shard(hash)
 	sh.mu.Lock()

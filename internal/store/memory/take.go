@@ -53,6 +53,7 @@ type debit struct {
 }
 
 func (t *table) newDebit(c store.Charge) debit {
+	c.Key = c.Key.Concealed() // the fast path finds no key that this changes, and so comes here
 	hash := c.Key.Hash()
 	return debit{Charge: c, table: t, hash: hash, shard: t.shard(hash), order: t.serial*tableShards + hash%tableShards}
 }

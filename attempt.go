@@ -109,6 +109,7 @@ func (a *Attempt) settle(ctx context.Context, asked outcome) (Result, error) {
 	d.addCounters(a.lane)
 	if first == success || d.mayBeSecret() {
 		d.addAccount()
+		d.addSpellings()
 	}
 
 	// Store the outcome.
@@ -130,6 +131,7 @@ func (a *Attempt) settle(ctx context.Context, asked outcome) (Result, error) {
 			g.otherWaiters.Wake(c.cell.Key)
 		}
 	}
+	d.dropReplacedAddress(ctx)
 	d.result.Device = d.deviceCookie()
 	return d.result, nil
 }
@@ -212,7 +214,7 @@ func (d *decision) countSuccess() {
 		}
 	}
 	// A login that began before Forget may have used the old password.
-	if d.accountCell != nil && d.account.Revoked == d.revoked {
+	if d.accountCell != nil && d.account.Revoked == d.revoked && d.countSpelling() {
 		d.earnTrust()
 		d.saveAccount().Optional = true
 	}

@@ -25,11 +25,12 @@ type decision struct {
 	ticket
 	parts keyParts
 
-	cells       []store.Cell // in any order; the pointers below point into it
-	counters    []counter
-	accountCell *store.Cell // nil if the call has no use for the user's account record
-	voucherCell *store.Cell // nil unless the client has presented a voucher
-	openLanes   laneSet     // those in which one of the counters limits this client
+	cells         []store.Cell // in any order; the pointers below point into it
+	counters      []counter
+	accountCell   *store.Cell // nil if the call has no use for the user's account record
+	voucherCell   *store.Cell // nil unless the client has presented a voucher
+	spellingsCell *store.Cell // nil unless the name may be a new spelling that earns trust
+	openLanes     laneSet     // those in which one of the counters limits this client
 
 	account    trust.Account
 	accountBuf []byte
@@ -61,6 +62,8 @@ type stepResult struct {
 	remaining int // for Check
 	result    Result
 	issued    trust.Token
+	replaced  trust.Known // the address that has made room for a newly known one
+	rewound   bool        // an entry has been moved back after a jump of the clock
 }
 
 // A counter is one rule's entry for this client.
@@ -97,6 +100,7 @@ func (d *decision) close() {
 
 func (d *decision) removeCells() {
 	d.cells, d.counters, d.accountCell, d.voucherCell, d.openLanes = d.cells[:0], d.counters[:0], nil, nil, 0
+	d.spellingsCell = nil
 }
 
 // addCell returns a further cell. The caller sets its key, and the store the rest.
@@ -207,8 +211,8 @@ func (d *decision) load(c *counter) {
 		d.damaged = err
 		c.entry.Reset()
 	}
-	if lapses := c.rule.Advance(&c.entry, d.now); lapses.Any {
-		c.dirty = true
+	if lapses := c.rule.Advance(&c.entry, d.now); lapses.Any || lapses.Rewound {
+		c.dirty, d.rewound = true, d.rewound || lapses.Rewound
 		d.reportLapses(c, lapses)
 	}
 }
@@ -250,9 +254,9 @@ func (d *decision) saveAccount() *store.Cell {
 		Key: cell.Key, Value: d.accountBuf, Changed: true,
 		Expires: d.account.Expires(), PinnedUntil: d.account.PinnedUntil(),
 	}
-	// One account can log in under endless spellings of its name, if the app
+	// One account can log in under several spellings of its name, if the app
 	// allows them. A full store drops those records before the plain ones.
-	if d.exact == d.folded {
+	if d.isPlainName() {
 		cell.Weight = 1
 	}
 	return cell

@@ -229,7 +229,8 @@ func (d *decision) admit() {
 	d.saveCounters()
 }
 
-// preview is Check's step. It saves nothing, so lapses are left for the next Begin.
+// preview is Check's step. It saves nothing, so lapses are left for the next Begin. Only
+// after a jump of the clock does it have to, or a lock that is only checked would not end.
 func (d *decision) preview() {
 	d.judge()
 	d.remaining = math.MaxInt
@@ -237,6 +238,9 @@ func (d *decision) preview() {
 		if c := &d.counters[i]; d.needsPlace(c) && c.rule.role != roleRepeat {
 			d.remaining = min(d.remaining, d.ask(c).Places)
 		}
+	}
+	if d.rewound {
+		d.saveCounters()
 	}
 }
 

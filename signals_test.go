@@ -261,6 +261,22 @@ func TestDetectionRunsByItself(t *testing.T) {
 	})
 }
 
+func TestASignalFromTheFutureEnds(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	s := newSite(t, 1)
+	s.pass(year)
+	for i := range 10 {
+		s.try(slowdoor.Login{User: "mara", IP: bot(i)})
+	}
+	s.pass(time.Second)
+	s.pass(-year)
+	s.try(slowdoor.Login{User: "mara", IP: bot(10)})
+	s.pass(time.Second)
+	if got := strings.Join(s.signals, " "); got != "account_attacked[mara] signal_ended[mara]" {
+		t.Errorf("the signals are %s", got)
+	}
+}
+
 func TestActiveSignalsAreEveryReplicas(t *testing.T) {
 	s, ctx := newSite(t, 2), context.Background()
 	attacked, idle := s.replicas[0], s.replicas[1]

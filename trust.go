@@ -17,7 +17,8 @@ import (
 // Trust treats a client as if it had logged in as login.User: its address
 // becomes known, and the result's Device is its token. Use it when the user has
 // proved themselves in another way, such as by a password reset. It clears no
-// counter, and does nothing under a policy with no trusted lanes.
+// counter. It does nothing under a policy with no trusted lanes, or for a fifth new
+// spelling of one name in a day, and the result is then not Settled.
 func (guard *Guard) Trust(ctx context.Context, login Login) (Result, error) {
 	g := guard.live.Load()
 	d, err := g.openAccount(&login)
@@ -25,15 +26,19 @@ func (guard *Guard) Trust(ctx context.Context, login Login) (Result, error) {
 		return Result{}, err
 	}
 	defer d.close()
+	d.addSpellings()
 	err = d.update(ctx, func(d *decision) {
-		d.earnTrust()
-		d.saveAccount()
-		d.report(d.event(EventTrusted))
+		if d.result.Settled = d.countSpelling(); d.result.Settled {
+			d.earnTrust()
+			d.saveAccount()
+			d.report(d.event(EventTrusted))
+		}
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Settled: true, Device: d.deviceCookie()}, nil
+	d.dropReplacedAddress(ctx)
+	return Result{Settled: d.result.Settled, Device: d.deviceCookie()}, nil
 }
 
 // Forget revokes the device tokens and known addresses of login.User, in that
@@ -99,7 +104,7 @@ func (g *engine) openAccount(login *Login) (*decision, error) {
 
 func (d *decision) earnTrust() {
 	if d.g.lanes&inKnown != 0 && d.ip.IsValid() {
-		d.account.Learn(d.parts[trustedAddress], d.now)
+		d.replaced = d.account.Learn(d.parts[trustedAddress], d.now)
 	}
 	if d.g.lanes&inDevice != 0 {
 		d.issued = d.account.Issue(d.token, randomID(), d.now)

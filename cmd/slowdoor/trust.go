@@ -19,7 +19,7 @@ func trustCommand() *cobra.Command {
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Trusted, string, error) {
 		done, err := c.Trust(cmd.Context(), s)
 		if err == nil && !done.Trusted {
-			err = &admin.Error{Problem: "the guard has no trusted lanes, so nothing has changed", Hint: "use slowdoor locks release"}
+			err = &admin.Error{Problem: "the guard has no trusted lanes, or has trusted too many new spellings of this name today, so nothing has changed", Hint: "use slowdoor locks release"}
 		}
 		return done, fmt.Sprintf("Trusted %v.\n", s), err
 	})

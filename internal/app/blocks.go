@@ -25,6 +25,10 @@ const (
 	LongestBlock = 366 * 24 * time.Hour
 )
 
+// longestClockJump is how long the stored blocks outlast the last one's end. A clock
+// that has jumped ahead would otherwise erase them before it is put right.
+const longestClockJump = 100 * 365 * 24 * time.Hour
+
 var errTooManyBlocks = &Mistake{Text: fmt.Sprintf("There are %d blocks already. Lift some, or put networks in the setting deny.", maxBlocks)}
 
 // A Block is a target that an administrator has shut out for some time more.
@@ -187,7 +191,7 @@ func encodeBlocks(records []blockRecord) *store.Record {
 	text, _ := json.Marshal(records) // it has only strings and numbers
 	stored := &store.Record{Value: append([]byte{blocksVersion}, text...), Permanent: true}
 	for _, r := range records {
-		stored.Expires = max(stored.Expires, r.Until)
+		stored.Expires = max(stored.Expires, r.Until+longestClockJump.Milliseconds())
 	}
 	return stored
 }

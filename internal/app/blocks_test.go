@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -120,6 +121,26 @@ func TestFormatOneIsReadAndNoOtherIsOverwritten(t *testing.T) {
 			t.Errorf("the waits are %v and %v, want a minute", user, ip)
 		}
 	})
+}
+
+func TestABlockOutlastsAClockThatJumpsAhead(t *testing.T) {
+	var ahead atomic.Int64
+	now := func() time.Time { return time.Unix(1_900_000_000, ahead.Load()) }
+	s := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: now})
+	defer s.Close()
+	set := openBlocks(s, now)
+	defer set.close()
+	add(t, set, addresses("192.0.2.7"), time.Hour)
+	for _, step := range []struct {
+		ahead  time.Duration
+		blocks int
+	}{{365 * 24 * time.Hour, 0}, {0, 1}} {
+		ahead.Store(int64(step.ahead))
+		_, pruneErr := s.Prune(t.Context())
+		if blocks, err := set.list(t.Context()); len(blocks) != step.blocks || errors.Join(pruneErr, err) != nil {
+			t.Errorf("%v ahead: got %v, %v", step.ahead, blocks, errors.Join(pruneErr, err))
+		}
+	}
 }
 
 // advance moves the fake clock, and lets the sets read the store.

@@ -66,6 +66,9 @@ func decodeRates(record []byte) (s rates) {
 // advance learns from the minutes that are no longer recent. Each weighs the
 // same however busy it was, so an attack takes days to become usual.
 func (s *rates) advance(now int64) {
+	if s.minute-now/minute > recentMinutes { // the clock has jumped back
+		s.minute = now/minute - recentMinutes
+	}
 	for range min(now/minute-s.minute, recentMinutes) {
 		old := s.recent[recentMinutes-1]
 		copy(s.recent[1:], s.recent[:])

@@ -77,13 +77,15 @@ func (ss *signals) raise(s Signal) (started bool) {
 	return alike < maxActive
 }
 
-// end removes the signals whose time is up, and returns them.
+// end removes the signals whose time is up, and returns them. One that has longer to run
+// than any is given is from before the clock jumped back, and ends too.
 func (ss *signals) end(now int64) (ended []Signal) {
 	*ss = slices.DeleteFunc(*ss, func(s Signal) bool {
-		if s.Until <= now {
+		over := s.Until <= now || s.Until > now+2*Window*minute
+		if over {
 			ended = append(ended, s)
 		}
-		return s.Until <= now
+		return over
 	})
 	return ended
 }

@@ -64,9 +64,10 @@ type tally struct {
 
 func (t *tally) sets() [2]*set { return [2]*set{&t.misses, &t.logins} }
 
+// age drops the members that are too old, or from before the clock jumped back.
 func (t *tally) age(now int64) {
 	for _, s := range t.sets() {
-		*s = slices.DeleteFunc(*s, func(m member) bool { return int64(m.minute)+Window <= now/minute })
+		*s = slices.DeleteFunc(*s, func(m member) bool { return max(now/minute-int64(m.minute), int64(m.minute)-now/minute) >= Window })
 	}
 }
 

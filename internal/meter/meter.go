@@ -194,6 +194,23 @@ func (r *Rule) FallsTo(s State, now, n int64) int64 {
 	}
 }
 
+// clockSlack is how far a state's time may be ahead of the clock and be waited for.
+// A clock that flaps by less lets nothing more through.
+const clockSlack = 10 * 60 * 1000
+
+// IsFromTheFuture reports a state that was written before the clock jumped back. It
+// needs [Rule.Rewind], or its key would have to wait until the clock has caught up.
+func (s State) IsFromTheFuture(now int64) bool { return s.At-now > clockSlack }
+
+// Rewind counts what counted at the state's own time as if it had all come now.
+func (r *Rule) Rewind(s State, now int64) State {
+	used := r.Used(s, s.At)
+	if used == 0 {
+		return State{}
+	}
+	return r.Add(State{}, now, min(used, MaxProduct/r.Window))
+}
+
 // Adopt converts a state that was written under another rule into one for r.
 // Where it cannot be kept as it is, what still counts under the old rule is
 // counted under the new one as if it had all come now.

@@ -7,7 +7,7 @@ import (
 
 // An Entry is what one rule knows about one key.
 type Entry struct {
-	Now   int64 // the latest time the entry has seen; it never moves back
+	Now   int64 // the latest time the entry has seen; it moves back only with a jump of the clock
 	Until int64 // the end of the last lock or wait
 	Cause int   // the count that caused it
 	Level int   // 1 for the shortest lock or wait, and one more per doubling

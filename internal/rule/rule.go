@@ -28,13 +28,20 @@ type Lapses struct {
 	Any      bool // some reservation lapsed, so the entry has changed
 	ToReport int  // how many lapses this entry has to report; see [Reservation.Lead]
 	Locked   bool // one of them started a lock or a wait
+
+	// Rewound says that the clock has jumped back, and the entry with it. Unless that
+	// is stored, the entry's lock starts over each time it is read.
+	Rewound bool
 }
 
-// Advance brings e to now, or leaves it at its own time if that is later.
+// Advance brings e to now, or leaves it at its own time if that is a little later.
 // Reservations lapse on the way, each at its own deadline.
 func (r *Rule) Advance(e *Entry, now int64) Lapses {
-	now = max(now, e.Now)
 	var found Lapses
+	if found.Rewound = r.isFromTheFuture(e, now); found.Rewound {
+		e.rewind(now)
+	}
+	now = max(now, e.Now)
 	kept := e.Reservations[:0]
 	for _, res := range e.Reservations {
 		if res.Deadline > now {

@@ -12,8 +12,9 @@ import (
 const MaxAddresses = 8
 
 const (
-	addressLifetime = 30 * day
-	accountVersion  = 1
+	addressLifetime    = 30 * day
+	revocationLifetime = 100 * 365 * day
+	accountVersion     = 1
 )
 
 // An Account is the stored trust of one exact user.
@@ -40,12 +41,15 @@ func (a *Account) Knows(key ident.AddressKey, now int64) bool {
 }
 
 // Learn makes an address known, in place of the least recently used if need be.
-func (a *Account) Learn(key ident.AddressKey, now int64) {
+// It returns that one, or else zero.
+func (a *Account) Learn(key ident.AddressKey, now int64) (replaced Known) {
 	a.Addresses = slices.DeleteFunc(a.Addresses, func(k Known) bool { return k.Key == key || k.Expires <= now })
 	if len(a.Addresses) >= MaxAddresses {
+		replaced = a.Addresses[0]
 		a.Addresses = slices.Delete(a.Addresses, 0, 1)
 	}
 	a.Addresses = append(a.Addresses, Known{Key: key, Expires: now + addressLifetime})
+	return replaced
 }
 
 // Issue renews a token that the account accepts, and otherwise returns a new
@@ -74,9 +78,14 @@ func (a *Account) PinnedUntil() int64 {
 	return a.Revoked + TokenLifetime
 }
 
-// Expires is when the record stops mattering.
+// Expires is when the record may be removed. It allows for a clock that jumps ahead and
+// comes back: a revocation must not have expired meanwhile, and [Account.Revoke] has to
+// know of a token that was issued meanwhile.
 func (a *Account) Expires() int64 {
-	end := a.PinnedUntil()
+	if a.Revoked != 0 {
+		return a.Revoked + revocationLifetime
+	}
+	end := a.Issued + addressLifetime
 	for _, k := range a.Addresses {
 		end = max(end, k.Expires)
 	}

@@ -153,7 +153,8 @@ func (d *debit) judge() {
 	d.outcome = store.Outcome{Remaining: v.Remaining, Wait: v.Wait, Delay: v.Delay}
 }
 
-// load reads the key's state, and converts it if it was written under another rule.
+// load reads the key's state, and converts it if it was written under another rule or
+// before the clock jumped back.
 func (d *debit) load() {
 	sh := d.shard
 	i, exists := sh.find(d.Key, d.hash)
@@ -161,12 +162,17 @@ func (d *debit) load() {
 	if !exists {
 		return
 	}
-	if d.state = sh.state(i); *sh.rule(i) == *d.Rule.Packed() {
+	if d.state = sh.state(i); *sh.rule(i) == *d.Rule.Packed() && !d.state.IsFromTheFuture(d.now) {
 		return
 	}
 	var old meter.Rule
-	old.Unpack(sh.rule(i))
-	if d.state = d.Rule.Adopt(&old, d.state, d.now); d.state.Used == 0 {
+	if old.Unpack(sh.rule(i)); d.state.IsFromTheFuture(d.now) {
+		d.state = old.Rewind(d.state, d.now)
+	}
+	if *old.Packed() != *d.Rule.Packed() {
+		d.state = d.Rule.Adopt(&old, d.state, d.now)
+	}
+	if d.state.Used == 0 {
 		return // it had expired, and is left for pruning unless this charge replaces it
 	}
 	sh.put(d.Key, d.hash, d.Rule.Packed(), d.state)

@@ -15,7 +15,7 @@ local STAMP, STAMP_SIZE = '<I6I7', 13    -- at, total
 local FIRST_READ = HEAD_SIZE + 32 * STAMP_SIZE
 local TOKEN_BUCKET, LEAKY_BUCKET = 3, 5  -- their places among the algorithms
 local PEEK, DRY, REFUSE_DELAY = 1, 2, 4
-local MAX_PRODUCT = 2 ^ 53
+local MAX_PRODUCT, CLOCK_SLACK = 2 ^ 53, 600000
 
 local max, min, fmod = math.max, math.min, math.fmod
 
@@ -199,6 +199,14 @@ local function new_state(key)
   return {key = key, start = '', at = 0, used = 0, extra = 0, stored = 0, length = 0}
 end
 
+local function rewind(r, s, now)
+  local used = r.algorithm.used(r, s, s.at)
+  if used == 0 then
+    return new_state(s.key)
+  end
+  return add(r, new_state(s.key), now, min(used, divide(MAX_PRODUCT, r.window)))
+end
+
 local function adopt(r, old, s, now)
   now = max(now, s.at)
   local used, most, same = old.algorithm.used(old, s, now), r.capacity + r.count, r.algorithm == old.algorithm
@@ -225,6 +233,9 @@ local function load(key, r, packed_rule, now)
   s.start, s.at, s.used, s.extra = start, struct.unpack(STATE, start, RULE_SIZE + 1)
   s.stored = divide((#start < FIRST_READ and #start or redis.call('STRLEN', key)) - HEAD_SIZE, STAMP_SIZE)
   s.length = s.stored
+  if s.at - now > CLOCK_SLACK then
+    s = rewind(new_rule(start), s, now)
+  end
   if string.sub(start, 1, RULE_SIZE) ~= packed_rule then
     s = adopt(r, new_rule(start), s, now)
     s.changed = true

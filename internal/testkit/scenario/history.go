@@ -42,7 +42,7 @@ func pick(t *rapid.T, choices ...string) string { return rapid.SampledFrom(choic
 // that restarts, so there the clock never steps back.
 func advance(t *rapid.T, store Store, spans ...string) string {
 	if !store.Restarts {
-		spans = append(spans, "-2s")
+		spans = append(spans, "-2s", "-11m", "-745h")
 	}
 	return "advance " + pick(t, spans...)
 }

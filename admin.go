@@ -243,8 +243,16 @@ func (s *subject) concerns(r *compiledRule, key store.Key) bool {
 // ReleaseAll removes all of the guard's entries, and returns how many there
 // were. Known addresses and device tokens stay.
 func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
-	return guard.live.Load().releaseAbout(ctx, &subject{})
+	g := guard.live.Load()
+	if s, ok := store.Of(g.cfg.Store).Backend.(floorKeeper); ok {
+		s.DropFloors(g.cfg.Name)
+	}
+	return g.releaseAbout(ctx, &subject{})
 }
+
+// A floorKeeper is a store that evicts entries and keeps their debts, where no scan
+// sees them. Valkey evicts none.
+type floorKeeper interface{ DropFloors(space string) }
 
 // ReleaseEntry removes the entry with an [Entry.ID], or returns [ErrNotFound].
 func (guard *Guard) ReleaseEntry(ctx context.Context, id string) error {

@@ -200,6 +200,20 @@ func TestAFloodKeepsTheFileSmallAndTheCeilingDown(t *testing.T) {
 	})
 }
 
+func TestDroppedDebtsStayClearedAfterACrash(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rules := []slowdoor.Rule{{Name: "user", By: slowdoor.ByUser, Lanes: []slowdoor.Lane{slowdoor.LaneStranger}, Free: 10, Wait: time.Minute, Drain: time.Hour}}
+		p := start(t, diskstore.Config{Dir: t.TempDir()}, slowdoor.Config{MaxKeys: 1, Policy: &slowdoor.Policy{Rules: rules}})
+		p.fail(mara, 9)
+		p.fail(decoy(1), 1)
+		before := p.afterCrash().status(mara).Remaining
+		must(p.ReleaseAll(t.Context()))
+		if after := p.afterCrash().status(mara).Remaining; before != 1 || after != 10 {
+			t.Errorf("mara has %d failures left, and %d once the guard is cleared", before, after)
+		}
+	})
+}
+
 func TestOneProcessAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := startNew(t)

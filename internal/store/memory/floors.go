@@ -2,6 +2,7 @@ package memory
 
 import (
 	"encoding/binary"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor/internal/store"
@@ -19,20 +20,18 @@ const (
 // time, which errs on the strict side.
 //
 // The table takes 8 MiB, from the first eviction on.
-type floors struct {
-	seed  uint64 // odd; it is saved with the table, which a maphash.Seed cannot be
-	table atomic.Pointer[floorTable]
-}
+type floors struct{ table atomic.Pointer[floorTable] }
 
 type floorTable struct {
+	seed     uint64 // odd; it is saved with the table, which a maphash.Seed cannot be
 	expiries [floorSlots]atomic.Int64
 	unsaved  [floorSlots / 64]atomic.Uint64 // a bit for each slot
 }
 
 // slot is a multiply-shift hash. Only keys that count by user leave a floor,
 // and the user is a hash already.
-func (f *floors) slot(key *store.Key) uint32 {
-	return uint32((binary.BigEndian.Uint64(key.User[:]) ^ uint64(key.Rule)) * f.seed >> (64 - floorBits))
+func (t *floorTable) slot(key *store.Key) uint32 {
+	return uint32((binary.BigEndian.Uint64(key.User[:]) ^ uint64(key.Rule)) * t.seed >> (64 - floorBits))
 }
 
 func (f *floors) get(key *store.Key) int64 {
@@ -40,17 +39,33 @@ func (f *floors) get(key *store.Key) int64 {
 	if table == nil {
 		return 0
 	}
-	return table.expiries[f.slot(key)].Load()
+	return table.expiries[table.slot(key)].Load()
 }
 
-func (f *floors) raise(slot uint32, expires int64) {
+func (f *floors) raise(key *store.Key, expires int64) {
 	if f.table.Load() == nil {
-		f.table.CompareAndSwap(nil, new(floorTable))
+		f.table.CompareAndSwap(nil, newFloorTable())
 	}
 	table := f.table.Load()
-	expiry := &table.expiries[slot]
+	table.raise(table.slot(key), expires)
+}
+
+func newFloorTable() *floorTable { return &floorTable{seed: rand.Uint64() | 1} }
+
+// DropFloors forgets what the evicted cells of a space have left behind.
+func (s *Store) DropFloors(name string) {
+	if f := &s.space(name).floors; f.table.Load() != nil {
+		empty := newFloorTable()
+		empty.unsaved[0].Store(1) // any slot will do to save the new seed, which voids the old table
+		f.table.Store(empty)
+		s.saving.signal()
+	}
+}
+
+func (t *floorTable) raise(slot uint32, expires int64) {
+	expiry := &t.expiries[slot]
 	for old := expiry.Load(); old < expires; old = expiry.Load() {
 		expiry.CompareAndSwap(old, expires)
 	}
-	table.unsaved[slot/64].Or(1 << (slot % 64))
+	t.unsaved[slot/64].Or(1 << (slot % 64))
 }

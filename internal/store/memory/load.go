@@ -29,11 +29,17 @@ func (l *loader) Cell(name string, c store.Cell) {
 }
 
 func (l *loader) Floor(name string, seed uint64, slot uint32, expires int64) {
-	if expires > l.now {
-		f := &l.store.space(name).floors
-		f.seed = seed
-		f.raise(slot%floorSlots, expires)
+	table := &l.store.space(name).floors.table
+	if old := table.Load(); old != nil && old.seed != seed {
+		table.Store(nil)
 	}
+	if expires <= l.now {
+		return
+	}
+	if table.Load() == nil {
+		table.Store(&floorTable{seed: seed})
+	}
+	table.Load().raise(slot%floorSlots, expires)
 }
 
 func (l *loader) Tally(name string, spec meter.Spec, saved Tally) {

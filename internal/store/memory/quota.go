@@ -101,7 +101,7 @@ func (q *quota) evict(c candidate, now int64) bool {
 	}
 	if it := sh.at(r); it.expires > now {
 		if it.key.LeavesFloor {
-			s.floors.raise(s.floors.slot(&it.key), it.expires)
+			s.floors.raise(&it.key, it.expires)
 		}
 		s.noteUnsaved(sh, r)
 	}

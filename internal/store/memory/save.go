@@ -13,7 +13,8 @@ import (
 type Sink interface {
 	// Cell takes a cell, which has been removed if it has expired.
 	Cell(space string, c store.Cell)
-	// Floor takes one slot of a space's floors, and the seed of their hash.
+	// Floor takes one slot of a space's floors, and the seed of their hash. A new
+	// seed voids the earlier slots.
 	Floor(space string, seed uint64, slot uint32, expires int64)
 	// Tally takes a limit's key.
 	Tally(table string, spec meter.Spec, t Tally)
@@ -137,7 +138,7 @@ func (f *floors) saveChanges(name string, sink Sink) {
 		}
 		for set := table.unsaved[word].Swap(0); set != 0; set &= set - 1 {
 			slot := uint32(word*64 + bits.TrailingZeros64(set))
-			sink.Floor(name, f.seed, slot, table.expiries[slot].Load())
+			sink.Floor(name, table.seed, slot, table.expiries[slot].Load())
 		}
 	}
 }
@@ -167,7 +168,7 @@ func (s *space) saveAll(name string, sink Sink, pause func() error) error {
 	table := s.floors.table.Load()
 	for slot := uint32(0); table != nil && slot < floorSlots; slot++ {
 		if expires := table.expiries[slot].Load(); expires > now {
-			sink.Floor(name, s.floors.seed, slot, expires)
+			sink.Floor(name, table.seed, slot, expires)
 		}
 	}
 	return pause()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"hash/maphash"
 	"math/bits"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -28,7 +27,6 @@ type space struct {
 
 func newSpace(now clock, saving *saving) *space {
 	s := &space{now: now, seed: maphash.MakeSeed(), saving: saving}
-	s.floors.seed = rand.Uint64() | 1
 	for class := range store.QuotaCount {
 		s.quotas[class].space, s.quotas[class].class = s, class
 	}

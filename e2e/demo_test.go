@@ -81,10 +81,10 @@ func TestDemo(t *testing.T) {
 	b.see(`Locked[\s\S]*Wrong password`)
 	b.screenshot("locked")
 	b.signIn(password)
-	b.see(`Too many requests\s+Please try again in [45]:\d\d`) // so the page's policy lets its script run
+	b.see(`Too many failed logins[\s\S]*Please try again in 5 minutes`)
 	b.screenshot("refused")
 
-	b.press("Go back")
+	b.follow("Go to the site")
 	b.press("Start over")
 	b.signIn(password)
 	b.see("Signed in as mara")

@@ -93,7 +93,7 @@ notices: {mail: {server: %q, from: slowdoor@example.org, users_file: %s}}`, mail
 	d.logIn("mara", "x", from(1), "X-Slowdoor-Pass: "+passFor(t, d.logIn("mara", "x", from(1))))
 	reader := startBrowser(t)
 	reader.logInToGitea(d.Base)
-	reader.see("Too many requests")
+	reader.see("Too many failed logins")
 
 	link = regexp.MustCompile(`http://git\.example(\S+)`).FindStringSubmatch(mail.await("mara@example.com", 3)[0].Text)[1]
 	d.Do("GET "+link, "") // as a mail scanner would

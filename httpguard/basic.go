@@ -40,7 +40,7 @@ func (l Login) Basic(prompt string, check func(r *http.Request, user, password s
 		case err != nil:
 			a.Cancel()
 			l.report(r, err)
-			web.WriteDetail(w, http.StatusServiceUnavailable, unavailable)
+			web.Message(r, "busy.title", "busy.detail").WithLinks(r, web.AgainLink(r)).Answer(w, r, http.StatusServiceUnavailable)
 			return nil
 		case !right:
 			a.Fail()

@@ -155,7 +155,7 @@ func TestError(t *testing.T) {
 		body          string
 	}{
 		{refusal, "Accept", "*/*", 429, "application/json", `{"detail":"Too many requests. Please try again later."}`},
-		{fmt.Errorf("wrapped: %w", refusal), "Accept", "text/html,*/*", 429, "text/html", `data-seconds="299">5 minutes<`},
+		{fmt.Errorf("wrapped: %w", refusal), "Accept", "text/html,*/*", 429, "text/html", "Please try again in 5 minutes."},
 		{refusal, "User-Agent", "git/2.39.5", 429, "text/plain", "try again in 5 minutes"},
 		{slowdoor.ErrIncomplete, "Accept", "*/*", 400, "application/json", "detail"},
 		{errors.New("user_ip broke"), "Accept", "*/*", 503, "application/json", "detail"},

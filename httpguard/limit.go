@@ -19,7 +19,7 @@ import (
 //
 //	handler = httpguard.Limit(slowdoor.MustLimiter("600/minute"), httpguard.ByIP(nil))(handler)
 //
-// A request over the limit is answered as [Error] answers a refusal. All get
+// A request over the limit gets 429, as a page, plain text for git, or JSON. All get
 // X-RateLimit-Limit and X-RateLimit-Remaining. CORS preflights use no budget.
 func Limit(limiter *slowdoor.Limiter, key Key) func(http.Handler) http.Handler {
 	return LimitAll(Budget{Limiter: limiter, Key: key})
@@ -76,7 +76,7 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 		web.WriteDetail(w, http.StatusBadRequest, "This request costs more than the limit can ever allow.")
 		return nil
 	case err != nil:
-		refuse(w, r, http.StatusTooManyRequests, time.Second) // the limiter has reported it
+		web.RefuseRequest(w, r, http.StatusTooManyRequests, time.Second) // the limiter has reported it
 		return nil
 	case d.Limiter == nil:
 		return r
@@ -96,7 +96,7 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 		wait = d.Delay
 	}
 	b := budgets[slices.IndexFunc(budgets, func(b Budget) bool { return b.Limiter == d.Limiter })]
-	refuse(w, r, cmp.Or(b.Status, http.StatusTooManyRequests), wait)
+	web.RefuseRequest(w, r, cmp.Or(b.Status, http.StatusTooManyRequests), wait)
 	return nil
 }
 

@@ -41,6 +41,10 @@ type Login struct {
 	// Realm returns the tenant that a request is for. The default is none.
 	Realm func(*http.Request) string
 
+	// Page is the address of the login's form, to which slowdoor's own pages lead
+	// back. Set it if the form posts to another path than its own.
+	Page string
+
 	// MinFailure is the least time that a refusal or a failure takes from Begin
 	// on, so that a quick "no such user" does not show. Make it a little more
 	// than the slowest check of a password.
@@ -63,7 +67,7 @@ func (l Login) Begin(w http.ResponseWriter, r *http.Request, user, secret string
 			l.report(r, err)
 		}
 		web.PauseUntil(r.Context(), earliest)
-		Error(w, r, err)
+		l.refuse(w, r, err)
 		return nil, false
 	}
 	return &Attempt{attempt: attempt, login: l, w: w, r: r, https: https, earliest: earliest}, true

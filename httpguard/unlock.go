@@ -18,25 +18,34 @@ var sameOrigin http.CrossOriginProtection
 // Fetching a link only shows a button, so a mail scanner that follows the link does not
 // use it up. Pressing the button sets the device cookie.
 func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodPost {
-		web.ConfirmUnlockPage(w, r.URL.Query().Get("token"))
-		return
-	}
-	if sameOrigin.Check(r) != nil {
-		web.MessagePage(w, http.StatusForbidden, "This came from another site", "Open the link itself. If you did, a proxy in front is changing the Host header.")
+	if r.Method == http.MethodPost && sameOrigin.Check(r) != nil {
+		web.Message(r, "unlock.foreign.title", "unlock.foreign.text").WithLinks(r).Write(w, r, http.StatusForbidden)
 		return
 	}
 	const maxForm = 4 << 10
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 	login, https := l.describe(r)
-	switch result, err := l.Guard.Unlock(r.Context(), r.FormValue("token"), login); {
+	token, back := r.FormValue("token"), web.LoginLink(r, l.Page)
+
+	var (
+		result slowdoor.Result
+		err    error
+	)
+	if r.Method == http.MethodPost {
+		result, err = l.Guard.Unlock(r.Context(), token, login)
+	}
+	switch {
+	case err == nil && r.Method != http.MethodPost:
+		page, say := web.Message(r, "unlock.title", "unlock.text"), web.LanguageOf(r)
+		page.Form = &web.Form{Hidden: map[string]string{"token": token}, Button: say.Text("unlock.button")}
+		page.Write(w, r, http.StatusOK)
 	case err == nil:
 		web.SetDevice(w, result.Device, https)
-		web.MessagePage(w, http.StatusOK, "This browser is known", "You can now log in from here.")
+		web.Message(r, "unlock.done.title", "unlock.done.text").WithLinks(r, back).Write(w, r, http.StatusOK)
 	case errors.Is(err, slowdoor.ErrNotFound):
-		web.MessagePage(w, http.StatusGone, "This link does not work", "It has been used, has expired, or is incomplete. Ask for a new one.")
+		web.Message(r, "unlock.gone.title", "unlock.gone.text").WithLinks(r, back).Write(w, r, http.StatusGone)
 	default:
 		l.report(r, err)
-		web.MessagePage(w, http.StatusServiceUnavailable, "Please try again later", "The link cannot be checked right now.")
+		web.Message(r, "later.title", "unlock.unavailable").WithLinks(r, web.AgainLink(r)).Write(w, r, http.StatusServiceUnavailable)
 	}
 }

@@ -141,6 +141,7 @@ func (r *reader) config(root *node) *Config {
 		"challenge":        ignore,
 		"signals":          ignore,
 		"notices":          ignore,
+		"wording":          ignore,
 		"breach":           ignore,
 		"new_passwords":    ignore,
 		"app":              ignore,
@@ -160,6 +161,7 @@ func (r *reader) config(root *node) *Config {
 	cfg.DryRun, shared.allow, shared.deny = shared.dryRun, cfg.Allow, cfg.Deny
 	shared.challenger = r.challenger(root.get("challenge"), cfg.PublicURL)
 	shared.signals = r.signals(root.get("signals"), shared.challenger)
+	cfg.Pages = r.pages(root.get("wording"), cfg.PublicURL)
 	cfg.Notices = r.notices(root.get("notices"), cfg)
 	cfg.Breach = r.breach(root.get("breach"), root.get("new_passwords"), app.get("new_passwords"))
 	cfg.Guards = r.guards(root.get("guards"), shared)

@@ -67,6 +67,7 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) []gate.Login 
 		"success":      into(&login.Success, r.tests),
 		"verify":       into(&login.Verify, r.verify),
 		"session":      into(&login.Session, r.text),
+		"page":         into(&login.Page, r.loginPage),
 		"refusal":      into(&login.Refusal, r.refusal),
 		"drill":        into(&login.Drill, r.drill),
 	})

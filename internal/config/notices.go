@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/wording"
 )
 
 // Notices say where notices go. The zero value sends none.
@@ -30,6 +31,9 @@ type Mail struct {
 	From     string
 	Operator string // may be empty
 	Site     string // what the mail calls the site
+
+	// Language is that of the users' mail that no request has asked for.
+	Language *wording.Language
 
 	// At most one of these says where users' addresses are.
 	Owners    Owners
@@ -67,6 +71,9 @@ func (r *reader) notices(n *node, cfg *Config) (s Notices) {
 		"webhook": into(&s.Webhook, r.webhook),
 		"mail":    into(&s.Mail, r.mail),
 	})
+	if s.Mail != nil {
+		s.Mail.Language = cfg.Pages.Wording.Default()
+	}
 	switch {
 	case cfg.PublicURL != nil && s.Mail != nil:
 		s.Mail.Site = cfg.PublicURL.Hostname()

@@ -20,11 +20,22 @@ type Owner struct {
 	Email string `json:"email"`
 }
 
-// Owners are the rows of users_file, by folded name.
+// HasAddress reports whether a name is the owner's e-mail address, in any case.
+func (o Owner) HasAddress(name string) bool {
+	return ident.LowerASCII(name) == ident.LowerASCII(o.Email)
+}
+
+// Owners are the rows of users_file. Each is under its folded name, and under its folded address.
 type Owners map[string][]Owner
 
-// Alike returns the owners whose names any guard might take for the given one.
+// Alike returns the owners whose names or addresses any guard might take for the given one.
 func (o Owners) Alike(name string) []Owner { return slices.Clone(o[ident.Names{}.Counted(name)]) }
+
+func (o Owners) add(owner Owner) {
+	for _, key := range slices.Compact([]string{ident.Names{}.Counted(owner.User), ident.Names{}.Counted(owner.Email)}) {
+		o[key] = append(o[key], owner)
+	}
+}
 
 // readOwners reads lines of a user's name and then an address, as a spreadsheet
 // or a database saves them. The first line may be a heading.
@@ -40,7 +51,7 @@ func readOwners(r io.Reader) (Owners, error) {
 		cut := strings.LastIndexAny(line, ",;\t| ")
 		user, email := strings.Trim(line[:max(0, cut)], ",;\t| \""), strings.Trim(line[cut+1:], `"`)
 		if _, err := mail.ParseAddress(email); err == nil && user != "" && !strings.ContainsAny(user, ",;\t|") {
-			owners[ident.Names{}.Counted(user)] = append(owners[ident.Names{}.Counted(user)], Owner{user, email})
+			owners.add(Owner{user, email})
 		} else if rows > 1 {
 			return nil, fmt.Errorf("line %d is not a name and then an e-mail address", number)
 		}

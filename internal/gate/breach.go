@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/slowdoor/slowdoor/breach"
@@ -71,8 +70,4 @@ func (b *Breach) match(method string, path route.Path) *NewPassword {
 // takes such trouble to choose a leaked password harms only themselves.
 func (x *Exchange) refusesNewPassword(request *credential.Request, n *NewPassword) bool {
 	return x.gate.refusesPassword(x.Request.Context(), request.Value(n.Source), x.gate.site.DryRun, "route", n.Match[0].String(), "ip", x.Client.IP)
-}
-
-func (x *Exchange) refuseBreached(advice string) {
-	x.answer(http.StatusForbidden, "This password has leaked", "This password is in a public list of leaked passwords. "+advice)
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/web"
+	"github.com/slowdoor/slowdoor/internal/wording"
 )
 
 // A Closed is a door that cannot be counted, and so lets nobody in.
@@ -18,12 +20,12 @@ type Closed struct {
 	Drill   Drill
 }
 
-func (c *Closed) explanation() string {
-	text := cmp.Or(c.Message, "This route is closed, because guesses at it cannot be counted.")
+func (c *Closed) explanation(say *wording.Language) string {
+	text := cmp.Or(c.Message, say.Text("closed.text"))
 	if c.Name == "" {
-		return text + " To open it, remove it from closed in slowdoor's settings."
+		return text + " " + say.Text("closed.remove")
 	}
-	return text + " To open it, add open: [" + c.Name + "] to slowdoor's settings."
+	return text + " " + say.Text("closed.open", "name", c.Name)
 }
 
 // matchClosed returns the closed doors on a request's route, or on one that it asks to be taken for.
@@ -43,12 +45,13 @@ func (g *Gate) matchClosed(r *http.Request, path route.Path) (closed []*Closed) 
 func (x *Exchange) passesClosed(request *credential.Request, closed []*Closed) bool {
 	dryRun := x.gate.site.DryRun
 	for _, c := range closed {
+		say := web.LanguageOf(x.Request)
 		report := func() {
 			x.gate.opts.Log.Info("route_closed", "route", c.Match[0].String(), "ip", x.Client.IP, "dry_run", dryRun)
 		}
 		cutoff := func(*credential.Error) (cut bool) {
 			if report(); !dryRun {
-				x.rejection.CompareAndSwap(nil, &credential.Error{Status: http.StatusForbidden, Detail: c.explanation()})
+				x.rejection.CompareAndSwap(nil, &credential.Error{Status: http.StatusForbidden, Detail: c.explanation(say)})
 			}
 			return !dryRun
 		}
@@ -57,7 +60,8 @@ func (x *Exchange) passesClosed(request *credential.Request, closed []*Closed) b
 			continue
 		}
 		if report(); !dryRun {
-			x.answer(http.StatusForbidden, "This way in is closed", c.explanation())
+			page := web.Page{Title: say.Text("closed.title"), Text: []string{c.explanation(say)}}
+			page.WithLinks(x.Request).Answer(x.w, x.Request, http.StatusForbidden)
 			return false
 		}
 	}

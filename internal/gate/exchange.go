@@ -24,6 +24,8 @@ type Exchange struct {
 	ask   Asker
 	login *forwardedLogin // nil unless the app's answer settles an attempt
 
+	matches matches // the doors at the request's path
+
 	streamsCall bool // the body is a large XML-RPC call, of which only the start has been read
 
 	// Why the request must not reach the app, and why it would not have but for a dry
@@ -67,6 +69,7 @@ func (x *Exchange) RemoveBypasses(h http.Header) {
 func (x *Exchange) Finish(answer *Answer) error {
 	x.gate.sessions.follow(answer)
 	x.adviseOnRejection(answer)
+	x.noteLoginPage(answer)
 	if x.login != nil {
 		if err := x.login.finish(answer); err != nil {
 			return err
@@ -101,7 +104,7 @@ func (x *Exchange) Abort(err error) {
 	switch {
 	case x.answerRejection():
 	case errors.Is(err, errBreached):
-		x.refuseBreached("Reset it to log in.")
+		x.answer(http.StatusForbidden, web.Message(x.Request, "leaked.title", "leaked.login"))
 	case errors.Is(err, ErrStalled):
 		web.WriteDetail(x.w, http.StatusRequestTimeout, "The body stopped arriving.")
 	default:
@@ -115,19 +118,15 @@ func (x *Exchange) answerAppFailure(ctx context.Context, err error) {
 		x.gate.opts.Log.Error("upstream_failed", "error", err)
 	}
 	if errors.Is(context.Cause(ctx), errNoAnswer) {
-		x.answer(http.StatusGatewayTimeout, "Please try again later", "The app did not answer in time.")
+		x.answer(http.StatusGatewayTimeout, web.Message(x.Request, "later.title", "app.slow"))
 		return
 	}
-	x.answer(http.StatusBadGateway, "Please try again later", "The app is not answering.")
+	x.answer(http.StatusBadGateway, web.Message(x.Request, "later.title", "app.down"))
 }
 
-// answer gives a browser a page, and any other client JSON.
-func (x *Exchange) answer(status int, title, text string) {
-	if web.IsBrowser(x.Request) {
-		web.MessagePage(x.w, status, title, text)
-		return
-	}
-	web.WriteDetail(x.w, status, text)
+// answer gives a browser a page with a way back, and any other client its text.
+func (x *Exchange) answer(status int, page web.Page) {
+	page.WithLinks(x.Request, x.backLink()).Answer(x.w, x.Request, status)
 }
 
 // Close ends the exchange. A login that is still unsettled is inconclusive.

@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"net/url"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/httpguard"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/share"
@@ -39,17 +39,21 @@ func (g *Gate) ServeForwardAuth(w http.ResponseWriter, r *http.Request) {
 	g.site.CORSOrigins.Allow(w, r)
 	share.TakeTurn(r.Context())
 	defer share.EndTurn(r.Context())
+
+	// A page's links have to fit the request that is asked about, and not the question.
+	original := g.site.Pages.Attach(r.WithContext(r.Context()))
+	original.Method, original.Host = method, r.Header.Get("X-Forwarded-Host")
+	if asked, err := url.ParseRequestURI(target); err == nil {
+		original.URL = asked
+	}
 	path, ip := route.ReadTarget(target), g.opts.ForwardAuthIP.IP(r)
 	if route.Any(g.site.ForwardAuth.Locks, method, path) {
 		share.EndTurn(r.Context())
 		if err := g.checkLocks(r.Context(), ip); err != nil {
-			httpguard.Error(w, r, err)
+			web.AnswerError(w, original, err, func() web.WaysIn { return web.WaysIn{LoginPage: web.FormPage(original)} })
 			return
 		}
 	}
-
-	original := r.WithContext(r.Context())
-	original.Method, original.Host = method, r.Header.Get("X-Forwarded-Host")
 	if g.applyLimits(w, original, path, ip) != nil {
 		web.WriteHeader(w, http.StatusOK, "text/plain")
 	}

@@ -41,6 +41,7 @@ type Site struct {
 	Breach      Breach
 	ForwardAuth ForwardAuth
 	CORSOrigins web.CORSOrigins
+	Pages       web.Site
 	MinFailure  time.Duration // the least time that a failed or refused login takes
 	DryRun      bool          // the whole server's
 }
@@ -97,6 +98,7 @@ func New(site Site, opts Options) *Gate {
 // client and returns nil. Otherwise the caller must close the exchange.
 func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchange {
 	web.SetBodyTimeout(w, r, web.StallTimeout)
+	r = g.site.Pages.Attach(r)
 	if r.URL.Opaque != "" || r.Method == http.MethodConnect {
 		web.WriteDetail(w, http.StatusBadRequest, "The request must be for a path.")
 		return nil
@@ -138,8 +140,9 @@ func (x *Exchange) checkLogins(m matches) bool {
 	x.Request = x.Request.Clone(x.Request.Context())
 	web.SetBodyTimeout(x.w, x.Request, web.SmallBodyTimeout)
 	request := credential.NewRequest(x.Request)
+	x.matches = m
 	if m.takesForm() && !x.restoreLogin(request) {
-		web.MessagePage(x.w, http.StatusBadRequest, "This page has expired", "Go back to the login, and try again.")
+		web.Message(x.Request, "expired.title", "expired.text").WithLinks(x.Request, x.backLink()).Write(x.w, x.Request, http.StatusBadRequest)
 		return false
 	}
 	if !x.passesClosed(request, m.closed) {
@@ -156,7 +159,7 @@ func (x *Exchange) checkLogins(m matches) bool {
 	case x.answerRejection():
 		return false
 	case m.newPassword != nil && x.refusesNewPassword(request, m.newPassword):
-		x.refuseBreached("Go back and choose another.")
+		x.answer(http.StatusForbidden, web.Message(x.Request, "leaked.title", "leaked.new"))
 		return false
 	case inHeaders == nil && inFields == nil:
 		return true

@@ -39,6 +39,10 @@ type Login struct {
 	// Session is the cookie that stands for the user once the secret was right.
 	Session string
 
+	// Page, if set, is where the login's form is: a path on the site, or a query for the
+	// request's own path.
+	Page string
+
 	// Refusal, if set, replaces the usual 429.
 	Refusal *Refusal
 
@@ -147,6 +151,7 @@ type door struct {
 
 	answers, rights, wrongs atomic.Int64
 	warnedOfSpelling        atomic.Bool
+	hasOwnPage              atomic.Bool // the app has answered a GET of the login's path with a page
 }
 
 // How many answers of one kind it takes to doubt a login's tests. People do

@@ -104,7 +104,10 @@ func (x *Exchange) watchCall(request *credential.Request, m matches) {
 // answerRejection reports whether the request has been rejected, and if so tells the client why.
 func (x *Exchange) answerRejection() bool {
 	err := x.rejection.Load()
-	if err != nil {
+	switch {
+	case err == errName:
+		x.answer(err.Status, web.Message(x.Request, "invalid.title", "invalid.name"))
+	case err != nil:
 		web.WriteDetail(x.w, err.Status, err.Detail)
 	}
 	return err != nil

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/httpguard"
 	"github.com/slowdoor/slowdoor/internal/web"
+	"github.com/slowdoor/slowdoor/internal/wording"
 )
 
 // A Refusal is an operator's own answer to a login that the guard refuses.
@@ -21,7 +21,7 @@ type Refusal struct {
 	Body   string // {seconds} and {wait} stand for the wait
 }
 
-func (f *Refusal) write(w http.ResponseWriter, wait time.Duration) {
+func (f *Refusal) write(w http.ResponseWriter, wait time.Duration, say *wording.Language) {
 	h := w.Header()
 	h.Set("Cache-Control", "no-store")
 	// Under any other status, the refusal is meant to pass for the app's answer.
@@ -30,18 +30,23 @@ func (f *Refusal) write(w http.ResponseWriter, wait time.Duration) {
 	}
 	maps.Copy(h, f.Header.Clone())
 	w.WriteHeader(f.Status)
-	body := strings.NewReplacer("{seconds}", strconv.FormatInt(web.Seconds(wait), 10), "{wait}", web.InWords(wait)).Replace(f.Body)
+	body := strings.NewReplacer("{seconds}", strconv.FormatInt(web.Seconds(wait), 10), "{wait}", say.Wait(wait)).Replace(f.Body)
 	_, _ = io.WriteString(w, body) // fails only if the client has left
 }
 
 // refuse answers a claim for which the guard has returned an error.
 func (x *Exchange) refuse(c *claim, err error) {
-	switch refusal, refused := errors.AsType[*slowdoor.RefusedError](err); {
-	case refused && refusal.Challenge != nil && web.IsBrowser(x.Request):
-		web.ChallengePage(x.w, x.Request, refusal, x.sealLogin(c))
-	case refused && refusal.Challenge == nil && c.Refusal != nil:
-		c.Refusal.write(x.w, refusal.RetryAfter)
-	default:
-		httpguard.Error(x.w, x.Request, err)
+	refusal, refused := errors.AsType[*slowdoor.RefusedError](err)
+	if refused && refusal.Challenge == nil && c.Refusal != nil {
+		// The operator has written it in one language, whatever the client asks for.
+		c.Refusal.write(x.w, refusal.RetryAfter, x.gate.site.Pages.Wording.Default())
+		return
 	}
+	web.AnswerError(x.w, x.Request, err, func() web.WaysIn {
+		ways := web.WaysIn{LoginPage: x.loginPage(c.door), Devices: web.KnowsDevices(c.guard)}
+		if refused && refusal.Challenge != nil {
+			ways.Sealed = x.sealLogin(c)
+		}
+		return ways
+	})
 }

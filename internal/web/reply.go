@@ -5,7 +5,6 @@ package web
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -59,21 +58,8 @@ func SetRetryAfter(w http.ResponseWriter, d time.Duration) {
 	w.Header()["Retry-After"] = []string{strconv.FormatInt(Seconds(d), 10)}
 }
 
-// InWords rounds a wait up to a number that is easy to read.
-func InWords(d time.Duration) string {
-	unit, name := time.Second, "second"
-	switch {
-	case d > 2*time.Hour:
-		unit, name = time.Hour, "hour"
-	case d >= time.Minute:
-		unit, name = time.Minute, "minute"
-	}
-	n := int64((d + unit - 1) / unit)
-	if n != 1 {
-		name += "s"
-	}
-	return fmt.Sprintf("%d %s", n, name)
-}
+// InWords is a wait in English, for operators.
+func InWords(d time.Duration) string { return Site{}.Wording.Default().Wait(d) }
 
 // abandonBody has net/http answer without waiting for the rest of the body, and
 // pause before it hangs up, so that a client that is still sending gets the answer

@@ -20,6 +20,7 @@ guards:
 
 logins:
   - match: POST /user/login
+    page: /user/login
     user: form:user_name
     secret: form:password
     # Gitea answers "logged in" to anyone who has a session or a remember-me

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/web"
+	"github.com/slowdoor/slowdoor/internal/wording"
 )
 
 func wantsOperatorMail(e *notice) bool { return e.Mail != nil && e.Mail.Operator != "" }
@@ -68,20 +69,27 @@ func (n *Notifier) prepareUserMail(ctx context.Context, e *notice) (deliveries [
 }
 
 func userMailText(ctx context.Context, e *notice, user string) (subject, body string) {
-	account, at := fmt.Sprintf("your account %q at %s", user, e.Mail.Site), e.Time.UTC().Format("15:04 UTC on 2 January 2006")
-	if e.IP.IsValid() {
-		at += ", from " + e.IP.String()
-	}
+	say := e.Mail.Language
+	values := mailValues(say, e.Mail, user, e.Time, e.IP)
 	if e.topic == newDevice {
-		return "A new device has logged in to " + e.Mail.Site, fmt.Sprintf(
-			"After failed attempts, a new device logged in to %s, at %s.\n\nIf that was not you, change your password now.\n", account, at)
+		return say.Text("mail.new_device.subject", values...), say.Text("mail.new_device.text", values...) + "\n"
 	}
-	body = fmt.Sprintf("There have been too many failed logins to %s. The last was at %s.\n\n", account, at)
+	body = say.Text("mail.locked.text", values...) + "\n\n"
 	if link := e.unlockURL(ctx, user); link != "" {
-		body += "Devices on which you have logged in before still work. If another tells you to wait, open this link on it. " +
-			"The link works once, for an hour, and you will still need your password.\n\n" + link + "\n\n"
+		body += say.Text("mail.locked.link", "link", link) + "\n\n"
 	}
-	return "Failed logins to " + e.Mail.Site, body + "If that was not you, make sure that your password is long and used nowhere else.\n"
+	return say.Text("mail.locked.subject", values...), body + say.Text("mail.locked.advice") + "\n"
+}
+
+// mailValues returns the placeholders {site}, {user} and {when} of a user's mail. The name
+// is quoted, since a client may have chosen it.
+func mailValues(say *wording.Language, m *config.Mail, user string, at time.Time, from netip.Addr) []string {
+	clock := at.UTC().Format("2006-01-02 15:04")
+	when := say.Text("mail.when", "time", clock)
+	if from.IsValid() {
+		when = say.Text("mail.when_and_where", "time", clock, "ip", from.String())
+	}
+	return []string{"site", m.Site, "user", strconv.Quote(user), "when", when}
 }
 
 func sendMail(m *config.Mail, to, subject, body string) delivery {

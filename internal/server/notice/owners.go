@@ -3,10 +3,12 @@ package notice
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
@@ -15,7 +17,7 @@ import (
 // while users_file and users_url know each account's own spelling.
 func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, error) {
 	if e.Mail.OwnersURL != "" {
-		return n.askForOwner(ctx, e)
+		return n.askForOwner(ctx, e.Mail, data{Guard: e.Guard, Realm: e.Realm, User: e.TypedUser()})
 	}
 	if e.Realm != "" {
 		return nil, nil
@@ -28,12 +30,63 @@ func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, e
 	if e.topic == newDevice {
 		concerns = ident.Names{IgnoreCase: true}.SameAccount
 	}
-	return slices.DeleteFunc(e.Mail.Owners.Alike(name), func(o config.Owner) bool { return !concerns(o.User, name) }), nil
+	var owners []config.Owner
+	for _, o := range e.Mail.Owners.Alike(name) {
+		if concerns(o.User, name) {
+			owners = append(owners, o)
+		} else if concerns(o.Email, name) {
+			owners = append(owners, config.Owner{User: o.Email, Email: o.Email}) // the name that was tried
+		}
+	}
+	return owners, nil
 }
 
-func (n *Notifier) askForOwner(ctx context.Context, e *notice) ([]config.Owner, error) {
-	question, _ := json.Marshal(data{Guard: e.Guard, Realm: e.Realm, User: e.TypedUser()}) // it has only strings
-	resp, err := n.ownerLookups.Do(ctx, http.MethodPost, e.Mail.OwnersURL, http.Header{"Content-Type": {"application/json"}}, question)
+// errAmbiguous is for a name that could be any of several accounts'.
+var errAmbiguous = errors.New("several accounts have names that look like this one")
+
+// findOwner returns the one account that a client means by a name, or nil if there is none.
+// If that cannot be told, the error is errAmbiguous.
+//
+// The result's User is the name to log in with: the account's e-mail address if that is
+// what was typed, and otherwise its own spelling of its name.
+func (n *Notifier) findOwner(ctx context.Context, m *config.Mail, guard *app.Guard, realm, typed string) (*config.Owner, error) {
+	var owners []config.Owner
+	switch {
+	case m.OwnersURL != "":
+		var err error
+		if owners, err = n.askForOwner(ctx, m, data{Guard: guard.Settings.Name, Realm: realm, User: typed}); err != nil {
+			return nil, fmt.Errorf("looking a user up: %w", err)
+		}
+	case realm == "":
+		owners = m.Owners.Alike(typed)
+	}
+
+	// The address comes first, or anyone could get a user's mail by taking their address as a name.
+	if i := slices.IndexFunc(owners, func(o config.Owner) bool { return o.HasAddress(typed) }); i >= 0 {
+		return &config.Owner{User: owners[i].Email, Email: owners[i].Email}, nil
+	}
+	if i := slices.IndexFunc(owners, func(o config.Owner) bool { return guard.Names.SameAccount(o.User, typed) }); i >= 0 {
+		return &owners[i], nil
+	}
+	if m.OwnersURL == "" { // the app's own answer needs no second opinion
+		for i, o := range owners {
+			if !(ident.Names{}).SameBudget(o.User, typed) {
+				owners[i].User = o.Email // it is the address that looks alike
+			}
+		}
+	}
+	switch owners = slices.Compact(owners); len(owners) {
+	case 0:
+		return nil, nil
+	case 1:
+		return &owners[0], nil
+	}
+	return nil, errAmbiguous
+}
+
+func (n *Notifier) askForOwner(ctx context.Context, m *config.Mail, about data) ([]config.Owner, error) {
+	question, _ := json.Marshal(about) // it has only strings
+	resp, err := n.ownerLookups.Do(ctx, http.MethodPost, m.OwnersURL, http.Header{"Content-Type": {"application/json"}}, question)
 	var owner config.Owner
 	switch {
 	case err != nil:

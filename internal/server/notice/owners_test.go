@@ -1,6 +1,9 @@
 package notice
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/slowdoor/slowdoor"
@@ -26,6 +29,31 @@ func TestWhoIsToldAboutAName(t *testing.T) {
 		e := &notice{slowdoor.Event{User: c.typed}, config.Notices{Mail: mail}, &app.Guard{Names: c.names}, c.topic}
 		if owners, err := new(Notifier).findOwners(t.Context(), e); len(owners) != c.told || err != nil {
 			t.Errorf("%+v: got %v, %v", c, owners, err)
+		}
+	}
+}
+
+func TestTheOneOwnerOfAName(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "users.csv")
+	users := "kofi,kofi@example.org\nmara,mara@example.org\nmára,other@example.org\nkofi@example.org,thief@example.org\n"
+	if err := os.WriteFile(file, []byte(users), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Load(config.Input{YAML: []byte("notices: {mail: {server: smtp://localhost, from: a@example.org, users_file: " + file + "}}")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for typed, want := range map[string]string{
+		"kofi":             "&{kofi kofi@example.org} <nil>",
+		"KÓFI":             "&{kofi kofi@example.org} <nil>",
+		"Kofi@Example.org": "&{kofi@example.org kofi@example.org} <nil>",
+		"mára@example.org": "&{mara@example.org mara@example.org} <nil>",
+		"mára":             "&{mára other@example.org} <nil>",
+		"màra":             "<nil> " + errAmbiguous.Error(),
+		"nobody":           "<nil> <nil>",
+	} {
+		if got := fmt.Sprint(new(Notifier).findOwner(t.Context(), cfg.Notices.Mail, &app.Guard{}, "", typed)); got != want {
+			t.Errorf("%s: got %s, want %s", typed, got, want)
 		}
 	}
 }

@@ -1,0 +1,44 @@
+package config
+
+import (
+	"cmp"
+	"io/fs"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/slowdoor/slowdoor/internal/web"
+	"github.com/slowdoor/slowdoor/internal/wording"
+)
+
+// pages reads the setting wording, which may be nil, as may the public URL.
+func (r *reader) pages(n *node, publicURL *url.URL) (site web.Site) {
+	if publicURL != nil {
+		site.Prefix = strings.TrimRight(publicURL.EscapedPath(), "/")
+	}
+	var dirName, language string
+	r.section(n, fields{"dir": into(&dirName, r.text), "language": into(&language, r.text)})
+	if dirName == "" && language == "" {
+		return site
+	}
+	var dir fs.FS
+	if dirName != "" {
+		dir = os.DirFS(dirName)
+	}
+	catalog, err := wording.Load(dir)
+	if err != nil {
+		r.fail(n.get("dir"), "docs/pages.md describes the files, their keys and their placeholders", "%s: %v", dirName, err)
+	} else if site.Wording, err = catalog.WithDefault(cmp.Or(language, "en")); err != nil {
+		r.fail(n.get("language"), "choose one of those, or put a file for it in wording.dir", "%v", err)
+	}
+	return site
+}
+
+// loginPage reads the address of a login's form.
+func (r *reader) loginPage(n *node) string {
+	text := r.text(n)
+	if u, err := url.Parse(text); err != nil || u.Host != "" || u.Scheme != "" || !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "?") {
+		r.fail(n, "write a path on the site, such as /login, or a query, such as ?do=login", "%q is not the address of a page", text)
+	}
+	return text
+}

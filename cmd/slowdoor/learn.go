@@ -17,21 +17,26 @@ import (
 )
 
 func learnCommand() *cobra.Command {
+	var opts learn.Options
 	cmd := &cobra.Command{
 		Use:   "learn",
 		Short: "Watch one wrong and one right login, and print the settings that guard them",
 		Long: `Stand in front of an app while you log in twice, first with a wrong password and
-then with the right one. Print the settings for it, and exit. Nothing is guarded meanwhile.`,
+then with the right one. Repeat that login about a dozen times to see what it needs, print
+the settings for it, and exit. Nothing is guarded meanwhile.`,
 		Example: "  slowdoor learn --upstream http://127.0.0.1:8000 > slowdoor.yaml",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return watch(cmd) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return watch(cmd, opts) },
 	}
 	cmd.Flags().String("upstream", "", "`URL` of the app")
 	cmd.Flags().String("listen", "", "`address` to open in the browser (default 127.0.0.1:8080)")
+	cmd.Flags().StringVar(&opts.User, "user", "", "the `name` that you will log in with, if learn cannot tell which field has it")
+	cmd.Flags().BoolVar(&opts.NoPreset, "no-preset", false, "write the learned entry even if the app has a preset")
+	cmd.Flags().BoolVar(&opts.Passive, "passive", false, "send the app no requests but yours, and settle less")
 	return cmd
 }
 
-func watch(cmd *cobra.Command) error {
+func watch(cmd *cobra.Command, opts learn.Options) error {
 	// The file of settings is left unread: it may be the one being written.
 	given := givenFlags(cmd)
 	given["api-listen"] = "127.0.0.1:0"
@@ -46,24 +51,51 @@ func watch(cmd *cobra.Command) error {
 	if err != nil {
 		return &server.ListenError{Setting: "listen", Err: err}
 	}
-	watcher := learn.NewWatcher(cfg.Upstream, cmd.ErrOrStderr())
+	opts.Upstream, opts.Progress = cfg.Upstream, cmd.ErrOrStderr()
+	watcher := learn.NewWatcher(opts)
 	srv := &http.Server{Handler: watcher, ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- srv.Serve(listener) }()
 	defer srv.Close()
 
-	fmt.Fprintf(cmd.ErrOrStderr(), "Open http://%s and log in with a real name and a wrong password.\n", listener.Addr())
+	cmd.PrintErrf("Open http://%s and log in with a real name and a wrong password. Then log in with the right one.\n", listener.Addr())
 	select {
-	case entry := <-watcher.Entry:
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "upstream: %q\n%s", cfg.Upstream, entry); err != nil {
-			return err
-		}
-		cmd.PrintErrln("Done. Read the comments in the settings, and try them: slowdoor serve --config slowdoor.yaml --dry-run")
-		web.PauseUntil(cmd.Context(), time.Now().Add(3*time.Second)) // the browser has yet to follow the login's redirect
-		return nil
+	case <-watcher.Found():
 	case <-cmd.Context().Done():
-		return errors.New("stopped before a wrong and a right login were seen; a login is a form or JSON with a field such as password, or Basic")
+		return errors.New("stopped before a wrong and a right login were seen; a login is a form, JSON or a query with a password in a field, or Basic")
 	case err = <-failed:
 		return err
 	}
+	// The browser has yet to follow the login's redirect.
+	defer web.PauseUntil(cmd.Context(), time.Now().Add(3*time.Second))
+
+	result, err := watcher.Result(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprint(cmd.OutOrStdout(), result.Settings); err != nil {
+		return err
+	}
+	adviseOn(cmd, result, listener.Addr())
+	return nil
+}
+
+// adviseOn says what the settings leave open, and how to try them.
+func adviseOn(cmd *cobra.Command, result *learn.Result, address net.Addr) {
+	if result.Preset != "" {
+		cmd.PrintErrf("This looks like %[1]s, so the settings say app: %[1]s, which guards its other doors too. "+
+			"For the learned entry instead, add --no-preset.\n", result.Preset)
+	} else {
+		cmd.PrintErrln("The settings guard the door that you used. Other doors may exist, such as an API.")
+	}
+	for _, text := range result.Unsettled {
+		cmd.PrintErrln("Not settled:", text)
+	}
+	serve := "slowdoor serve --config slowdoor.yaml"
+	if cmd.Flags().Changed("listen") {
+		serve += " --listen " + address.String()
+	}
+	cmd.PrintErrf("Done. Read the comments in the settings. Then start slowdoor, and drill it with a test account:\n"+
+		"  %s\n  slowdoor drill http://%s --user NAME --config slowdoor.yaml\n"+
+		"Before real users come, run it for a while with --dry-run.\n", serve, address)
 }

@@ -45,6 +45,7 @@ var spellings = []func(string) string{
 
 	inside("<b>"),
 	suffix("!!"),
+	inside("я"),
 	prefix("User:"),
 	lastLetter(percentEscape),
 	inside("&amp;"),

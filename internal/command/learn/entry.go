@@ -1,146 +1,134 @@
 package learn
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/slowdoor/slowdoor/internal/credential"
-	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
-var (
-	notASession = regexp.MustCompile(`(?i)[cx]srf|lang|locale|flash|messages|redirect|remember|test`)
-	sessionName = regexp.MustCompile(`(?i)sess|sid|auth|logged|token`)
-)
-
-func hasCookie(cookies []*http.Cookie, name string) bool {
-	return slices.ContainsFunc(cookies, func(c *http.Cookie) bool { return c.Name == name })
+// An entry is the settings that have been learned.
+type entry struct {
+	logins     []*loginEntry // the one that was seen first
+	hasNames   bool
+	takesEmail bool // the form says that it takes a name or an e-mail address
+	onlyBasic  bool // the app reads any scheme as Basic, so the others have to be closed
+	unsettled  []string
 }
 
-// sessionCookie returns the name of the cookie that most looks like the session
-// that a login has begun, or "".
-func sessionCookie(right *try) string {
-	cookies := slices.DeleteFunc(right.answer.LiveCookies(), func(c *http.Cookie) bool { return notASession.MatchString(c.Name) })
-	if len(cookies) == 0 {
-		return ""
-	}
-	// One that outlives the browser may be set only with "remember me".
-	score := func(c *http.Cookie) (n int) {
-		for _, sign := range []bool{sessionName.MatchString(c.Name), c.MaxAge == 0 && c.Expires.IsZero(), c.HttpOnly} {
-			if n *= 2; sign {
-				n++
-			}
-		}
-		return n
-	}
-	return slices.MaxFunc(cookies, func(a, b *http.Cookie) int { return cmp.Compare(score(a), score(b)) }).Name
+// doubt records something that could not be settled, and what to do about it.
+func (e *entry) doubt(text string) { e.unsettled = append(e.unsettled, text) }
+
+// A loginEntry is one item of logins. Its tests and hints are already YAML.
+type loginEntry struct {
+	match, when, secrets, drop         []string
+	user, names, verify, session       string
+	neutral, pending, failure, success string
+	drill                              []string
+
+	comments map[string]string // by setting
 }
 
-func (t *try) redirect() string {
-	if target := t.answer.Redirect(); target != nil {
-		return target.Path
+func (l *loginEntry) explain(setting, comment string) {
+	if l.comments == nil {
+		l.comments = map[string]string{}
 	}
-	return ""
+	l.comments[setting] = comment
 }
 
-// newMember returns the name of a JSON member that only the right answer has, in quotes.
-func newMember(wrong, right *try) string {
-	var names []string
-	for _, v := range credential.ListJSON(right.answer.Body) {
-		if name := strconv.Quote(v.Source.Name[strings.LastIndex(v.Source.Name, ".")+1:]); !bytes.Contains(wrong.answer.Body, []byte(name)) {
-			names = append(names, name)
-		}
+func (l *loginEntry) setTests(p proposal, wrong *answer) {
+	l.success = p.success.String()
+	if wrong.Status >= http.StatusInternalServerError {
+		p.failure = test{status: wrong.Status} // or it would count as no verdict
 	}
-	if len(names) == 0 {
-		return ""
+	if !p.failure.isEmpty() {
+		l.failure = p.failure.String()
 	}
-	return slices.Min(names)
 }
 
-// proposeTests returns a login whose tests are the plainest that might tell the two answers apart.
-func proposeTests(wrong, right *try, session string) gate.Login {
-	var login gate.Login
-	success := gate.Test{Status: []int{right.answer.Status}}
-	if session != "" {
-		success.Cookie = []gate.CookieGlob{gate.NewCookieGlob(session)}
-	}
-	switch member := newMember(wrong, right); {
-	case wrong.answer.Status != right.answer.Status:
-	case wrong.redirect() != right.redirect() && wrong.redirect() != "":
-		login.Failure = gate.Tests{{Location: []gate.Glob{gate.NewGlob(wrong.redirect())}}}
-	case member != "":
-		success.Body = []string{member}
-	}
-	login.Success = gate.Tests{success}
-	return login
-}
+const otherDoors = "This is only the door that you used. The app may check passwords elsewhere too: an API, Basic, XML-RPC, a mobile app's login, a change of password."
 
-// describe returns the settings, or else why the two logins do not give any.
-func describe(wrong, right *try) (entry, problem string) {
-	if right.answer.Status >= http.StatusBadRequest {
-		return "", "That is no success either. Log in with the right password."
-	}
-	// Settings from the two in the wrong order would take every guess for a login.
-	if wrong.redirect() != "" && sessionCookie(wrong) != "" && right.redirect() == "" && sessionCookie(right) == "" {
-		return "", "That looks like a failure, and the login before it like a success. Taking this one for the wrong password. " +
-			"Log out, and log in with the right one."
-	}
-	session := sessionCookie(right)
-	login := proposeTests(wrong, right, session)
-	if login.Judge(&wrong.answer) == gate.Success || login.Judge(&right.answer) != gate.Success {
-		return "", "That looks like the wrong password's answer. Log in with the right one. " +
-			"If that was it, write the entry by hand, with a body test."
-	}
-
+func (e *entry) String() string {
 	var b strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&b, "    "+format+"\n", args...) }
-	fmt.Fprintf(&b, "logins:\n  - match: %s\n", scalar(right.route))
-	if right.user == (credential.Source{}) {
-		line("# No field looked like a user's name. If one is, add user, or no name has a ceiling.")
-	} else {
-		line("user: %s", scalar(right.user.String()))
+	for _, text := range e.unsettled {
+		writeComment(&b, "", "NOT SETTLED: "+text)
 	}
-	line("secret: %s", scalar(right.secret.String()))
-	if right.hasCSRF && wrong.answer.Status != http.StatusForbidden {
-		line("neutral: {status: [403]} # a CSRF refusal")
-	}
-
-	for _, test := range login.Failure {
-		line("failure: {location: %s}", scalar(test.Location[0].String()))
-	}
-	success := []string{fmt.Sprintf("status: [%d]", right.answer.Status)}
-	if session != "" {
-		success = append(success, "cookie: "+scalar(session))
-	}
-	for _, text := range login.Success[0].Body {
-		success = append(success, "body: "+scalar(text))
-	}
-	line("success: {%s}", strings.Join(success, ", "))
-
 	switch {
-	case session == "":
-	case right.hasCSRF && hasCookie(right.sent, session):
-		line("# If the app says \"logged in\" to anyone with a session, and its CSRF check can do without one, add:")
-		line("# drop_cookies: [%s]", scalar(session))
-	default:
-		line("drop_cookies: [%s]", scalar(session))
+	case e.takesEmail:
+		writeComment(&b, "", "The form takes a name or an e-mail address, so each of them gets half of an account's ceiling.")
+		b.WriteString("guards: {login: {names_per_account: 2}}\n")
+	case e.hasNames:
+		writeComment(&b, "", "If an account can log in by its name and also by its e-mail address, add:")
+		b.WriteString("# guards: {login: {names_per_account: 2}}\n")
 	}
-	line("# If accounts can have a second factor, add a pending test for the answer that asks for it.")
-	return b.String(), ""
+	writeComment(&b, "", otherDoors)
+	b.WriteString("logins:\n")
+	for i, login := range e.logins {
+		login.write(&b)
+		if i == 0 && login.user != "basic" {
+			writeComment(&b, "    ", "If accounts can have a second factor, add a pending test for the answer that asks for it.")
+		}
+	}
+	if e.onlyBasic {
+		b.WriteString(closeOtherSchemes)
+	}
+	return b.String()
 }
 
-var plainScalar = regexp.MustCompile(`^[\w/][\w/:. -]*[\w/]$`)
+const closeOtherSchemes = `# The app reads a password from Authorization whatever its scheme, where it would not be counted.
+closed:
+  - match: "* /"
+    when: {"header:Authorization": {not: "(?i)^(basic |$)"}}
+    message: Only Basic is accepted in Authorization.
+`
 
-// scalar quotes a text if YAML needs that.
-func scalar(text string) string {
-	if plainScalar.MatchString(text) && !strings.Contains(text, ": ") {
-		return text
+func (l *loginEntry) write(b *strings.Builder) {
+	indent := "  - "
+	set := func(setting, value string) {
+		if value == "" || value == "[]" || value == "{}" {
+			return
+		}
+		if comment := l.comments[setting]; comment != "" {
+			writeComment(b, strings.Replace(indent, "- ", "", 1), comment)
+		}
+		b.WriteString(indent + setting + ": " + value + "\n")
+		indent = "    "
 	}
-	return strconv.Quote(text)
+	setText := func(setting, text string) {
+		if text != "" {
+			set(setting, scalar(text))
+		}
+	}
+	var conditions []string
+	for _, source := range l.when {
+		conditions = append(conditions, fmt.Sprintf("%q: .", source))
+	}
+	set("match", oneOrList(l.match))
+	set("when", "{"+strings.Join(conditions, ", ")+"}")
+	setText("user", l.user)
+	l.explain("names", "Other names get a 400, since the app might read ma<b>ra as mara. Add any characters that your users' names have.")
+	setText("names", l.names)
+	set("secret", oneOrList(l.secrets))
+	set("drop_cookies", list(l.drop))
+	set("neutral", l.neutral)
+	set("pending", l.pending)
+	set("failure", l.failure)
+	set("success", l.success)
+	setText("session", l.session)
+	if l.verify != "" {
+		set("verify", "{get: "+scalar(l.verify)+"}")
+	}
+	set("drill", "{"+strings.Join(l.drill, ", ")+"}")
+}
+
+func writeComment(b *strings.Builder, indent, text string) {
+	const width = 100
+	line := indent + "#"
+	for word := range strings.FieldsSeq(text) {
+		if len(line)+1+len(word) > width {
+			b.WriteString(line + "\n")
+			line = indent + "#"
+		}
+		line += " " + word
+	}
+	b.WriteString(line + "\n")
 }

@@ -21,6 +21,7 @@ $config['enable_spellcheck'] = false;
 $config['plugins'] = ['witness', 'password'];
 $config['password_driver'] = 'dovecot_passwdfile';
 $config['password_dovecot_passwdfile_path'] = 'USERS';
+$config['password_confirm_current'] = true;
 $config['password_algorithm'] = 'clear';
 `
 
@@ -48,15 +49,16 @@ func startRoundcube(t *testing.T) *realApp {
 func startRoundcubeSite(t *testing.T) (*realApp, *phpSite) {
 	site := copyPHPApp(t, "roundcube")
 	dir := sharedDir(t)
-	users := write(t, dir, "users", fmt.Sprintf("mara@example.com:%s\neve@example.com:%[1]s\n", appPassword))
+	users := write(t, dir, "users", fmt.Sprintf("mara@example.com:%s::\neve@example.com:%[1]s::\n", appPassword))
 	unprivileged(t, dir)
 	imap := launchDovecot(t, "passdb {\n  driver = passwd-file\n  args = scheme=PLAIN "+users+"\n}\n")
 
 	site.put("config/config.inc.php", strings.NewReplacer("DIR", site.dir, "IMAP", imap.address, "USERS", users).Replace(roundcubeSettings))
 	site.put("plugins/witness/witness.php", roundcubeWitness)
-	// Debian's build would look for itself in /var/lib.
-	place := write(t, site.dir, "place.php", "<?php define('INSTALL_PATH', __DIR__ . '/www/');")
-	app := &realApp{name: "roundcube", direct: site.serve("-d", "auto_prepend_file="+place), loginPage: "/"}
+	// Debian's build would look for itself in /var/lib. The second that Roundcube
+	// sleeps after a wrong password would only make the tests slow.
+	place := write(t, site.dir, "place.php", "<?php define('INSTALL_PATH', __DIR__ . '/www/'); function sleep($seconds) {}")
+	app := &realApp{name: "roundcube", direct: site.serve("-d", "disable_functions=sleep", "-d", "auto_prepend_file="+place), loginPage: "/"}
 	// The first request makes the database.
 	if got := app.direct.Do("GET /", ""); !strings.Contains(got.Body, `name="_pass"`) {
 		t.Fatalf("Roundcube answers %d: %s", got.Status, got.Body)

@@ -1,8 +1,10 @@
 package credential_test
 
 import (
+	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/slowdoor/slowdoor/internal/credential"
 )
@@ -48,6 +50,21 @@ func TestRejectsACallThatParsersCountDifferently(t *testing.T) {
 	} {
 		if _, _, err := credential.NewRequest(post(body)).Read(inCall); err == nil || err.Status != 400 {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestALargeCallOfUnknownLengthPassesUpToASecondMethod(t *testing.T) {
+	large := call("a", "mara", "x", strings.Repeat("A", 2*credential.MaxBody))
+	for body, want := range map[string]string{large: large, large + "<methodName>b": large + "<methodName"} {
+		r := post("")
+		r.ContentLength, r.Body = -1, io.NopCloser(iotest.OneByteReader(strings.NewReader(body)))
+		request := credential.NewRequest(r)
+		if user, _, err := request.Read(inCall); user != "mara" || err != nil || !request.WatchCall(func(*credential.Error) bool { return true }) {
+			t.Fatalf("got %q, %v", user, err)
+		}
+		if passed, err := io.ReadAll(r.Body); string(passed) != want || (err == nil) != (body == want) {
+			t.Errorf("%d of %d bytes passed, with %v", len(passed), len(body), err)
 		}
 	}
 }

@@ -16,7 +16,7 @@ closed:
 func TestALargeCallIsJudgedByItsStartAndCannotChangeLater(t *testing.T) {
 	a := &reader{}
 	f := start(t, callSettings, a)
-	file := "<base64>" + strings.Repeat("AAAA", 100_000) + "</base64>"
+	file := "<base64>" + strings.Repeat("AAAA", 25_000) + "</base64>"
 	upload := call("upload", "1", "mara", "wrong", file, "&lt;methodName&gt; :params ")
 	ending := func(body, tags string) string { return strings.Replace(body, "</methodCall>", tags+"</methodCall>", 1) }
 	for i, c := range []struct {

@@ -4,12 +4,14 @@
 package proctest
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -134,4 +136,19 @@ func (p *Process) Await(pattern string) string {
 		return match != nil
 	})
 	return match[len(match)-1]
+}
+
+// PeakMemory returns the most bytes that the running program has had resident. It
+// skips the test on a system that does not say.
+func (p *Process) PeakMemory() int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	if err != nil {
+		p.t.Skip(err)
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int
+	if _, err := fmt.Sscan(line, &kibibytes); err != nil {
+		p.t.Fatal(err)
+	}
+	return kibibytes << 10
 }

@@ -48,7 +48,10 @@ func (c Client) Do(line, body string, headers ...string) Response {
 	}
 	req.Host = req.Header.Get("Host")
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(c.From)}}
-	transport := &http.Transport{DialContext: dialer.DialContext, DisableCompression: true, DisableKeepAlives: true}
+	// A server that refuses a large body unread, and has been asked to close the
+	// connection, resets it, and its answer may be lost.
+	transport := &http.Transport{DialContext: dialer.DialContext, DisableCompression: true, DisableKeepAlives: len(body) <= 64<<10}
+	defer transport.CloseIdleConnections()
 	client := http.Client{Transport: transport, Jar: c.Jar, Timeout: 2 * time.Minute,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	resp, err := client.Do(req)

@@ -123,7 +123,7 @@ func (h *history) play(tu turn) {
 	h.clock.advance(tu.Pause)
 }
 
-// most returns the most times in any span, less the allowances in that span or at its start.
+// most returns the most times in any span, less the allowances among them.
 func most(times, allowances []time.Time, span time.Duration) (worst int) {
 	for first, from := range times {
 		n := 0
@@ -158,10 +158,15 @@ func TestNoHistoryOfOutagesBeatsTheBoundOrKeepsTheOwnerOut(t *testing.T) {
 		}
 		owner := slowdoor.Login{User: "mara", IP: bot(1), Device: must(h.seats[0].Trust(ctx, mara)).Device}
 		strategy := rapid.SliceOfN(turns, 2, 8).Draw(t, "strategy")
+		// In some histories the store stays down, since that is where restarts could gain most.
+		staysDown := rapid.IntRange(0, 4).Draw(t, "stays down") == 4
 
 		end, ownersLost := h.clock.now().Add(30*time.Hour), 0
 		for i := 0; i < 150 && h.clock.now().Before(end); i++ {
 			tu := strategy[i%len(strategy)]
+			if staysDown {
+				tu.State = faulty.Down
+			}
 			h.play(tu)
 			r := h.seats[tu.Replica]
 			// If the owner's own reservation gets no reply, and its replica then crashes, it

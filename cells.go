@@ -57,6 +57,7 @@ type decision struct {
 // A stepResult is everything that starts over when a step runs again.
 type stepResult struct {
 	now       int64 // the store's time, in Unix milliseconds
+	unreached bool  // the step runs on the standby of a process that has never reached Valkey
 	damaged   error // a cell could not be decoded
 	verdict   verdict
 	remaining int // for Check
@@ -173,6 +174,7 @@ func (d *decision) finishUpdate(err error) error {
 // run is what the store calls, once or more, with the cells filled in.
 func (d *decision) run(now int64) {
 	d.stepResult, d.events = stepResult{now: now}, d.events[:d.eventsBeforeStep]
+	d.unreached = d.onStandby && !d.g.space.HasReached()
 	for i := range d.counters {
 		d.counters[i].loaded, d.counters[i].dirty = false, false
 	}

@@ -39,7 +39,7 @@ func mergeAccount(own []byte, stored *store.Cell) bool {
 // know, because it started during the outage. Were that taken for a fresh ceiling, every
 // restart would grant one.
 func (d *decision) assumesSpent(c *counter) bool {
-	return d.onStandby && c.rule.by == ByUser && !c.rule.trusted() && !d.g.space.HasReached()
+	return d.unreached && c.rule.by == ByUser && !c.rule.trusted()
 }
 
 // ask returns a counter's answer to a new attempt.

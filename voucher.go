@@ -62,13 +62,14 @@ func (d *decision) spentByUs() []byte {
 
 func (d *decision) canSpendVoucher() bool {
 	cell := d.voucherCell
-	return cell != nil && d.now < d.voucher.expires && (cell.Value == nil || bytes.Equal(cell.Value, d.spentByUs()))
+	return cell != nil && d.now < d.voucher.expires && (cell.Value == nil || bytes.HasPrefix(cell.Value, d.spentByUs()))
 }
 
-// spendVoucher marks the voucher as used, and returns its cell.
-func (d *decision) spendVoucher() *store.Cell {
+// spendVoucher marks the voucher as used, and returns its cell. A note is kept at the
+// end of the cell's value.
+func (d *decision) spendVoucher(note ...byte) *store.Cell {
 	cell := d.voucherCell
-	*cell = store.Cell{Key: cell.Key, Value: d.spentByUs(), Changed: true, Expires: d.voucher.expires, PinnedUntil: d.voucher.expires}
+	*cell = store.Cell{Key: cell.Key, Value: append(d.spentByUs(), note...), Changed: true, Expires: d.voucher.expires, PinnedUntil: d.voucher.expires}
 	return cell
 }
 

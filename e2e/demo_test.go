@@ -18,6 +18,10 @@ import (
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
+// plainHost leads to loopback, but a browser does not trust it as it trusts 127.0.0.1
+// and HTTPS. So its pages lack what any site on plain HTTP lacks.
+const plainHost = "plain.test"
+
 // A browser is one tab of a headless Chromium.
 type browser struct {
 	t   *testing.T
@@ -28,7 +32,7 @@ func startBrowser(t *testing.T) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(proctest.Need(t, "chromium")), chromedp.WindowSize(1000, 900), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP "+plainHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it does not start as root otherwise
 	)
 	ctx, timeUp := context.WithTimeout(context.Background(), 3*time.Minute)

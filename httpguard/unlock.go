@@ -1,8 +1,10 @@
 package httpguard
 
 import (
+	"crypto/rand"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/web"
@@ -16,7 +18,8 @@ var sameOrigin http.CrossOriginProtection
 //	mux.HandleFunc("/account/unlock", login.Unlock)
 //
 // Fetching a link only shows a button, so a mail scanner that follows the link does not
-// use it up. Pressing the button sets the device cookie.
+// use it up. Pressing the button sets the device cookie. A link that is used or expired
+// gets 410 at once, and one for a blocked user or address gets 403.
 func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost && sameOrigin.Check(r) != nil {
 		web.Message(r, "unlock.foreign.title", "unlock.foreign.text").WithLinks(r).Write(w, r, http.StatusForbidden)
@@ -27,23 +30,25 @@ func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	login, https := l.describe(r)
 	token, back := r.FormValue("token"), web.LoginLink(r, l.Page)
 
-	var (
-		result slowdoor.Result
-		err    error
-	)
-	if r.Method == http.MethodPost {
+	var result slowdoor.Result
+	err := l.Guard.CheckUnlock(r.Context(), token, login)
+	if err == nil && r.Method == http.MethodPost {
 		result, err = l.Guard.Unlock(r.Context(), token, login)
 	}
 	switch {
 	case err == nil && r.Method != http.MethodPost:
+		// The random text lets a double click succeed twice, in this browser alone.
+		token, _, _ = strings.Cut(token, ".")
 		page, say := web.Message(r, "unlock.title", "unlock.text"), web.LanguageOf(r)
-		page.Form = &web.Form{Hidden: map[string]string{"token": token}, Button: say.Text("unlock.button")}
+		page.Form = &web.Form{Hidden: map[string]string{"token": token + "." + rand.Text()}, Button: say.Text("unlock.button")}
 		page.Write(w, r, http.StatusOK)
 	case err == nil:
 		web.SetDevice(w, result.Device, https)
 		web.Message(r, "unlock.done.title", "unlock.done.text").WithLinks(r, back).Write(w, r, http.StatusOK)
 	case errors.Is(err, slowdoor.ErrNotFound):
 		web.Message(r, "unlock.gone.title", "unlock.gone.text").WithLinks(r, back).Write(w, r, http.StatusGone)
+	case asRefusal(err) != nil:
+		web.BlockedPage(r).Write(w, r, http.StatusForbidden)
 	default:
 		l.report(r, err)
 		web.Message(r, "later.title", "unlock.unavailable").WithLinks(r, web.AgainLink(r)).Write(w, r, http.StatusServiceUnavailable)

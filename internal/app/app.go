@@ -41,6 +41,9 @@ type App struct {
 	Log     *slog.Logger
 	Now     func() time.Time
 
+	// SendLink mails the unlock links that users ask for. Set it before the first Apply.
+	SendLink gate.LinkSender
+
 	blocks    *blockSet
 	work      *gate.Work
 	state     atomic.Pointer[State]

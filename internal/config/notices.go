@@ -73,6 +73,7 @@ func (r *reader) notices(n *node, cfg *Config) (s Notices) {
 	})
 	if s.Mail != nil {
 		s.Mail.Language = cfg.Pages.Wording.Default()
+		cfg.MailsLinks = s.Mail.KnowsOwners() && cfg.PublicURL != nil
 	}
 	switch {
 	case cfg.PublicURL != nil && s.Mail != nil:

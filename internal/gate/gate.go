@@ -7,7 +7,6 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -17,10 +16,8 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/httpguard"
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/keyring"
-	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/share"
 	"github.com/slowdoor/slowdoor/internal/web"
@@ -28,9 +25,6 @@ import (
 
 // DefaultGuard is the guard that always exists, and is meant where none is named.
 const DefaultGuard = "login"
-
-// UnlockPath is the one path that is the gate's own, and not the app's.
-const UnlockPath = "/.slowdoor/unlock"
 
 // A Site is the settings that describe one app.
 type Site struct {
@@ -42,6 +36,7 @@ type Site struct {
 	ForwardAuth ForwardAuth
 	CORSOrigins web.CORSOrigins
 	Pages       web.Site
+	MailsLinks  bool          // a refused user can ask for an unlock link
 	MinFailure  time.Duration // the least time that a failed or refused login takes
 	DryRun      bool          // the whole server's
 }
@@ -59,6 +54,8 @@ type Options struct {
 	MaxKeys int // the most sessions to remember
 	Log     *slog.Logger
 	Work    *Work
+
+	SendLink LinkSender // needed if the site mails links
 }
 
 // A Gate is a site at work. It never changes: a reload makes a new one, on the
@@ -74,7 +71,7 @@ type Gate struct {
 	advice        advice
 	sessions      *sessions
 	verified      recent
-	pageKeys      *keyring.Ring // for the login that a challenge page carries, and for signed cookies
+	pageKeys      *keyring.Ring // for what the pages and the challenge's cookie carry, and for signed cookies
 }
 
 // New returns the gate for settings that package config has accepted.
@@ -118,10 +115,13 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 
 	if r.URL.Path == UnlockPath {
 		share.EndTurn(r.Context())
-		g.serveUnlock(w, x.Request)
+		x.serveUnlock()
 		return nil
 	}
 	share.TakeTurn(r.Context()) // again, if a limit has ended it
+	if x.showKeptChallenge() {
+		return nil
+	}
 	x.checkSignedCookies()
 	if !x.checkAuthorization() {
 		return nil
@@ -200,13 +200,6 @@ func (x *Exchange) beginLogins(inHeaders, inFields *claim) bool {
 		x.awaitAnswer(unsettled)
 	}
 	return true
-}
-
-func (g *Gate) serveUnlock(w http.ResponseWriter, r *http.Request) {
-	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
-	guard := cmp.Or(g.opts.Guards[r.URL.Query().Get("guard")], g.opts.Guards[DefaultGuard])
-	onError := func(_ *http.Request, err error) { logs.GuardError(g.opts.Log, err) }
-	httpguard.Login{Guard: guard, ClientIP: g.opts.ClientIP, OnError: onError}.Unlock(w, r)
 }
 
 // Work is what the gates of one process have under way, whichever reload made them.

@@ -16,10 +16,10 @@ func (x *Exchange) noteLoginPage(answer *Answer) {
 		return
 	}
 	for _, d := range x.matches.otherMethods {
-		d.hasOwnPage.Store(true)
+		d.hasOwnPage.CompareAndSwap(false, true)
 	}
 	for _, c := range x.matches.candidates {
-		c.hasOwnPage.Store(true)
+		c.hasOwnPage.CompareAndSwap(false, true)
 	}
 }
 

@@ -42,8 +42,18 @@ func (x *Exchange) refuse(c *claim, err error) {
 		c.Refusal.write(x.w, refusal.RetryAfter, x.gate.site.Pages.Wording.Default())
 		return
 	}
+	if refused && refusal.Challenge != nil && mayBeScript(x.Request) {
+		x.keepChallenge(refusal.Challenge)
+		if say := web.LanguageOf(x.Request); !web.IsBrowser(x.Request) {
+			web.WriteChallenge(x.w, x.Request, refusal, say.Text("challenge.reload"))
+			return
+		}
+	}
 	web.AnswerError(x.w, x.Request, err, func() web.WaysIn {
 		ways := web.WaysIn{LoginPage: x.loginPage(c.door), Devices: web.KnowsDevices(c.guard)}
+		if ways.Devices {
+			ways.AskLink = x.askForm(c)
+		}
 		if refused && refusal.Challenge != nil {
 			ways.Sealed = x.sealLogin(c)
 		}

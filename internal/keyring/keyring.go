@@ -23,18 +23,21 @@ type Purpose byte
 
 // The purposes. Their values are part of the stored formats.
 const (
-	DeviceToken Purpose = 1
-	Fingerprint Purpose = 2
-	AttemptID   Purpose = 3
-	checksum    Purpose = 4
-	Note        Purpose = 5
-	Spray       Purpose = 6
-	ChallengeID Purpose = 7
-	UnlockToken Purpose = 8
-	Replay      Purpose = 9
-	Session     Purpose = 10
-	AppCookie   Purpose = 11
-	HiddenName  Purpose = 12
+	DeviceToken   Purpose = 1
+	Fingerprint   Purpose = 2
+	AttemptID     Purpose = 3
+	checksum      Purpose = 4
+	Note          Purpose = 5
+	Spray         Purpose = 6
+	ChallengeID   Purpose = 7
+	UnlockToken   Purpose = 8
+	Replay        Purpose = 9
+	Session       Purpose = 10
+	AppCookie     Purpose = 11
+	HiddenName    Purpose = 12
+	KeptChallenge Purpose = 13
+	LinkRequest   Purpose = 14
+	SentLink      Purpose = 15
 )
 
 // A MAC is an HMAC-SHA-256 cut to 128 bits.

@@ -53,6 +53,7 @@ func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error
 		return nil, err
 	}
 	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a)}
+	a.SendLink = s.notifier.SendLink
 	for _, observe := range append(observers, s.api.Count, s.dashboard.Observe, s.notifier.Observe) {
 		a.Observe(observe)
 	}

@@ -63,7 +63,7 @@ func TestChallengesForPrograms(t *testing.T) {
 	if first, again := begin(pass).Status, begin(pass).Status; first != 200 || again != 429 {
 		t.Errorf("a pass gets %d, and then %d", first, again)
 	}
-	if got := f.logIn("mara", "right", "User-Agent: git/2"); !strings.HasPrefix(got.Body, "Too many requests") {
+	if got := f.logIn("mara", "right", "User-Agent: git/2"); got.Body != "Too many requests. Sign in once in a browser from the same network, and then try again.\n" {
 		t.Errorf("git is told %s", got.Body)
 	}
 	if got := f.logIn("mara", "right", "X-Slowdoor-Pass: "+solve(t, f.logIn("mara", "right"))); got.Status != 302 {

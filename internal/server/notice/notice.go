@@ -72,6 +72,7 @@ type Notifier struct {
 	hooks, operator, userHourly, userDaily *slowdoor.Limiter
 
 	channels []channel
+	links    *links
 	stop     context.CancelFunc
 }
 
@@ -82,22 +83,27 @@ type channel struct {
 	queues  map[topic]*queue
 }
 
+// maxThrottled is how many recipients or clients each throttle remembers.
+const maxThrottled = 100_000
+
+func newThrottle(a *app.App, name string, count int, per time.Duration) *slowdoor.Limiter {
+	l, err := slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "notices " + name, Store: a.Store, Rate: slowdoor.Rate{Count: count, Per: per}, MaxKeys: maxThrottled})
+	if err != nil {
+		panic(err) // the settings are constants
+	}
+	return l
+}
+
 // New returns a notifier. Have the app call its Observe.
 func New(a *app.App) *Notifier {
-	throttle := func(name string, count int, per time.Duration) *slowdoor.Limiter {
-		l, err := slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "notices " + name, Store: a.Store, Rate: slowdoor.Rate{Count: count, Per: per}, MaxKeys: 100_000})
-		if err != nil {
-			panic(err) // the settings are constants
-		}
-		return l
-	}
 	n := &Notifier{
 		app: a, webhookCalls: outside.New(sendTimeout), ownerLookups: outside.New(5 * time.Second),
-		hooks: throttle("by webhook", 600, time.Minute), operator: throttle("to the operator", 10, time.Hour),
-		userHourly: throttle("to a user hourly", 1, time.Hour), userDaily: throttle("to a user daily", 4, 24*time.Hour),
+		hooks: newThrottle(a, "by webhook", 600, time.Minute), operator: newThrottle(a, "to the operator", 10, time.Hour),
+		userHourly: newThrottle(a, "to a user hourly", 1, time.Hour), userDaily: newThrottle(a, "to a user daily", 4, 24*time.Hour),
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	n.stop = stop
+	n.stop, n.links = stop, newLinks(a)
+	go n.links.queue.run(ctx)
 	for name, c := range map[string]channel{
 		"webhook":       {wants: n.wantsWebhook, prepare: n.prepareWebhook},
 		"operator mail": {wants: wantsOperatorMail, prepare: n.prepareOperatorMail},
@@ -151,6 +157,7 @@ func (n *Notifier) Close(ctx context.Context) {
 			q.drain(ctx)
 		}
 	}
+	n.links.queue.drain(ctx)
 	n.stop()
 }
 

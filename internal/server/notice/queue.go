@@ -42,13 +42,22 @@ type queue struct {
 
 func newQueue(log *slog.Logger) *queue { return &queue{log: log, jobs: make(chan job, maxQueued)} }
 
+var errQueueFull = errors.New("the queue is full")
+
 func (q *queue) add(d delivery) {
+	if !q.tryAdd(d) {
+		q.log.Warn("notice_dropped", "error", errQueueFull)
+	}
+}
+
+// tryAdd reports whether there was room for a delivery.
+func (q *queue) tryAdd(d delivery) bool {
 	if q.held.Add(1) > maxQueued {
 		q.held.Add(-1)
-		q.log.Warn("notice_dropped", "error", "the queue is full")
-		return
+		return false
 	}
 	q.push(job{deliver: d})
+	return true
 }
 
 func (q *queue) push(j job) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/web"
 	"github.com/slowdoor/slowdoor/internal/wording"
 )
@@ -37,8 +38,10 @@ func (r *reader) pages(n *node, publicURL *url.URL) (site web.Site) {
 // loginPage reads the address of a login's form.
 func (r *reader) loginPage(n *node) string {
 	text := r.text(n)
-	if u, err := url.Parse(text); err != nil || u.Host != "" || u.Scheme != "" || !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "?") {
-		r.fail(n, "write a path on the site, such as /login, or a query, such as ?do=login", "%q is not the address of a page", text)
+	u, err := url.Parse(text)
+	isLocal := err == nil && u.Host == "" && (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "?"))
+	if !isLocal && text != gate.OwnPage {
+		r.fail(n, "write a path such as /login, a query such as ?do=login, or own for the address that the form posts to", "%q is not the address of a page", text)
 	}
 	return text
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
+// OwnPage is the [Login.Page] of a form that posts to its own address.
+const OwnPage = "own"
+
 // noteLoginPage learns whether a login's path has a page of its own. Many have their
 // form elsewhere, and answer a GET with 404 or 405.
 func (x *Exchange) noteLoginPage(answer *Answer) {
@@ -33,6 +36,8 @@ func (x *Exchange) loginPage(d *door) string {
 	switch from := web.FormPage(r); {
 	case strings.HasPrefix(d.Page, "?"):
 		own.RawQuery = d.Page[1:]
+		return own.String()
+	case d.Page == OwnPage:
 		return own.String()
 	case d.Page != "":
 		return web.OnSite(r, d.Page)

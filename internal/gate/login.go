@@ -39,8 +39,8 @@ type Login struct {
 	// Session is the cookie that stands for the user once the secret was right.
 	Session string
 
-	// Page, if set, is where the login's form is: a path on the site, or a query for the
-	// request's own path.
+	// Page, if set, is where the login's form is: a path on the site, a query for the
+	// request's own path, or [OwnPage].
 	Page string
 
 	// Refusal, if set, replaces the usual 429.

@@ -79,6 +79,7 @@ func TestTheLinkBackToTheLogin(t *testing.T) {
 		{"", "", "HOST//elsewhere.example/", site},
 		{"", "", `HOST/\elsewhere.example/`, back + "/%5Celsewhere.example/, " + site},
 		{"    page: /sign-in", "", "HOST/other", back + "/sign-in, " + site},
+		{"    page: own", "", "", back + "./login?next=1, " + site},
 		{"    page: '?do=login'", "", "", back + "./login?do=login, " + site},
 		{"    page: /sign-in\npublic_url: https://example.org/app/", "", "", back + "/app/sign-in, Go to the site /app/"},
 	} {

@@ -13,6 +13,7 @@ logins:
   - &login
     match: POST /
     when: {"form:p": ., "form:u": .}
+    page: "?do=login"
     user: form:u
     # DokuWiki turns most other characters into _, and ä or þ into two letters. An @ or
     # a space can only stand for the last _, so that no account has a third spelling.

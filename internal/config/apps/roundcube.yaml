@@ -8,6 +8,7 @@ logins:
   # Every action is a POST to the same script, and only the login has _pass.
   - match: POST /
     when: {"form:_pass": ., "form:_action": ^login$}
+    page: own
     user: form:_user
     # A name or an e-mail address. Roundcube strips <tags> from it, and Dovecot reads a
     # master user after a *. A domain has no --, so xn--bcher-kva must be typed as bücher.
@@ -24,6 +25,7 @@ logins:
   # which says nothing about _user, so it earns no trust.
   - match: POST /
     when: {"form:_pass": .}
+    page: own
     user: form:_user
     names: *names
     secret: form:_pass

@@ -16,6 +16,7 @@ logins:
   # The other forms on this path have no pwd.
   - match: POST /{dirs...}/wp-login.php
     when: {"form:pwd": .}
+    page: own
     user: form:log
     # What names and e-mail addresses can have, and the letters from which WordPress
     # only removes the accent. It also strips <tags>, %41 and &amp; from a name, turns

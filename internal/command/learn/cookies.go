@@ -20,7 +20,7 @@ func (f *formLesson) settleCookies(login *loginEntry) {
 	// The login that was seen did without the unsent ones, so they are safe to drop.
 	var all, unsent []string
 	for _, name := range f.sessionCandidates() {
-		if glob := f.hide.cookie(name); !slices.Contains(all, glob) && !slices.ContainsFunc(f.right.cookies(), func(c *http.Cookie) bool { return c.Name != name && fits(glob, c.Name) }) {
+		if glob := f.hide.cookie(name, f.right.host); !slices.Contains(all, glob) && !slices.ContainsFunc(f.right.cookies(), func(c *http.Cookie) bool { return c.Name != name && fits(glob, c.Name) }) {
 			if all = append(all, glob); !f.right.sentCookie(name) {
 				unsent = append(unsent, glob)
 			}

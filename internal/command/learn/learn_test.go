@@ -90,6 +90,19 @@ func TestShapesOfLogin(t *testing.T) {
 		"both redirects, and a flash message": {
 			site: formSite(leadsTo("/enter", "flash"), leadsTo("/home", "flash", "k_"+name)), want: enter + "success: {cookie: \"k_*\"}" + hint,
 		},
+		"a cookie that is named after the host": {
+			site: formSite(says(oddForm), func(w http.ResponseWriter, r *http.Request) {
+				leadsTo("/home", "k-"+strings.NewReplacer(".", "-", ":", "-").Replace(r.Host))(w, r)
+			}),
+			want: enter + "success: {cookie: \"k-*\"}" + hint,
+		},
+		"a cookie that is named after the port": {
+			site: formSite(says(oddForm), func(w http.ResponseWriter, r *http.Request) {
+				_, port, _ := strings.Cut(r.Host, ":")
+				leadsTo("/home", "k_"+port)(w, r)
+			}),
+			want: enter + "success: {cookie: \"k_*\"}" + hint,
+		},
 		"a failure that is a 500": {
 			site: formSite(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) }, leadsTo("/home", "k")),
 			want: enter + "failure: {status: [500]}\nsuccess: {cookie: k}" + hint,

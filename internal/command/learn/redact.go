@@ -2,10 +2,12 @@ package learn
 
 import (
 	"cmp"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A redactor is the values that were typed. It takes them, and whatever looks like
@@ -38,9 +40,18 @@ func (r redactor) path(path, wildcard string) string {
 
 var hash = regexp.MustCompile(`[0-9a-f]{8,}|[0-9A-F]{8,}`)
 
-// cookie returns a glob for a cookie's name, with * for a hash or a user's name in it.
-func (r redactor) cookie(name string) string {
-	glob := hash.ReplaceAllString(name, "*")
+// inName finds a host or its port in a cookie's name, as in user-127-0-0-1-8080.
+func inName(host string) *regexp.Regexp {
+	u := url.URL{Host: host}
+	words := strings.FieldsFunc(u.Hostname(), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+	hostname, port := strings.Join(words, `[\W_]?`), cmp.Or(u.Port(), "80")
+	return regexp.MustCompile(cmp.Or(hostname, "localhost") + `([\W_]?` + port + `)?|` + port)
+}
+
+// cookie returns a glob for a cookie's name, with * for a hash, a user's name or the
+// host in it. The host is learn's own, and will be another when the settings are used.
+func (r redactor) cookie(name, host string) string {
+	glob := inName(host).ReplaceAllString(hash.ReplaceAllString(name, "*"), "*")
 	for _, word := range strings.FieldsFunc(glob, func(c rune) bool { return strings.ContainsRune("_-.", c) }) {
 		if r.hides(word) && !appsOwnWord.MatchString(word) {
 			glob = strings.ReplaceAll(glob, word, "*")

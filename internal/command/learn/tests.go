@@ -94,7 +94,7 @@ func (h *history) propose(p *pair, e *evidence, hide redactor) (proposals []prop
 	right, wrong := e.rights[0], e.wrongs[0]
 	var renewed string // a cookie that visitors also have, and that the login has set anew
 	for _, name := range sessionCookies(right, wrong) {
-		glob := hide.cookie(name)
+		glob := hide.cookie(name, p.right.host)
 		if !h.seenBefore(glob, p.right) {
 			proposals = append(proposals, proposal{success: test{cookie: glob}, byOwnCookie: true})
 		}

@@ -184,7 +184,7 @@ func (f *formLesson) writeNameStep(login *loginEntry, step *submission, name fie
 		f.entry.doubt("The name is sent on an earlier page, and no one cookie carries it to the password's. Guesses are counted by address alone, so no name has a ceiling.")
 		return
 	}
-	cookie := f.hide.cookie(carriers[0].Name)
+	cookie := f.hide.cookie(carriers[0].Name, f.right.host)
 	login.user = "session:" + cookie
 	first := &loginEntry{
 		match: []string{f.hide.route(step)}, when: []string{name.source.String()}, user: name.source.String(),

@@ -4,11 +4,14 @@ package e2e_test
 
 import (
 	"net/url"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/slowdoor/slowdoor/internal/command/drill"
 	"github.com/slowdoor/slowdoor/internal/config"
@@ -74,5 +77,46 @@ func testDrillCommand(t *testing.T, g *gitea) {
 		if t.Log(all); cmd.ProcessState.ExitCode() != c.status || !regexp.MustCompile(c.want).Match(out) || strings.Contains(all, giteaPassword) {
 			t.Errorf("the status is %d; want %d, no password, and output like %s", cmd.ProcessState.ExitCode(), c.status, c.want)
 		}
+	}
+}
+
+// A loginSettings is one item of a preset's logins, whose values are any YAML.
+type loginSettings map[string]any
+
+// editedPreset returns an app's preset as settings of one's own, with the logins
+// for which keep returns true. It may also change them.
+func editedPreset(t *testing.T, app *realApp, keep func(loginSettings) bool) string {
+	var preset struct {
+		Logins []loginSettings
+		Rest   map[string]any `yaml:",inline"`
+	}
+	check(t, yaml.Unmarshal(must(os.ReadFile("../internal/config/apps/"+app.name+".yaml")), &preset))
+	preset.Logins = slices.DeleteFunc(preset.Logins, func(login loginSettings) bool { return !keep(login) })
+	return string(must(yaml.Marshal(preset)))
+}
+
+func TestTheDrillFindsWhatIsTakenOutOfAPreset(t *testing.T) {
+	for name, c := range map[string]struct {
+		start    func(*testing.T) *realApp
+		spelling string // that gets in without names
+		secret   string // of the door to take out
+	}{
+		"wordpress": {startWordPress, "m<b>ara", "xmlrpc:2"},
+		"dokuwiki":  {startDokuWiki, "mara!!", "xmlrpc:2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := c.start(t)
+			settings := editedPreset(t, app, func(login loginSettings) bool {
+				delete(login, "names")
+				return true
+			})
+			wantFinding(t, drillApp(t, app, settings, settings), drill.GotIn, `got in with the name "`+c.spelling+`"`)
+
+			// The drill is not told of the door either, and has to recognise the app.
+			settings = editedPreset(t, app, func(login loginSettings) bool { return login["secret"] != c.secret })
+			findings := drillApp(t, app, settings, settings)
+			wantFinding(t, findings, drill.GotIn, "("+c.secret+")")
+			wantFinding(t, findings, drill.GotIn, "a door of the preset "+name+": got in with no disguise")
+		})
 	}
 }

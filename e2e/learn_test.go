@@ -15,8 +15,14 @@ import (
 
 // learnFrom runs learn while mara logs in with a wrong password and then with the
 // right one. It returns the settings, without their upstream.
-func learnFrom(t *testing.T, app *realApp, logIn func(base, password string), args ...string) string {
+func learnFrom(t *testing.T, app *realApp, args ...string) string {
 	const wrongPassword = "incorrect-zebra"
+	logIn := func(base, password string) {
+		webtest.Client{T: t, Base: base}.Do("PROPFIND /mara/", "", basicAs("mara", password))
+	}
+	if app.loginPage != "" {
+		logIn = typeInto(startBrowser(t), app)
+	}
 	cmd := exec.Command(binary, append([]string{"learn", "--upstream", app.direct.Base, "--listen", "127.0.0.1:0"}, args...)...)
 	var settings webtest.Log
 	cmd.Stdout = &settings
@@ -46,18 +52,18 @@ func typeInto(b browser, app *realApp) func(base, password string) {
 	}
 }
 
-// TestLearnOnRealApps treats each app as one that has no preset. What learn writes
-// must hold in the drill, and leave ordinary use alone.
+// TestLearnOnRealApps also treats each app as one that has no preset. What learn then
+// writes must hold in the drill, and leave ordinary use alone.
 func TestLearnOnRealApps(t *testing.T) {
 	for name, c := range map[string]struct {
 		start func(*testing.T) *realApp
 		door  string // as the drill names it
 		use   func(t *testing.T, base string)
 	}{
-		"wordpress":  {startWordPress, "POST /wp-login.php (form:pwd)", nil},
-		"roundcube":  {startRoundcube, "(form:_pass)", nil},
+		"wordpress":  {startWordPress, "POST /wp-login.php (form:pwd)", useWordPress},
+		"roundcube":  {startRoundcube, "(form:_pass)", useRoundcube},
 		"mediawiki":  {startMediaWiki, "(form:wpPassword)", nil},
-		"dokuwiki":   {startDokuWiki, "POST /doku.php (form:p)", nil},
+		"dokuwiki":   {startDokuWiki, "POST /doku.php (form:p)", useDokuWiki},
 		"jupyterhub": {startJupyterHub, "POST /hub/login (form:password)", nil},
 		"radicale":   {startRadicale, "GET /.web/ (basic)", nil},
 		"gitea":      {startGiteaApp, "POST /user/login (form:password)", useGitea},
@@ -65,13 +71,10 @@ func TestLearnOnRealApps(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := c.start(t)
-			logIn := func(base, password string) {
-				webtest.Client{T: t, Base: base}.Do("PROPFIND /mara/", "", basicAs("mara", password))
+			if got := learnFrom(t, app); !strings.HasSuffix(got, "\napp: "+name+"\n") {
+				t.Error("it has not recognised the app")
 			}
-			if app.loginPage != "" {
-				logIn = typeInto(startBrowser(t), app)
-			}
-			settings := learnFrom(t, app, logIn, "--no-preset")
+			settings := learnFrom(t, app, "--no-preset")
 			if strings.Contains(settings, "NOT SETTLED") {
 				t.Error("something is not settled")
 			}

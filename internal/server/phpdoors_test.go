@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const callSettings = `logins:
@@ -41,6 +43,21 @@ func TestALargeCallIsJudgedByItsStartAndCannotChangeLater(t *testing.T) {
 		}
 	}
 	f.wantAgainstMara(1)
+}
+
+func TestALargeCallThatOutlastsItsReservationIsCountedAndGoesOn(t *testing.T) {
+	t.Parallel() // it takes the shortest reservation, five seconds
+	a := &app{gate: make(chan struct{})}
+	f := start(t, "guards: {login: {rules: {user_ip: {window: 1s}}}}\n"+callSettings, a)
+	status := make(chan int, 1)
+	go func() {
+		status <- f.proxy.Do("POST /rpc.php", call("upload", "1", "mara", "x", strings.Repeat("A", 100_000)), "Content-Type: text/xml").Status
+	}()
+	webtest.Eventually(t, "the call to be counted", func() bool { return f.held("user", "mara") == 1 })
+	close(a.gate)
+	if got := <-status; got != 200 {
+		t.Errorf("got %d, want the app's answer", got)
+	}
 }
 
 func TestASignedCookieReachesTheAppOnlyAsItWasSet(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 // An Attempt is an admitted login whose outcome the guard is waiting for.
 //
-// Settle it with Succeed, Fail, Cancel or Inconclusive. The first to be called decides
+// Settle it with Succeed, Fail or one of their kin. The first to be called decides
 // the outcome and the others then do nothing, so it is safe to defer Fail. That
 // holds even if the first returns an error, after which it can be called again.
 // Should the store have taken the outcome in spite of the error, it counts once,
@@ -52,8 +52,13 @@ func (a *Attempt) Lane() Lane { return a.lane.first() }
 
 // Succeed reports that the secret was right, and proves that the client is the
 // named user. The address becomes known and the client gets a device token. If
-// a second factor is still to come, call Cancel instead.
+// a second factor is still to come, call Pending instead.
 func (a *Attempt) Succeed(ctx context.Context) (Result, error) { return a.settle(ctx, success) }
+
+// Pending reports that the secret was right, and that a second factor is still to
+// come. It counts nothing and earns no trust, and tells the signals that this client's
+// failures were typos. Call [Guard.Trust] once the second factor is right.
+func (a *Attempt) Pending(ctx context.Context) (Result, error) { return a.settle(ctx, pending) }
 
 // Fail counts the attempt as a wrong guess.
 func (a *Attempt) Fail(ctx context.Context) (Result, error) { return a.settle(ctx, failure) }
@@ -84,6 +89,8 @@ const (
 	unknownUser
 	canceled
 	inconclusive
+	pending
+	held
 )
 
 func (o outcome) isFailure() bool { return o == failure || o == unknownUser }
@@ -191,6 +198,10 @@ func (d *decision) countOutcome() {
 		d.countSuccess()
 	case failure, unknownUser:
 		d.countFailure()
+	case pending:
+		d.report(d.event(EventLoginPending))
+	case held:
+		d.report(d.event(EventLoginHeld))
 	case inconclusive:
 		d.countInconclusive()
 	case canceled:

@@ -18,9 +18,9 @@ func TestThePresetsCeilings(t *testing.T) {
 		want   int // zero for none
 	}{
 		{slowdoor.DefaultPolicy(), []slowdoor.Lane{stranger, suspect}, 86},
-		{slowdoor.DefaultPolicy(), []slowdoor.Lane{stranger, suspect, challenged}, 86 + 34},
+		{slowdoor.DefaultPolicy(), []slowdoor.Lane{stranger, suspect, challenged}, 86 + 11},
 		{slowdoor.DefaultPolicy(), []slowdoor.Lane{slowdoor.LaneKnown}, 8 * 10},
-		{slowdoor.DefaultPolicy(), nil, 86 + 34},
+		{slowdoor.DefaultPolicy(), nil, 86 + 11},
 		{slowdoor.DefaultPolicy(), []slowdoor.Lane{stranger, "untrusted"}, 0},
 		{slowdoor.CodePolicy(), []slowdoor.Lane{stranger}, 45},
 		{slowdoor.LayeredPolicy(), []slowdoor.Lane{stranger}, 0},

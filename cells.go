@@ -36,6 +36,8 @@ type decision struct {
 	accountBuf []byte
 	voucher    *voucher
 
+	challenger Challenger // nil if no challenge can be offered
+
 	checkOnly bool    // the call is Check, which stores nothing and sends no events
 	suspected bool    // a signal calls for a challenge
 	onStandby bool    // the step runs in this process's memory, because Valkey is down or full
@@ -86,7 +88,7 @@ func (g *engine) newDecision() *decision {
 		d = &decision{g: g, cells: make([]store.Cell, 0, 2*len(g.rules)+2), counters: make([]counter, 0, 2*len(g.rules))}
 		d.runStep = d.run
 	}
-	d.ticket, d.now, d.outcome = ticket{}, 0, 0
+	d.ticket, d.now, d.outcome, d.challenger = ticket{}, 0, 0, nil
 	d.account.Issued, d.account.Addresses = 0, d.account.Addresses[:0]
 	d.checkOnly, d.suspected, d.onStandby, d.reserved = false, false, false, false
 	d.removeCells()

@@ -58,15 +58,29 @@ func (c *Config) validateChallenger() error {
 	if bits := c.Challenger.Describe().Difficulty; bits < 0 || bits > maxDifficulty {
 		return &ConfigError{"difficulty", fmt.Sprintf("is %d", bits), fmt.Sprintf("set 1 to %d bits, each of which doubles the work", maxDifficulty)}
 	}
-	_, strangersHaveOne := c.Policy.Ceiling(LaneStranger)
-	if _, ok := c.Policy.Ceiling(LaneChallenged); ok || !strangersHaveOne {
+	if c.Policy.boundsChallenges() {
 		return nil
 	}
 	return &ConfigError{"rules", "no rule by user limits the challenged lane, so a challenge would lift the ceiling", "keep user_challenged, or remove the challenge"}
 }
 
-// offersChallenges reports whether a challenge can take the place of a refusal.
-func (g *engine) offersChallenges() bool { return g.cfg.Challenger != nil && !g.cfg.DryRun }
+// boundsChallenges reports whether the challenged lane has a ceiling, if strangers have one.
+func (p *Policy) boundsChallenges() bool {
+	_, forStrangers := p.Ceiling(LaneStranger)
+	_, forSolvers := p.Ceiling(LaneChallenged)
+	return forSolvers || !forStrangers
+}
+
+// challengerFor returns nil if a login is offered no challenge.
+func (g *engine) challengerFor(login *Login) Challenger {
+	switch {
+	case g.cfg.DryRun:
+		return nil
+	case login.Challenger != nil:
+		return login.Challenger
+	}
+	return g.cfg.Challenger
+}
 
 // challengeRefusal names a rule only if its lock is in the way. One that is merely
 // busy would let the client in but for the signal.
@@ -77,7 +91,7 @@ func (d *decision) challengeRefusal() *RefusedError {
 	}
 	refusal.Reason = ReasonChallenge
 	if !d.checkOnly {
-		refusal.Challenge = new(d.g.cfg.Challenger.Describe())
+		refusal.Challenge = new(d.challenger.Describe())
 		refusal.Challenge.ID = d.g.sealVoucher(keyring.ChallengeID, newVoucher(d.folded, d.now, challengeLife))
 	}
 	return &refusal
@@ -95,7 +109,7 @@ func (d *decision) acceptPass(ctx context.Context, pass string) bool {
 		return false
 	}
 	defer d.g.verifying.leave(d.parts[countedAddress])
-	solved, err := d.g.cfg.Challenger.Verify(ctx, ChallengeAnswer{ID: id, Text: answer, IP: d.ip})
+	solved, err := d.challenger.Verify(ctx, ChallengeAnswer{ID: id, Text: answer, IP: d.ip})
 	if err != nil && ctx.Err() == nil && d.g.lastChallengeError.allow(d.now) {
 		d.report(Event{Kind: EventChallengeCheckFailed, Time: d.time(), Message: err.Error()})
 	}

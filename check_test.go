@@ -70,14 +70,14 @@ func TestCheckAgreesWithBegin(t *testing.T) {
 
 func TestAChallengeNamesARuleOnlyForItsLock(t *testing.T) {
 	s, ctx, policy := newSite(t, 1, slowdoor.EventStuffingDetected), t.Context(), slowdoor.DefaultPolicy()
-	policy.Rule("ip_slow").Free = 2
+	policy.Rule("user").Free = 2
 	g := s.guard()
 	if err := g.Update(slowdoor.Config{
 		Policy: policy, Challenger: yesChallenger{}, Signals: &slowdoor.Signals{Manual: true, Challenge: []slowdoor.EventKind{slowdoor.EventStuffingDetected}},
 	}); err != nil {
 		t.Fatal(err)
 	}
-	locked, busy, idle := slowdoor.Login{IP: home}, slowdoor.Login{IP: bot(1000)}, slowdoor.Login{IP: bot(1001)}
+	locked, busy, idle := mara, slowdoor.Login{User: "odo", IP: bot(1000)}, slowdoor.Login{IP: bot(1001)}
 	want := func(login slowdoor.Login, rule string, wait time.Duration) {
 		t.Helper()
 		if got := wantAgreement(t, g, login); got.Reason != slowdoor.ReasonChallenge || got.Rule != rule || got.RetryAfter != wait {
@@ -87,13 +87,13 @@ func TestAChallengeNamesARuleOnlyForItsLock(t *testing.T) {
 	must(g.Record(ctx, locked))
 	must(g.Record(ctx, locked))
 	fill(t, g, busy, 2)
-	want(locked, "ip_slow", time.Minute)
+	want(locked, "user", time.Minute)
 
 	for i := range 200 {
 		s.try(slowdoor.Login{User: name(i), IP: bot(i)})
 	}
 	s.pass(10 * time.Second)
-	want(locked, "ip_slow", 50*time.Second)
+	want(locked, "user", 50*time.Second)
 	want(busy, "", time.Minute)
 	want(idle, "", time.Minute)
 }

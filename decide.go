@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/slowdoor/slowdoor/internal/detect"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/rule"
 )
@@ -82,10 +83,11 @@ func (d *decision) decide(ctx context.Context, login *Login) error {
 	}
 
 	// Work out who this is, and which cells could have a say.
+	d.challenger = g.challengerFor(login)
 	if err := d.addLogin(login); err != nil {
 		return err
 	}
-	d.suspected = g.offersChallenges() && d.isSuspected()
+	d.suspected = d.challenger != nil && d.isSuspected(login)
 
 	// Judge the login in the store. Begin also reserves, waits if it has to, and
 	// starts over if a challenge is called for and the client has solved one.
@@ -109,6 +111,9 @@ func (d *decision) decide(ctx context.Context, login *Login) error {
 	case err == nil && d.verdict.enforced.exists():
 		return d.refuse(new(d.verdict.enforced.refusal(d.now)))
 	case err == nil:
+		if d.suspected && d.voucherCell != nil {
+			d.observeOutcome(detect.Solved)
+		}
 		// A demotion in a dry run is not a refusal, and was reported when it began.
 		if dry := &d.verdict.dryRun; dry.busy() || dry.locked() && !dry.counter.rule.demotes() {
 			d.reportRefusal(new(dry.refusal(d.now)), true)
@@ -155,7 +160,7 @@ func (d *decision) possibleLanes() laneSet {
 	if d.hasUser() && d.ip.IsValid() {
 		set |= inKnown
 	}
-	if d.g.offersChallenges() {
+	if d.challenger != nil && d.g.boundsChallenges {
 		set |= inChallenged
 	}
 	if d.token.Issued != 0 {
@@ -247,9 +252,13 @@ func (d *decision) preview() {
 // judge sets the lane and the verdict.
 func (d *decision) judge() {
 	d.judgeLane(d.chooseLane())
-	// In an outage nothing could keep a solved challenge from being used once on
-	// every replica, so none is offered.
-	if d.lane&inTrusted == 0 && d.isOpen(inChallenged) && !d.onStandby && (d.verdict.enforced.locked() || d.suspected) {
+	switch own := &d.verdict; {
+	case d.challenger == nil || d.lane&inTrusted != 0:
+	case !own.enforced.locked():
+		own.challenge = d.suspected && !d.canSpendVoucher()
+	case d.onStandby:
+		// A solved challenge could be used once on every replica, which must not lift a ceiling.
+	case !own.addressLocked && d.isOpen(inChallenged):
 		d.judgeChallengedLane()
 	}
 }
@@ -294,28 +303,23 @@ func (d *decision) judgeLane(lane laneSet) {
 		case v.Places > 0:
 		case c.rule.mode == enforced:
 			d.verdict.enforced.add(c, v.Until)
+			d.verdict.addressLocked = d.verdict.addressLocked || v.Until != 0 && !c.rule.byUser()
 		default:
 			d.verdict.dryRun.add(c, v.Until)
 		}
 	}
 }
 
-// judgeChallengedLane is for an untrusted client that its own lane has locked
-// out, or that a signal is about.
+// judgeChallengedLane is for an untrusted client that its own lane has locked out.
 func (d *decision) judgeChallengedLane() {
 	ownLane, own := d.lane, d.verdict
 	d.judgeLane(inChallenged)
-	switch lockedHere := d.verdict.enforced.locked(); {
-	case !lockedHere && d.canSpendVoucher():
-		// It has solved a challenge, and stays in this lane.
-	case !lockedHere:
-		d.lane, d.verdict = ownLane, own
-		d.verdict.challenge = true
-	case own.enforced.locked():
-		d.lane, d.verdict = ownLane, own // a challenge would not help
-	default:
-		// A signal demands a challenge, and this lane's lock says when one will help.
+	wouldHelp := !d.verdict.enforced.locked()
+	if wouldHelp && d.canSpendVoucher() {
+		return // it has solved a challenge, and stays in this lane
 	}
+	d.lane, d.verdict = ownLane, own
+	d.verdict.challenge = wouldHelp
 }
 
 // needsPlace reports whether the attempt has to reserve a place in a counter.
@@ -330,7 +334,7 @@ func (d *decision) reserve() {
 	d.deadline, d.revoked, d.keyLayout = d.now+timeout, d.account.Revoked, d.g.keyLayout
 	d.wouldRefuse, d.reservations, d.reserved = d.verdict.dryRun.exists(), 0, true
 	d.priorFailures = d.failuresAgainstName()
-	if d.lane == inChallenged {
+	if d.canSpendVoucher() {
 		d.spendVoucher()
 	}
 
@@ -375,6 +379,8 @@ type verdict struct {
 	enforced  obstacle // among the rules that refuse
 	dryRun    obstacle // among those that only report
 	challenge bool     // the client has to solve one first
+
+	addressLocked bool // a rule by address alone is in the way, which no challenge lifts
 }
 
 // An obstacle is the counter that keeps an attempt out for longest, if any does.

@@ -1,6 +1,7 @@
 package slowdoor
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -10,7 +11,12 @@ import (
 
 // The fixture holds what commit 87ee635 announces for these settings.
 func TestDigestsAreThoseOfVersion1(t *testing.T) {
-	changed := DefaultPolicy()
+	releasedDefault := func() *Policy { // its challenged lane was wider
+		p := DefaultPolicy()
+		p.Rule("user_challenged").Wait, p.Rule("user_challenged").Drain = time.Minute, time.Hour
+		return p
+	}
+	changed := releasedDefault()
 	changed.Rule("ip").DryRun, changed.Rule("user").Free = true, 7
 	changed.OnOutage, changed.SubnetPrefixV4 = OutageAllow, 22
 	changed.Rules = append(changed.Rules,
@@ -18,7 +24,7 @@ func TestDigestsAreThoseOfVersion1(t *testing.T) {
 
 	var got strings.Builder
 	guard := func(name string, cfg Config) {
-		cfg.Policy = withDefaults(cfg.Policy)
+		cfg.Policy = withDefaults(cmp.Or(cfg.Policy, releasedDefault()))
 		fmt.Fprintln(&got, guardDigest(&cfg), name)
 	}
 	limit := func(name string, cfg LimitConfig) { fmt.Fprintln(&got, limitDigest(new(cfg.withDefaults())), name) }

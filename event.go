@@ -17,6 +17,9 @@ const (
 	EventLoginSucceeded    EventKind = "login_succeeded"
 	EventLoginFailed       EventKind = "login_failed"
 	EventLoginCanceled     EventKind = "login_canceled"
+	EventLoginPending      EventKind = "login_pending" // a right secret, whose second factor is still to come
+	EventLoginHeld         EventKind = "login_held"    // a right secret, which the owner has to confirm
+	EventLoginConfirmed    EventKind = "login_confirmed"
 	EventLoginInconclusive EventKind = "login_inconclusive"
 	EventLoginRefused      EventKind = "login_refused"
 	EventLoginLapsed       EventKind = "login_lapsed" // sent by the next decision to store the entry
@@ -34,7 +37,7 @@ const (
 	// The start of each of the [Signals], and the end of any.
 	EventSprayDetected     EventKind = "spray_detected"     // many names from one address, subnet or device, or with one secret
 	EventAccountAttacked   EventKind = "account_attacked"   // one name from many addresses
-	EventStuffingDetected  EventKind = "stuffing_detected"  // the share of failures or of unknown users has jumped
+	EventStuffingDetected  EventKind = "stuffing_detected"  // a wave: strangers have made about a hundred failures, across all names
 	EventSuspiciousSuccess EventKind = "suspicious_success" // after failures on other names, or a long run on this one
 	EventSignalEnded       EventKind = "signal_ended"
 

@@ -65,6 +65,9 @@ type Config struct {
 	// challenged lane has room. Solving it buys one attempt there.
 	Challenger Challenger
 
+	// Confirm says when [Attempt.NeedsConfirmation] is true. The default is never.
+	Confirm Confirm
+
 	// Signals, if set, turns detection on. Close the guard to end it.
 	Signals *Signals
 
@@ -99,7 +102,7 @@ func (c Config) Validate() error {
 	if c.MaxWait > longestWait {
 		return &ConfigError{"max_wait", "is longer than a minute", "clients give up sooner; 5s is the default"}
 	}
-	if err := cmp.Or(checkName("name", c.Name), c.validateSignals(), c.Policy.OnOutage.validate(), c.Policy.validate()); err != nil {
+	if err := cmp.Or(checkName("name", c.Name), c.validateSignals(), c.Policy.OnOutage.validate(), c.Policy.validate(), c.validateConfirm()); err != nil {
 		return err
 	}
 	if need := c.Policy.keysPerAttempt(); c.MaxKeys < need {
@@ -144,17 +147,18 @@ type Guard struct {
 // one, and calls that are under way finish on the one that they started with.
 type engine struct {
 	*Guard
-	cfg          Config // with the defaults filled in, and no secrets
-	rules        []compiledRule
-	lanes        laneSet // the lanes that have rules
-	countsByUser bool    // some rule for strangers counts by more than the address
-	ipMask       ident.Mask
-	subnetMask   ident.Mask
-	lapseAfter   time.Duration
-	keyLayout    int64
-	space        *store.Failover
-	signals      signalSettings
-	decisions    sync.Pool
+	cfg              Config // with the defaults filled in, and no secrets
+	rules            []compiledRule
+	lanes            laneSet // the lanes that have rules
+	countsByUser     bool    // some rule for strangers counts by more than the address
+	boundsChallenges bool
+	ipMask           ident.Mask
+	subnetMask       ident.Mask
+	lapseAfter       time.Duration
+	keyLayout        int64
+	space            *store.Failover
+	signals          signalSettings
+	decisions        sync.Pool
 }
 
 // New returns a guard, or a *[ConfigError].
@@ -187,14 +191,15 @@ func (guard *Guard) apply(cfg Config) {
 	cfg.Secrets = nil // only the key ring keeps them
 	p, st := cfg.Policy, store.Of(cfg.Store)
 	g := &engine{
-		Guard:      guard,
-		cfg:        cfg,
-		rules:      compile(p, cfg.DryRun),
-		ipMask:     ident.Mask{V4: 32, V6: p.IPPrefixV6},
-		subnetMask: ident.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
-		lapseAfter: p.lapseAfter(),
-		keyLayout:  p.keyLayout(),
-		signals:    guard.detection.configure(&cfg),
+		Guard:            guard,
+		cfg:              cfg,
+		rules:            compile(p, cfg.DryRun),
+		ipMask:           ident.Mask{V4: 32, V6: p.IPPrefixV6},
+		subnetMask:       ident.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
+		lapseAfter:       p.lapseAfter(),
+		boundsChallenges: p.boundsChallenges(),
+		keyLayout:        p.keyLayout(),
+		signals:          guard.detection.configure(&cfg),
 	}
 	for _, r := range p.Rules {
 		g.lanes |= r.laneSet()

@@ -25,7 +25,7 @@ func (c *client) mayBeSecret() bool {
 // hidesName reports whether the client's name must not be shown or stored. During
 // and after a step it goes by the account record, if the decision has read that.
 func (d *decision) hidesName() bool {
-	hasLoggedIn := d.outcome == success || d.account.Issued != 0 || len(d.account.Addresses) > 0
+	hasLoggedIn := d.outcome == success || d.outcome == held || d.account.Issued != 0 || len(d.account.Addresses) > 0
 	return !hasLoggedIn && d.mayBeSecret()
 }
 

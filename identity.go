@@ -51,6 +51,12 @@ type Login struct {
 	// ChallengePass is a solved [Challenge]. It is read only if one is called for.
 	ChallengePass string
 
+	// Challenger, if set, replaces [Config.Challenger] for this attempt, and
+	// ChallengeWaves adds [EventStuffingDetected] to [Signals.Challenge]. They are for
+	// a guard of whose clients only some can solve a challenge.
+	Challenger     Challenger
+	ChallengeWaves bool
+
 	// Email is the account's own address, if it has one. The guard only hands it
 	// back, in [Event.Email]. Never pass what the client has typed.
 	Email string

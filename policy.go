@@ -159,7 +159,8 @@ func DefaultPolicy() *Policy {
 			demoting(perDay("suspect", ByIP, 3, LaneStranger)),
 			pace("user_suspect", ByUser, 5, time.Hour, LaneSuspect),
 
-			pace("user_challenged", ByUser, 5, time.Hour, LaneChallenged),
+			// A program can solve a challenge too, so this adds only 11 guesses a day to the ceiling.
+			Rule{Name: "user_challenged", By: ByUser, Lanes: []Lane{LaneChallenged}, Free: 5, Wait: 2 * time.Hour, Drain: 4 * time.Hour},
 
 			// A hostile neighbour at a known address.
 			demoting(perDay("known", ByUserIP, 10, LaneKnown)),

@@ -179,7 +179,6 @@ func TestNoStrategyBeatsTheCeilingOrKeepsTheOwnerOut(t *testing.T) {
 
 func TestSolvedChallengesBuyOnlyAFewMore(t *testing.T) {
 	t.Parallel()
-	const bought = 35
 	worst := 0
 	rapid.Check(t, func(t *rapid.T) {
 		s := &siege{}
@@ -191,12 +190,12 @@ func TestSolvedChallengesBuyOnlyAFewMore(t *testing.T) {
 		for i := 0; i < 250 && s.clock.now().Before(end); i++ {
 			s.play(strategy[i%len(strategy)])
 		}
-		if worst = max(worst, s.worstDay()); worst > ceiling+bought {
+		if worst = max(worst, s.worstDay()); worst > 100 {
 			t.Fatalf("strangers got %d guesses in a day", worst)
 		}
 	})
 	t.Logf("the best strategy got %d guesses in a day", worst)
-	if worst < 110 {
+	if worst < 90 {
 		t.Errorf("the best strategy got only %d guesses, so the search is too weak to show anything", worst)
 	}
 }

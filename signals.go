@@ -182,26 +182,33 @@ func (d *decision) forDetector() detect.Attempt {
 // observe shows the detector an event about the decision's client.
 func (d *decision) observe(e *Event) {
 	var outcome detect.Outcome
-	switch {
-	case e.Kind == EventLoginRefused && e.Reason != ReasonBusy && e.Rule != "" && e.Rule != RuleRepeat:
-		// Only refusals by a rule count. If a signal's own challenges did, they
-		// would keep the signal going.
+	switch isRefusal := e.Kind == EventLoginRefused; {
+	case isRefusal && e.Reason == ReasonChallenge && e.Rule == "":
+		outcome = detect.Challenged
+	case isRefusal && e.Reason != ReasonBusy && e.Rule != "" && e.Rule != RuleRepeat:
 		outcome = detect.Refused
-	case e.Kind == EventLoginSucceeded:
+	case e.Kind == EventLoginSucceeded, e.Kind == EventLoginPending, e.Kind == EventLoginHeld:
 		outcome = detect.Succeeded
-	case e.Kind != EventLoginFailed || e.Repeat:
-		return
-	case e.UnknownUser:
-		outcome = detect.FailedUnknown
-	default:
+	case e.Kind == EventTrusted:
+		outcome = detect.Proved
+	case e.Kind == EventLoginFailed && !e.Repeat:
 		outcome = detect.Failed
+	default:
+		return
 	}
+	d.observeOutcome(outcome)
+}
+
+func (d *decision) observeOutcome(outcome detect.Outcome) {
 	d.g.signals.detector.Observe(new(d.forDetector()), outcome, d.now)
 	d.g.scheduleDetection()
 }
 
 // isSuspected reports whether a signal calls for a challenge to the client.
-func (d *decision) isSuspected() bool {
+func (d *decision) isSuspected(login *Login) bool {
 	s := &d.g.signals
-	return s.detector != nil && !d.allowListed && s.detector.Concerns(new(d.forDetector()), &s.challenges)
+	if s.detector == nil || d.allowListed {
+		return false
+	}
+	return login.ChallengeWaves && s.detector.InWave() || s.detector.Concerns(new(d.forDetector()), &s.challenges)
 }

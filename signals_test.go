@@ -112,7 +112,7 @@ func TestEachSignalStartsAndEndsOnce(t *testing.T) {
 				s.pass(100 * time.Millisecond)
 			}
 			for range 25 {
-				s.pass(time.Minute)
+				s.pass(5 * time.Minute)
 			}
 			_, about, _ := strings.Cut(want, "[")
 			if replicas > 1 && about == "192.0.2.7]" { // no replica knows in time that the subnet's names are all one address's
@@ -142,20 +142,6 @@ func TestAFewSuccessesHideNoSpray(t *testing.T) {
 		s.try(slowdoor.Login{User: name(i), IP: home, Secret: map[bool]string{true: "right"}[i < 25]})
 	}
 	if s.pass(time.Second); !slices.Contains(s.signals, "spray_detected[192.0.2.7]") {
-		t.Errorf("got %v", s.signals)
-	}
-}
-
-func TestUnknownUsersShowInABusySite(t *testing.T) {
-	s := newSite(t, 1)
-	for i := range 1000 {
-		if i%4 > 0 {
-			s.try(slowdoor.Login{User: name(i), IP: bot(i), Secret: "right"})
-			continue
-		}
-		must(must(s.guard().Begin(t.Context(), slowdoor.Login{User: name(i), IP: bot(i)})).FailUnknownUser(t.Context()))
-	}
-	if s.pass(time.Second); !slices.Equal(s.signals, []string{"stuffing_detected[]"}) {
 		t.Errorf("got %v", s.signals)
 	}
 }

@@ -116,8 +116,11 @@ func (a *Attempt) Fail() slowdoor.Result { return a.fail(a.attempt.Fail) }
 // FailUnknownUser is Fail for a name that has no account.
 func (a *Attempt) FailUnknownUser() slowdoor.Result { return a.fail(a.attempt.FailUnknownUser) }
 
-// Cancel counts nothing and earns nothing. It is for when the secret could not
-// be checked, or was right but a second factor is still to come.
+// Pending is for a right secret whose second factor is still to come. It counts nothing
+// and earns nothing. Call [Login.Trust] once the second factor is right.
+func (a *Attempt) Pending() slowdoor.Result { return a.settle(a.attempt.Pending) }
+
+// Cancel counts nothing and earns nothing. It is for when the secret was not checked.
 func (a *Attempt) Cancel() slowdoor.Result { return a.settle(a.attempt.Cancel) }
 
 // Inconclusive is for a secret that may have been checked, with no verdict. See

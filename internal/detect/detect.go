@@ -42,11 +42,11 @@ type Outcome int
 const (
 	Refused Outcome = iota
 	Failed
-	FailedUnknown
-	Succeeded
+	Succeeded  // also if a second factor is still to come
+	Proved     // the client has been trusted for some other proof than this guard's secret
+	Challenged // because of a signal
+	Solved
 )
-
-var counts = [...]outcomes{Failed: {all: 1, failed: 1}, FailedUnknown: {all: 1, failed: 1, unknown: 1}, Succeeded: {all: 1}}
 
 // An Attempt is who tried what. Parts that are missing are zero.
 type Attempt struct {
@@ -54,7 +54,7 @@ type Attempt struct {
 
 	User        string // the name's label
 	Trusted     bool
-	AllowListed bool // its address is on the allow list, so it is left out of the guard's totals
+	AllowListed bool // its address is on the allow list, so it is left out of the guard's debt
 }
 
 // sources returns what the attempt came from and with, the address first.
@@ -66,6 +66,7 @@ func (a *Attempt) sources() [4]Subject {
 type Detector struct {
 	space  store.Space
 	active atomic.Pointer[signals] // as of the last merge
+	inWave atomic.Bool             // a copy of the ledger's, which decisions read without the lock
 	record []byte                  // active as it is stored, to spare decoding it again
 
 	// Scratch space for merges, which do not overlap.
@@ -77,7 +78,7 @@ type Detector struct {
 	generationAt      int64
 	changed           map[Subject]string // notable tallies that have changed since the last merge, and their labels
 	successes         []Attempt          // by untrusted clients; the next merge checks whether they are suspicious
-	outcomes          outcomes
+	ledger            ledger
 }
 
 // New returns a detector that shares its findings through a space of its own.
@@ -114,26 +115,27 @@ func hash32(id [16]byte) uint32 {
 func (d *Detector) Observe(a *Attempt, o Outcome, now int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !a.AllowListed {
-		d.outcomes.add(counts[o])
+	if !a.AllowListed && !a.Trusted && o != Refused {
+		d.ledger.observe(a, o, now)
+		d.inWave.Store(d.ledger.inWave)
 	}
 	switch {
 	case a.Name == [16]byte{}:
-	case o == Succeeded:
-		d.observeSuccess(a, now)
-	case !a.Trusted:
+	case o == Succeeded || o == Proved:
+		d.observeSuccess(a, o, now)
+	case !a.Trusted && (o == Failed || o == Refused):
 		d.observeMiss(a, o, now)
 	}
 }
 
-func (d *Detector) observeSuccess(a *Attempt, now int64) {
+func (d *Detector) observeSuccess(a *Attempt, o Outcome, now int64) {
 	for _, s := range a.sources() {
 		if s.ID != [16]byte{} && s.Scope != Secret { // nothing is kept of a right password
 			t := d.tally(s, now)
 			d.queueForMerge(s, t, t.logins.add(member{hash32(a.Name), uint32(now / minute)}), "")
 		}
 	}
-	if !a.Trusted && len(d.successes) < maxPerMerge {
+	if !a.Trusted && o == Succeeded && len(d.successes) < maxPerMerge {
 		d.successes = append(d.successes, *a)
 	}
 }
@@ -166,11 +168,14 @@ func (d *Detector) queueForMerge(s Subject, t *tally, changed bool, label string
 	}
 }
 
+// InWave reports whether there is a wave.
+func (d *Detector) InWave() bool { return d.inWave.Load() }
+
 // Concerns reports whether an active signal of one of the kinds is about an attempt.
 func (d *Detector) Concerns(a *Attempt, kinds *[KindCount]bool) bool {
 	sources := a.sources()
-	return slices.ContainsFunc(*d.active.Load(), func(s Signal) bool {
+	return kinds[Stuffing] && d.InWave() || slices.ContainsFunc(*d.active.Load(), func(s Signal) bool {
 		about := s.Subject
-		return kinds[s.Kind] && (about.Scope == Everyone || about == Subject{Name, a.Name} || slices.Contains(sources[:], about))
+		return kinds[s.Kind] && about.Scope != Everyone && (about == Subject{Name, a.Name} || slices.Contains(sources[:], about))
 	})
 }

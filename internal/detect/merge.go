@@ -13,8 +13,9 @@ import (
 
 const day = 24 * 60 * minute
 
-// The keys of the two cells that are about the whole guard.
-var ratesKey, signalsKey = store.Key{Rule: 1 << 8}, store.Key{Rule: 2 << 8}
+// The keys of the two cells that are about the whole guard. The first release kept
+// something else under 1 << 8.
+var signalsKey, debtKey = store.Key{Rule: 2 << 8}, store.Key{Rule: 3 << 8}
 
 // A Report is what a merge has found.
 type Report struct {
@@ -27,7 +28,7 @@ type Report struct {
 // signals are active. Calls must not overlap. After an error, the signals that
 // were active still are.
 func (d *Detector) Merge(ctx context.Context) (Report, error) {
-	changed, successes, outcomes, more := d.takeChanges()
+	changed, successes, owed, more := d.takeChanges()
 	var (
 		found []Signal
 		errs  []error
@@ -48,13 +49,13 @@ func (d *Detector) Merge(ctx context.Context) (Report, error) {
 		run := len(share(Subject{Name, a.Name}).logins)
 		found = append(found, judgeSuccess(a, others, run)...)
 	}
-	report, err := d.publish(ctx, found, outcomes)
+	report, err := d.publish(ctx, found, owed)
 	report.Pending = more || len(*d.active.Load()) > 0
 	return report, errors.Join(append(errs, err)...)
 }
 
 // takeChanges returns as many changed tallies as one merge takes, with their labels.
-func (d *Detector) takeChanges() (changed map[Subject]string, successes []Attempt, o outcomes, more bool) {
+func (d *Detector) takeChanges() (changed map[Subject]string, successes []Attempt, owed debtChange, more bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	changed = map[Subject]string{}
@@ -65,9 +66,8 @@ func (d *Detector) takeChanges() (changed map[Subject]string, successes []Attemp
 		changed[s] = label
 		delete(d.changed, s)
 	}
-	successes, o = d.successes, d.outcomes
-	d.successes, d.outcomes = nil, outcomes{}
-	return changed, successes, o, len(d.changed) > 0
+	successes, d.successes = d.successes, nil
+	return changed, successes, d.ledger.take(), len(d.changed) > 0
 }
 
 // share returns a subject's tally over all replicas, which is valid until the next
@@ -146,13 +146,15 @@ func (d *Detector) Active(ctx context.Context) (active []Signal, now int64, err 
 	return active, now, err
 }
 
-// publish brings the guard's failure rates and its list of signals up to date.
-func (d *Detector) publish(ctx context.Context, found []Signal, o outcomes) (report Report, err error) {
+// publish brings the guard's debt and its list of signals up to date.
+func (d *Detector) publish(ctx context.Context, found []Signal, owed debtChange) (report Report, err error) {
 	var (
 		active signals
 		record []byte
+		shared debt
+		isWave bool
 	)
-	cells := append(d.cells[:0], store.Cell{Key: ratesKey}, store.Cell{Key: signalsKey})
+	cells := append(d.cells[:0], store.Cell{Key: debtKey}, store.Cell{Key: signalsKey})
 	keep := func(c *store.Cell, value []byte, expires int64) {
 		*c = store.Cell{Key: c.Key, Value: value, Changed: !bytes.Equal(c.Value, value), Expires: expires, PinnedUntil: expires}
 	}
@@ -171,14 +173,16 @@ func (d *Detector) publish(ctx context.Context, found []Signal, o outcomes) (rep
 		for _, s := range found {
 			raise(s, Window*minute)
 		}
-		recent := decodeRates(cells[0].Value)
-		recent.advance(now)
-		recent.recent[0].add(o)
-		if o.all > 0 {
-			keep(&cells[0], recent.encode(), now+30*day)
+		shared = decodeDebt(cells[0].Value)
+		if owed != (debtChange{}) || shared.open != [2]int64{} || now < shared.at {
+			shared.apply(owed, now)
+			keep(&cells[0], shared.encode(), now+day)
 		}
-		if s, ok := recent.stuffing(); ok {
-			raise(s, recentMinutes*minute)
+		wave := slices.IndexFunc(active, func(s Signal) bool { return s.Kind == Stuffing })
+		if isWave = shared.isWave(wave >= 0, now); isWave {
+			raise(shared.signal(now), shared.level(now)-waveEnd*failure+minute)
+		} else if wave >= 0 {
+			active[wave].Until = now
 		}
 		report.Ended = active.end(now)
 		if !slices.Equal(active, stored) {
@@ -191,5 +195,9 @@ func (d *Detector) publish(ctx context.Context, found []Signal, o outcomes) (rep
 	}
 	d.record = record
 	d.active.Store(&active)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ledger.follow(shared, isWave, report.Now)
+	d.inWave.Store(d.ledger.inWave)
 	return report, nil
 }

@@ -48,6 +48,13 @@ type Signal struct {
 	Until    int64 // when it ends, unless there is more
 }
 
+func (s *Signal) longestLife() int64 {
+	if s.Kind == Stuffing {
+		return (mostDebt - waveEnd) * failure
+	}
+	return Window * minute
+}
+
 // maxActive bounds the signals of each kind, so that a flood of one kind cannot
 // hide another.
 const maxActive = 100
@@ -81,7 +88,7 @@ func (ss *signals) raise(s Signal) (started bool) {
 // than any is given is from before the clock jumped back, and ends too.
 func (ss *signals) end(now int64) (ended []Signal) {
 	*ss = slices.DeleteFunc(*ss, func(s Signal) bool {
-		over := s.Until <= now || s.Until > now+2*Window*minute
+		over := s.Until <= now || s.Until > now+2*s.longestLife()
 		if over {
 			ended = append(ended, s)
 		}

@@ -67,10 +67,6 @@ func (g *Gate) checkLocks(ctx context.Context, ip netip.Addr) error {
 		if err != nil && !errors.Is(err, slowdoor.ErrIncomplete) {
 			return err
 		}
-		// No challenge can be solved here, so one that stands in for a rule's lock is that lock.
-		if s.Reason == slowdoor.ReasonChallenge && s.Rule != "" {
-			s.Reason = slowdoor.ReasonLocked
-		}
 		if (s.Reason == slowdoor.ReasonLocked || s.Reason == slowdoor.ReasonBlocked) && s.RetryAfter > longest.Wait {
 			longest = slowdoor.Event{Kind: slowdoor.EventRequestRefused, Guard: name, IP: ip, Reason: s.Reason, Rule: s.Rule, Wait: s.RetryAfter}
 		}

@@ -38,6 +38,9 @@ const (
 	KeptChallenge Purpose = 13
 	LinkRequest   Purpose = 14
 	SentLink      Purpose = 15
+	HoldWaiting   Purpose = 16
+	HoldToken     Purpose = 17
+	HoldCode      Purpose = 18
 )
 
 // A MAC is an HMAC-SHA-256 cut to 128 bits.

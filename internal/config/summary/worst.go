@@ -79,7 +79,7 @@ func writeWorstCases(w io.Writer, cfg slowdoor.Config, p *slowdoor.Policy) {
 }
 
 // The promises' own figures.
-const promisedCeiling, promisedForChallenges = 90, 35
+const promisedCeiling, promisedForChallenges = 90, 10
 
 // brokenPromises returns a warning for each way in which a guard's settings undo one.
 // Guards that are made for something else, such as tokens or codes, are held only

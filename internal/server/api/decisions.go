@@ -66,10 +66,12 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 		settle = (*slowdoor.Attempt).Fail
 	case req.Outcome == "inconclusive":
 		settle = (*slowdoor.Attempt).Inconclusive
+	case req.Outcome == "pending":
+		settle = (*slowdoor.Attempt).Pending
 	case req.Outcome == "cancel":
 		settle = (*slowdoor.Attempt).Cancel
 	default:
-		return badRequest("The field outcome must be success, failure, cancel or inconclusive.")
+		return badRequest("The field outcome must be success, failure, pending, cancel or inconclusive.")
 	}
 
 	// Only the guard that made an id can read it.

@@ -81,6 +81,7 @@ func oneIf(b bool) float64 {
 var (
 	outcomes = map[slowdoor.EventKind]string{
 		slowdoor.EventLoginSucceeded: "success", slowdoor.EventLoginFailed: "failure", slowdoor.EventLoginCanceled: "cancel", slowdoor.EventLoginInconclusive: "inconclusive",
+		slowdoor.EventLoginPending: "pending", slowdoor.EventLoginHeld: "held",
 	}
 	lanes   = []slowdoor.Lane{slowdoor.LaneDevice, slowdoor.LaneKnown, slowdoor.LaneChallenged, slowdoor.LaneSuspect, slowdoor.LaneStranger}
 	signals = []slowdoor.EventKind{slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess}
@@ -139,7 +140,8 @@ func (m *metrics) startLimit(cfg *slowdoor.LimitConfig) {
 func (m *metrics) Count(e slowdoor.Event) {
 	dryRun := strconv.FormatBool(e.DryRun)
 	switch e.Kind {
-	case slowdoor.EventLoginSucceeded, slowdoor.EventLoginFailed, slowdoor.EventLoginCanceled, slowdoor.EventLoginInconclusive:
+	case slowdoor.EventLoginSucceeded, slowdoor.EventLoginFailed, slowdoor.EventLoginCanceled, slowdoor.EventLoginInconclusive,
+		slowdoor.EventLoginPending, slowdoor.EventLoginHeld:
 		m.attempts.WithLabelValues(e.Guard, string(e.Lane), outcomes[e.Kind]).Inc()
 	case slowdoor.EventLoginRefused:
 		m.refusals.WithLabelValues(e.Guard, string(e.Reason), dryRun).Inc()

@@ -306,7 +306,7 @@ components:
       additionalProperties: false
       required: [outcome]
       properties:
-        outcome: {type: string, enum: [success, failure, cancel, inconclusive]}
+        outcome: {type: string, enum: [success, failure, pending, cancel, inconclusive]}
         unknown_user: {type: boolean}
     Unlock:
       type: object

@@ -199,6 +199,17 @@ func TestAPowerFailureCostsOnlyWhatWasNotSyncedAndIsReported(t *testing.T) {
 	}
 }
 
+func TestAMissingFileIsReportedUnlessTheDirectoryIsNew(t *testing.T) {
+	tr := newTrial(t)
+	for want := range 2 {
+		check(t, must(diskstore.Open(tr.cfg)).Close())
+		if len(tr.warnings) != want {
+			t.Errorf("after start %d the warnings are %q", want+1, tr.warnings)
+		}
+		check(t, os.Remove(stateFile(tr.cfg.Dir)))
+	}
+}
+
 func TestAnotherFormatIsLeftAlone(t *testing.T) {
 	newer := append([]byte("slowdoor\x00\x00\x00\x03"), make([]byte, 24)...)
 	for want, state := range map[string][]byte{

@@ -33,7 +33,8 @@ type Config struct {
 
 	// OnEvent receives [slowdoor.EventStoreFailed] when the file cannot be
 	// written, and [slowdoor.EventStoreRecovered] when it has caught up. Open sends
-	// it a [slowdoor.EventWarning] if a power failure has cut the last writes short.
+	// it a [slowdoor.EventWarning] if a power failure has cut the last writes short, or
+	// if the file has gone from a directory that had one.
 	OnEvent func(slowdoor.Event)
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 )
 
 // A file is a state file that is being written. Its format is in frames.go.
@@ -84,7 +85,7 @@ func (f *file) replace(old *file) error {
 	return f.broken
 }
 
-// syncDir makes a rename last. Windows has no call for that.
+// syncDir makes a rename last. Windows and some network file systems have no call for that.
 func syncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil
@@ -94,7 +95,10 @@ func syncDir(path string) error {
 		return err
 	}
 	defer dir.Close()
-	return dir.Sync()
+	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
 }
 
 func (f *file) close() error {

@@ -32,6 +32,7 @@ func LockPath(stateFile string) string { return stateFile + ".lock" }
 // Open loads a file, or creates it.
 func Open(opts Options) (*Store, error) {
 	lock := flock.New(LockPath(opts.Path))
+	hasLostItsFile := exists(lock.Path()) && !exists(opts.Path)
 	if err := acquire(lock.TryLockContext); err != nil {
 		return nil, err
 	}
@@ -50,8 +51,17 @@ func Open(opts Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.release())
 	}
+	if hasLostItsFile {
+		opts.Report(store.Warning, "the state file "+opts.Path+" was missing from a directory that has been used before, "+
+			"so there are no locks, known addresses or revocations; unless you removed it, restore it from a backup")
+	}
 	s.startSaving(changed, opts.Report)
 	return s, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func acquire(try func(context.Context, time.Duration) (bool, error)) error {

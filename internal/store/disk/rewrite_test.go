@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"math/rand/v2"
@@ -68,6 +69,20 @@ func TestChangesDuringARewriteAreKept(t *testing.T) {
 		if got, want := afterCrash(t, path), contents(t, space); !maps.Equal(got, want) {
 			t.Fatalf("the file's %d cells differ from the memory's %d", len(got), len(want))
 		}
+	}
+}
+
+func TestALargeBackupIsWhole(t *testing.T) {
+	s, space := openAt(t, filepath.Join(t.TempDir(), "state.db"))
+	for n := range uint32(3 * chunksPerWrite * chunkSize / 1000) {
+		put(t, space, store.Key{Rule: n}, make([]byte, 1000))
+	}
+	var backup bytes.Buffer
+	path := filepath.Join(t.TempDir(), "backup.db")
+	noError(t, s.Backup(t.Context(), &backup))
+	noError(t, os.WriteFile(path, backup.Bytes(), 0o600))
+	if got, want := afterCrash(t, path), contents(t, space); !maps.Equal(got, want) {
+		t.Errorf("the backup's %d cells differ from the memory's %d", len(got), len(want))
 	}
 }
 

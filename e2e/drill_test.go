@@ -102,7 +102,7 @@ func TestTheDrillFindsWhatIsTakenOutOfAPreset(t *testing.T) {
 		secret   string // of the door to take out
 	}{
 		"wordpress": {startWordPress, "m<b>ara", "xmlrpc:2"},
-		"dokuwiki":  {startDokuWiki, "mara!!", "xmlrpc:2"},
+		"mediawiki": {startMediaWiki, "User:mara", "form:lgpassword"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := c.start(t)

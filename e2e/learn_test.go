@@ -62,10 +62,10 @@ func TestLearnOnRealApps(t *testing.T) {
 	}{
 		"wordpress":  {startWordPress, "POST /wp-login.php (form:pwd)", useWordPress},
 		"roundcube":  {startRoundcube, "(form:_pass)", useRoundcube},
-		"mediawiki":  {startMediaWiki, "(form:wpPassword)", nil},
+		"mediawiki":  {startMediaWiki, "(form:wpPassword)", useMediaWiki},
 		"dokuwiki":   {startDokuWiki, "POST /doku.php (form:p)", useDokuWiki},
-		"jupyterhub": {startJupyterHub, "POST /hub/login (form:password)", nil},
-		"radicale":   {startRadicale, "GET /.web/ (basic)", nil},
+		"jupyterhub": {startJupyterHub, "POST /hub/login (form:password)", useJupyterHub},
+		"radicale":   {startRadicale, "GET /.web/ (basic)", useRadicale},
 		"gitea":      {startGiteaApp, "POST /user/login (form:password)", useGitea},
 		"django":     {startDjangoApp, "POST /admin/login/ (form:password)", useDjango},
 	} {
@@ -89,9 +89,7 @@ func TestLearnOnRealApps(t *testing.T) {
 			}
 
 			proxy, server := guarded(t, app.direct.Base, "--config", write(t, t.TempDir(), "slowdoor.yaml", settings))
-			if c.use != nil {
-				c.use(t, proxy.Base)
-			}
+			c.use(t, proxy.Base)
 			if server.Stop(); regexp.MustCompile(`login_(invalid|refused)`).MatchString(server.Output.String()) {
 				t.Errorf("ordinary use has been turned down:\n%s", server.Output.String())
 			}

@@ -29,6 +29,7 @@ type presetTrial struct {
 	doors     []presetDoor // that take appPassword; the first is the one that a browser uses
 	spellings []string     // all that the app takes for mara; the first must work at every door
 	checked   func() int   // how many passwords the app has compared for mara so far
+	noCookies bool         // the app's clients keep none, so the owner is known by address
 }
 
 // behindPreset returns a client for a fresh slowdoor that has the app's preset,
@@ -108,8 +109,11 @@ func (p presetTrial) testFortyAddresses(t *testing.T) {
 			}
 		}
 	}
-	if !p.doors[0].try(returning(owner, 200), p.spellings[0], appPassword) {
-		t.Error("the owner's browser cannot log in from a new address")
+	if !p.noCookies {
+		owner = returning(owner, 200)
+	}
+	if !p.doors[0].try(owner, p.spellings[0], appPassword) {
+		t.Error("the owner cannot log in while strangers are locked out")
 	}
 }
 

@@ -30,10 +30,11 @@ func startRadicale(t *testing.T) *realApp {
 }
 
 // launchRadicale also returns the process, whose log has a line for each
-// password that it checks. Besides mara and eve it has the account józef.
+// password that it checks. Besides mara and eve it has the accounts józef, and
+// colin, whose password has a colon at its end.
 func launchRadicale(t *testing.T) (*realApp, *proctest.Process) {
 	program, dir, address := proctest.Need(t, "radicale"), t.TempDir(), proctest.FreeAddress()
-	users := write(t, dir, "users", fmt.Sprintf("mara:%[1]s\neve:%[1]s\njózef:%[1]s\n", appPassword))
+	users := write(t, dir, "users", fmt.Sprintf("mara:%[1]s\neve:%[1]s\njózef:%[1]s\ncolin:%[1]s:\n", appPassword))
 	cmd := exec.Command(program, "--config", write(t, dir, "config", fmt.Sprintf(radicaleSettings, address, users, dir)))
 	cmd.Env = []string{"HOME=" + dir, "LANG=C.UTF-8"}
 	server := proctest.Launch(t, cmd)

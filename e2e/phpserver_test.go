@@ -44,7 +44,7 @@ func (s *phpSite) php(args ...string) *exec.Cmd {
 	for _, setting := range []string{
 		"upload_max_filesize=256M", "post_max_size=256M", "memory_limit=512M",
 		"session.save_path=" + s.dir, "sys_temp_dir=" + s.dir,
-		`sendmail_path="cat >>` + filepath.Join(s.dir, "mail") + `"`,
+		`sendmail_path="cat >>` + filepath.Join(s.dir, "mail") + ` #"`, // the # drops any arguments for sendmail
 		"opcache.enable_cli=1",
 	} {
 		options = append(options, "-d", setting)

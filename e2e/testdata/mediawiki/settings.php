@@ -5,7 +5,7 @@ $wgServer = 'http://' . ( $_SERVER['HTTP_HOST'] ?? '127.0.0.1' );
 $wgCdnServersNoPurge = [ '127.0.0.1' ];
 $wgPingback = false;
 $wgEnableUploads = true;
-$wgFileExtensions[] = 'bin';
+$wgFileExtensions[] = 'pdf';
 $wgVerifyMimeType = false;
 $wgCacheDirectory = "$IP/../cache";
 $wgJobRunRate = 0;
@@ -15,10 +15,10 @@ $wgPasswordSender = 'wiki@example.com';
 $wgPasswordConfig['pbkdf2']['cost'] = '10';
 $wgPasswordAttemptThrottle = [];
 $wgPasswordReminderResendTime = 0;
-$wgRateLimits = [ 'badoath' => [ 'user' => [ 10000, 1 ] ] ];
+$wgRateLimits = [ 'badoath' => [ 'user' => [ 10000, 1 ], 'user-global' => [ 10000, 1 ] ] ];
 
-// Changing a password always asks for the present one first.
-$wgReauthenticateTime['ChangeCredentials'] = 5;
+// Changing an e-mail address always asks for the password first.
+$wgReauthenticateTime['ChangeEmail'] = 0;
 
 // MediaWiki runs this just before it compares a password with an account's.
 $wgHooks['isValidPassword'][] = static function ( $password, &$result, $user ) use ( $IP ) {

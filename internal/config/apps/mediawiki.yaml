@@ -1,0 +1,92 @@
+# MediaWiki 1.39, with its bundled second factor.
+#
+# The login page has a name in every language, which may come in the path, the
+# query or the body. So each door matches every path, and is known by its fields.
+guards:
+  # MediaWiki's prompt for a code does not say whose it is, so a stranger can have
+  # wrong codes counted against any name. Unlike the preset "code", the default one
+  # then still lets in the owner's known browser.
+  otp:
+    forgive_repeats: false
+
+logins:
+  # The prompt for a new password, after a temporary or a weak one, leaves the name
+  # empty. It must still have the field, or MediaWiki could take a name from elsewhere.
+  - match: POST /
+    when: {"form:wpPassword": ., "form:wpName": ^$}
+    user: form:wpName
+    secret: form:wpPassword
+    pending: [{cookie: "*UserName"}, {body: &newPassword '<input id="mw-input-retype"'}]
+    drill: {skip: it takes a new password}
+
+  # Logging in, confirming the password before a change of password or e-mail
+  # address, and creating an account.
+  - match: POST /
+    when: {"form:wpPassword": .}
+    user: form:wpName
+    # MediaWiki reads a name as a page's title. It drops a prefix such as "User:",
+    # decodes entities such as "&oacute;", and takes an underscore for a space.
+    names: &names '[^_:;#<>\[\]|{}/\p{Cc}\x{FFFD}]+'
+    secret: form:wpPassword
+    # It asks for a code, or for a new password: in place of a temporary one, or
+    # because it has not accepted the form for a new account.
+    pending:
+      status: [200]
+      header: {Content-Type: text/html*}
+      body: ['<input id="wpOATHToken"', *newPassword, '<input id="wpRetype"']
+    # Someone who is signed in can make any page answer with a redirect and login
+    # cookies, so the cookie has to name the user.
+    success: &signedIn {cookie: "*UserName={User}"}
+    session: &session "*_session"
+    drill:
+      page: /index.php?title=Special:UserLogin
+      request: [POST /index.php?title=Special:UserLogin, POST /index.php/Special:UserLogin]
+
+  # The API's action=login. Without a token it only hands one out. A bot password
+  # comes as Mara@bot with PASSWORD, or as Mara with bot@PASSWORD.
+  - match: POST /
+    when: {"form:lgpassword": ., "form:lgtoken": .}
+    user: form:lgname
+    names: '[^_:;#<>\[\]|{}/@\p{Cc}\x{FFFD}]+(@[^:;\p{Cc}]*)?'
+    secret: form:lgpassword
+    # A bot's cookie does not name it, so a bot that is signed in must not get it renewed.
+    drop_cookies: ["*BPsession*"]
+    # It cannot ask for a code, but it leaves the login pending.
+    pending: {header: &json {Content-Type: application/json*}, body: '"result":"Aborted"'}
+    success: [*signedIn, {cookie: "*_BPsession"}]
+    session: *session
+    drill:
+      page: &tokens /api.php?action=query&meta=tokens&type=login&format=json
+      request: POST /api.php?format=json
+      fields: {action: login, lgtoken: "{json:query.tokens.logintoken}"}
+
+  # The API's action=clientlogin. Other actions have these fields too, but no logintoken.
+  - match: POST /
+    when: {"form:password": ., "form:username": ., "form:logintoken": .}
+    user: form:username
+    names: *names
+    secret: form:password
+    pending:
+      header: *json
+      body: ['"clientlogin":{"status":"UI"']
+    success: *signedIn
+    session: *session
+    drill:
+      page: *tokens
+      request: POST /api.php?format=json
+      fields: {action: clientlogin, loginreturnurl: "http://localhost/", logintoken: "{json:query.tokens.logintoken}"}
+
+  # A one-time code or a scratch code, on the page or through clientlogin.
+  - match: POST /
+    when: {"form:OATHToken": .}
+    guard: otp
+    user: "session:*_session"
+    secret: form:OATHToken
+    success: *signedIn
+    session: *session
+    drill: {skip: it takes a one-time code}
+
+# For breach, if that is set. Every form and API action that sets a password asks for it twice.
+new_passwords:
+  - match: POST /
+    password: form:retype

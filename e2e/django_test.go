@@ -17,14 +17,16 @@ import (
 const sitePassword = "open-sesame"
 
 // startDjango returns the URL of a Django whose example view calls an API.
-func startDjango(t *testing.T, api string) string {
+func startDjango(t *testing.T, api string) string { return startDjangoWith(t, api, sitePassword) }
+
+func startDjangoWith(t *testing.T, api, password string) string {
 	program, home := proctest.Need(t, "django-admin"), t.TempDir()
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(program, args...)
 		cmd.Env = []string{
 			"HOME=" + home, "PATH=/usr/bin:" + os.Getenv("PATH"), "PYTHONDONTWRITEBYTECODE=1", "DJANGO_SETTINGS_MODULE=settings",
 			"PYTHONPATH=" + must(filepath.Abs("testdata/django")) + ":" + must(filepath.Abs("../examples/django")),
-			"SLOWDOOR_URL=" + api, "SLOWDOOR_API_TOKEN=" + apiToken, "DJANGO_SUPERUSER_PASSWORD=" + sitePassword,
+			"SLOWDOOR_URL=" + api, "SLOWDOOR_API_TOKEN=" + apiToken, "DJANGO_SUPERUSER_PASSWORD=" + password,
 		}
 		return cmd
 	}
@@ -63,6 +65,25 @@ func wantLock(t *testing.T, wrongStatus int, guess func(secret string) webtest.R
 			t.Fatalf("guess %d got %d, want %d", i+1, got.Status, want)
 		}
 	}
+}
+
+func djangoDoor(path string) presetDoor {
+	return presetDoor{path, func(c webtest.Client, user, password string) bool {
+		token := strings.TrimPrefix(c.Do("GET "+path, "").Cookie("csrftoken"), "csrftoken=")
+		form := webtest.Form("csrfmiddlewaretoken", token, "username", user, "password", password)
+		return c.Do("POST "+path, form, webtest.FormType).Cookie("sessionid") != ""
+	}}
+}
+
+func TestDjangoCeiling(t *testing.T) {
+	app := &realApp{name: "django", direct: webtest.Client{T: t, Base: startDjangoWith(t, "", appPassword)}, loginPage: "/admin/login/"}
+	presetTrial{
+		app:       app,
+		doors:     []presetDoor{djangoDoor("/admin/login/"), djangoDoor("/accounts/login/"), djangoDoor("/de/accounts/login/")},
+		spellings: []string{"mara", " mara\u00a0", "ｍａｒａ", "\x1cmªra", "𝐦ara"},
+		checked:   func() int { return strings.Count(app.direct.Do("GET /failed-logins", "").Body, "'mara'") },
+	}.run(t)
+	t.Run("drill", func(t *testing.T) { drillPreset(t, app, "POST /admin/login/", "POST /accounts/login/") })
 }
 
 func TestDjango(t *testing.T) {

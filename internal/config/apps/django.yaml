@@ -1,14 +1,23 @@
-# Django's admin site, and django.contrib.auth.urls under /accounts/.
+# Django's admin site, and django.contrib.auth.urls under /accounts/. Each path may
+# have a language before it, as under i18n_patterns.
+#
+# Django strips a name and normalises it with NFKC. Counting folds more than that,
+# so no pattern of names is needed, and any user model's names will do.
 logins:
-  - match: [POST /admin/login/, POST /accounts/login/]
+  - match: [POST /admin/login/, POST /accounts/login/, "POST /{language}/admin/login/", "POST /{language}/accounts/login/"]
     user: form:username
     secret: form:password
     # A CSRF refusal. A 400 counts, since it can come after the password's check.
     neutral: {status: [403]}
     success: {status: [302], cookie: sessionid}
     session: sessionid
+    drill: {request: [POST /admin/login/, POST /accounts/login/]}
 
-  - match: [POST /admin/password_change/, POST /accounts/password_change/]
+  - match: &changes
+      - POST /admin/password_change/
+      - POST /accounts/password_change/
+      - POST /{language}/admin/password_change/
+      - POST /{language}/accounts/password_change/
     user: session:sessionid
     secret: form:old_password
     neutral:
@@ -17,7 +26,16 @@ logins:
     success: {location: "*/password_change/done/", cookie: sessionid}
     session: sessionid
 
+limits:
+  - name: django-password-reset
+    match: [POST /accounts/password_reset/, "POST /{language}/accounts/password_reset/"]
+    rate: 30/hour
+
 # For breach, if that is set.
 new_passwords:
-  - match: [POST /admin/password_change/, POST /accounts/password_change/, "POST /accounts/reset/{user}/{token}/"]
+  - match: *changes
     password: form:new_password1
+  - match: ["POST /accounts/reset/{user}/{token}/", "POST /{language}/accounts/reset/{user}/{token}/"]
+    password: form:new_password1
+  - match: [POST /admin/auth/user/add/, "POST /admin/auth/user/{id}/password/"]
+    password: form:password1

@@ -56,31 +56,65 @@ func multipartLogin(t *testing.T, user, password string) (body, contentType stri
 }
 
 func TestGitea(t *testing.T) {
-	g := startGitea(t, "mara", "eve", "odo", "ida")
+	g := startGitea(t, "mara", "eve", "odo", "ida", "ola")
 	for name, test := range map[string]func(*testing.T, *gitea){
-		"botnet":              testBotnet,
-		"ways to log in":      testWaysToLogIn,
-		"borrowed login":      testBorrowedLogin,
-		"second factor":       testSecondFactor,
-		"parallel logins":     testParallelLogins,
-		"other traffic":       testOtherTraffic,
-		"basic":               testBasic,
-		"disguised basic":     testDisguisedBasic,
-		"tokens":              testTokens,
-		"slow push":           testSlowPush,
-		"codes":               testCodes,
-		"account forms":       testAccountForms,
-		"linking":             testLinking,
-		"OAuth applications":  testOAuthApplications,
-		"dry run":             testDryRun,
-		"drill":               testDrillCommand,
-		"learn":               testLearning,
-		"ways past a lock":    testWaysPastALock,
-		"the way back":        testTheWayBackOnGitea,
-		"git and a challenge": testGitIsToldTheWayIn,
+		"the ceiling":            testGiteaCeiling,
+		"drill":                  testGiteaDrill,
+		"botnet":                 testBotnet,
+		"ways to log in":         testWaysToLogIn,
+		"borrowed login":         testBorrowedLogin,
+		"second factor":          testSecondFactor,
+		"parallel logins":        testParallelLogins,
+		"other traffic":          testOtherTraffic,
+		"basic":                  testBasic,
+		"disguised basic":        testDisguisedBasic,
+		"tokens":                 testTokens,
+		"slow push":              testSlowPush,
+		"codes":                  testCodes,
+		"codes after a provider": testCodesAfterAProvider,
+		"account forms":          testAccountForms,
+		"linking":                testLinking,
+		"OAuth applications":     testOAuthApplications,
+		"dry run":                testDryRun,
+		"learn":                  testLearning,
+		"ways past a lock":       testWaysPastALock,
+		"the drill command":      testDrillCommand,
+		"the way back":           testTheWayBackOnGitea,
+		"git and a challenge":    testGitIsToldTheWayIn,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, g) })
 	}
+}
+
+func giteaBasicDoor(path string, headers ...string) presetDoor {
+	return presetDoor{strings.Join(append(headers, path), " "), func(c webtest.Client, user, password string) bool {
+		return c.Do("GET "+path, "", append(headers, basicAs(user, password))...).Status == 200
+	}}
+}
+
+func testGiteaCeiling(t *testing.T, g *gitea) {
+	g.newRepository(t, "ceiling")
+	presetTrial{
+		app: g.app(),
+		doors: []presetDoor{
+			{"the form", func(c webtest.Client, user, password string) bool {
+				return door{Client: c}.logIn(user, password).Status == 303
+			}},
+			giteaBasicDoor("/api/v1/user"),
+			giteaBasicDoor("/api/v1/user", "X-Gitea-OTP: 000000"),
+			giteaBasicDoor("/api/v1/user", "X-Forgejo-OTP: 000000"),
+			giteaBasicDoor("/mara/ceiling.git/info/refs?service=git-upload-pack"),
+			giteaBasicDoor("/mara/ceiling/raw/branch/main/README.md"),
+		},
+		spellings: []string{"mara", "mara@example.com", "MARA", " Mara\u00a0", "MARA@Example.com "},
+		checked: func() int {
+			return countLogged(g.Process, g.app(), "/mark", `password is invalid \[uid: \d+, name: mara\]`)
+		},
+	}.run(t)
+}
+
+func testGiteaDrill(t *testing.T, g *gitea) {
+	drillPreset(t, g.app(), "POST /user/login", "GET /api/v1/user")
 }
 
 func testBotnet(t *testing.T, g *gitea) {
@@ -99,8 +133,8 @@ func testBotnet(t *testing.T, g *gitea) {
 			refused++
 		}
 	}
-	if got := g.received("botnet"); got != 10 || refused != 30 {
-		t.Errorf("Gitea received %d guesses and %d were refused, want 10 and 30", got, refused)
+	if got := g.received("botnet"); got != 5 || refused != 35 {
+		t.Errorf("Gitea received %d guesses and %d were refused, want 5 and 35", got, refused)
 	}
 
 	if got := d.logIn("mara", giteaPassword, from(200)).Status; got != 429 {

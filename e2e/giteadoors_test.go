@@ -3,9 +3,7 @@
 package e2e_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/cookiejar"
@@ -82,11 +80,8 @@ func testBasic(t *testing.T, g *gitea) {
 	wantLock(t, 401, func(password string) webtest.Response {
 		return d.Do("GET "+paths[password[5]-'0'], "", basicAs("mara", password), from(1))
 	})
-	for i := range 5 {
-		d.logIn("mara", strconv.Itoa(i), from(10+i))
-	}
-	if got := d.Do("GET /api/v1/user", "", basic("mara"), from(2)).Status; got != 429 {
-		t.Errorf("after five guesses by Basic and five by the form, Basic gets %d", got)
+	if got := d.logIn("mara", giteaPassword, from(2)).Status; got != 429 {
+		t.Errorf("after five guesses by Basic, the form gets %d", got)
 	}
 	// A decoy form must not carry a guess past the ceiling.
 	decoy := webtest.Form("user_name", "decoy", "password", "x")
@@ -207,7 +202,7 @@ func testCodes(t *testing.T, g *gitea) {
 	if got := d.Do("GET /api/v1/user", "", basic("ida"), from(1)).Status; got != 401 || d.lane("ida", 1) != "stranger" {
 		t.Errorf("the password alone gets %d by Basic, and the %s lane", got, d.lane("ida", 1))
 	}
-	if got := d.Do("GET /api/v1/user/repos", "", basic("ida"), "X-Gitea-OTP: "+totp(secret, 0), from(2)).Status; got != 200 || d.lane("ida", 2) != "known" {
+	if got := d.Do("GET /api/v1/user/repos", "", basic("ida"), "X-Gitea-OTP: "+totp(secret, 0), from(2)).Status; got != 200 || d.lane("ida", 2) != "stranger" {
 		t.Errorf("with a code it gets %d, and the %s lane", got, d.lane("ida", 2))
 	}
 
@@ -242,6 +237,12 @@ func testCodes(t *testing.T, g *gitea) {
 			t.Errorf("in replaced sessions %s, %d more codes were checked", what, checked)
 		}
 	}
+	// A signed-in session gets a redirect for any code, and the cookie "lang" if it asks.
+	signedIn := "Cookie: " + d.logIn("eve", giteaPassword, from(40)).Cookie("i_like_gitea")
+	if got := d.Do("POST /user/two_factor?lang=de-DE", "passcode=1", webtest.FormType, signedIn, from(41)); got.Status != 303 || got.Cookie("lang") == "" {
+		t.Errorf("choosing a language gets %d %v, which tests nothing", got.Status, got.Header)
+	}
+	d.server.Await("login_failed guard=otp user=eve")
 	if got := code(pending("ida", 20)+"; i_like_gitea=decoy", "", "000000", 20).Status; got != 400 {
 		t.Errorf("two sessions get %d", got)
 	}
@@ -261,10 +262,17 @@ func testAccountForms(t *testing.T, g *gitea) {
 
 	// A stolen session comes without the device's token.
 	b.Jar.SetCookies(must(url.Parse(d.Base)), []*http.Cookie{{Name: deviceCookie, MaxAge: -1}})
-	wantLock(t, 303, func(old string) webtest.Response { return change(old, 3) })
-	wantLock(t, 200, func(password string) webtest.Response {
-		return b.submit("/user/settings/account/delete", from(4), "password", password)
-	})
+	for i, want := range []int{303, 303, 303, 200, 200, 429} {
+		var got webtest.Response
+		if i < 3 {
+			got = change(strconv.Itoa(i), 10+i)
+		} else {
+			got = b.submit("/user/settings/account/delete", from(10+i), "password", strconv.Itoa(i))
+		}
+		if got.Status != want {
+			t.Errorf("guess %d gets %d, want %d", i+1, got.Status, want)
+		}
+	}
 	if got := d.logIn("eve", giteaPassword, from(5)).Status; got != 429 {
 		t.Errorf("those guesses have not spent the ceiling: %d", got)
 	}
@@ -280,18 +288,39 @@ func testAccountForms(t *testing.T, g *gitea) {
 	}
 }
 
-// startProvider is an OAuth provider that signs in a new stranger each time.
+// A login at an outside provider begins a session that slowdoor cannot name.
+func testCodesAfterAProvider(t *testing.T, g *gitea) {
+	const account = "4000000" // at the provider
+	b := door{Client: g.direct}.browser()
+	b.signInOutside(t, account, "", "/user/link_account")
+	b.submit("/user/link_account_signin", from(1), "user_name", "ola", "password", giteaPassword)
+	secret := g.enrolSecondFactor(t, "ola")
+
+	d := g.guarded(t)
+	code := func(code string, address int) webtest.Response {
+		b := d.browser()
+		b.signInOutside(t, account, "", "/user/two_factor")
+		return b.submit("/user/two_factor", from(address), "passcode", code)
+	}
+	if got := code(totp(secret, 1), 1).Status; got != 303 {
+		t.Errorf("the right code gets %d", got)
+	}
+	wantLock(t, 200, func(guess string) webtest.Response { return code(guess, 10+int(guess[5]-'0')) })
+	session := "Cookie: " + d.logIn("ola", giteaPassword, from(2)).Cookie("i_like_gitea")
+	if got := d.Do("POST /user/two_factor", "passcode=1", webtest.FormType, session, from(2)).Status; got != 200 {
+		t.Errorf("after the password, a code gets %d", got)
+	}
+}
+
+// startProvider is an OAuth provider for which a code is an account's number.
 func startProvider(t *testing.T) string {
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		if r.URL.Path == "/token" {
-			_, _ = io.WriteString(w, `{"access_token":"a","token_type":"bearer"}`)
+			fmt.Fprintf(w, `{"access_token":%q,"token_type":"bearer"}`, r.FormValue("code"))
 			return
 		}
-		_ = json.NewEncoder(w).Encode(struct {
-			ID    int64  `json:"id"`
-			Login string `json:"login"`
-		}{guesses.Add(1), "outsider"})
+		fmt.Fprintf(w, `{"id":%s,"login":"outsider"}`, r.FormValue("access_token"))
 	}))
 	t.Cleanup(provider.Close)
 	return provider.URL
@@ -299,10 +328,14 @@ func startProvider(t *testing.T) string {
 
 // visitProvider signs in there as someone whom Gitea does not know.
 func (d door) visitProvider(t *testing.T, moreCookies string) {
+	d.signInOutside(t, fmt.Sprint(guesses.Add(1)), moreCookies, "/user/link_account")
+}
+
+func (d door) signInOutside(t *testing.T, account, moreCookies, wantRedirect string) {
 	state := regexp.MustCompile(`state=[^&]+`).FindString(d.Do("GET /user/oauth2/outside", "").Header.Get("Location"))
 	back := webtest.Client{T: t, Base: d.Base}
-	got := back.Do("GET /user/oauth2/outside/callback?code=a&"+state, "", "Cookie: i_like_gitea="+d.cookie("i_like_gitea")+moreCookies)
-	if got.Header.Get("Location") != "/user/link_account" {
+	got := back.Do("GET /user/oauth2/outside/callback?code="+account+"&"+state, "", "Cookie: i_like_gitea="+d.cookie("i_like_gitea")+moreCookies)
+	if got.Header.Get("Location") != wantRedirect {
 		t.Fatalf("the provider's callback gets %d %v", got.Status, got.Header)
 	}
 	d.Jar.SetCookies(must(url.Parse(d.Base)), (&http.Response{Header: got.Header}).Cookies())
@@ -321,12 +354,13 @@ func testLinking(t *testing.T, g *gitea) {
 		}
 	}
 
-	b := d.browser()
+	b := g.guarded(t).browser()
 	b.visitProvider(t, "")
 	link := func(password string, address int) webtest.Response {
 		return b.submit("/user/link_account_signin", from(address), "user_name", "mara", "password", password)
 	}
 	wantLock(t, 200, func(password string) webtest.Response { return link(password, 2) })
+	b.Base = g.guarded(t).Base // where the ceiling is not spent
 	if got := link(giteaPassword, 3); got.Status != 303 || got.Cookie(deviceCookie) == "" {
 		t.Errorf("the right password gets %d %v", got.Status, got.Header)
 	}
@@ -354,7 +388,7 @@ func testDryRun(t *testing.T, g *gitea) {
 	d.logIn("mara", giteaPassword, from(1))
 	d.server.Stop()
 	wouldRefuse := regexp.MustCompile(`msg=login_refused .* rule=user .*dry_run=true`).FindAllString(d.server.Output.String(), -1)
-	if got := g.received("dry"); got != 100 || len(wouldRefuse) != 91 {
+	if got := g.received("dry"); got != 100 || len(wouldRefuse) != 96 {
 		t.Errorf("Gitea received %d guesses, and the log would have refused %d logins", got, len(wouldRefuse))
 	}
 

@@ -23,7 +23,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
-const giteaPassword = "correct-horse-battery"
+const giteaPassword = appPassword
 
 const giteaSettings = `RUN_MODE = prod
 [server]
@@ -58,13 +58,16 @@ type gitea struct {
 	dir    string
 }
 
-func startGitea(t *testing.T, users ...string) *gitea {
+func startGitea(t *testing.T, users ...string) *gitea { return startGiteaWith(t, "", users...) }
+
+// startGiteaWith takes further sections for its settings.
+func startGiteaWith(t *testing.T, sections string, users ...string) *gitea {
 	proctest.Need(t, "git")
 	program := proctest.Need(t, "gitea")
 	dir := sharedDir(t)
 	address := proctest.FreeAddress()
 	_, port, _ := net.SplitHostPort(address)
-	settings := write(t, dir, "app.ini", fmt.Sprintf(giteaSettings, port))
+	settings := write(t, dir, "app.ini", fmt.Sprintf(giteaSettings, port)+sections)
 
 	// Gitea refuses to run as root, and nobody may not be able to read the checkout.
 	if os.Geteuid() == 0 {
@@ -91,6 +94,10 @@ func startGitea(t *testing.T, users ...string) *gitea {
 	g.Await("Starting new Web server")
 	proctest.AwaitListener(t, address)
 	return g
+}
+
+func (g *gitea) app() *realApp {
+	return &realApp{name: "gitea", direct: g.direct, loginPage: "/user/login"}
 }
 
 // received counts, in Gitea's own log, the POSTs that had a User-Agent.

@@ -1,10 +1,16 @@
-# Gitea 1.25: every place where it checks a password or a code.
+# Gitea 1.25 to 1.27, and Forgejo: every place where they check a password or a code.
 guards:
   login:
     ignore_case: true
+    names_per_account: 2 # the e-mail address works as the name
   otp:
     preset: code
     ignore_case: true
+    # All who come from an outside provider share one budget. A lock that doubles
+    # would grow to a day on their typing mistakes alone, so this rule drains.
+    rules:
+      user: off
+      codes: {by: user, free: 5, wait: 5m, drain: 1h, cleared_by_success: true}
   # A reset names no user, so its second factor is counted by address alone.
   reset:
     preset: code
@@ -18,62 +24,80 @@ guards:
     subnet_prefix_v6: 48
     rules: {user_ip: off}
 
+# A redirect is a 303, a 204 for htmx, or JSON for the pages' own scripts. The
+# cookie "lang" comes with every sign-in, whatever the session's cookie is called.
 logins:
   - match: POST /user/login
     page: /user/login
     user: form:user_name
     secret: form:password
     # Gitea answers "logged in" to anyone who has a session or a remember-me
-    # cookie, whatever name and password they post.
-    drop_cookies: [i_like_gitea, gitea_incredible]
+    # cookie, whatever name and password they post. Both can be renamed.
+    drop_cookies: ["*", "!lang", "!redirect_to"]
     # The * allows for a path in ROOT_URL that a front proxy strips.
-    pending: {location: ["*/user/two_factor", "*/user/webauthn"]}
-    success: {status: [303, 204], cookie: i_like_gitea}
-    session: i_like_gitea
+    pending: &secondFactor
+      - location: ["*/user/two_factor", "*/user/webauthn"]
+      - {header: &json {Content-Type: application/json*}, body: ['/user/two_factor"', '/user/webauthn"']}
+    # With ?lang= any answer sets that cookie, but then as a lasting one.
+    failure: &choseLanguage {header: {Set-Cookie: "lang=*Max-Age=*"}}
+    success: &signedIn
+      - {status: [303, 204], cookie: lang}
+      - {status: [200], header: *json, body: '"redirect"', cookie: lang}
+    # The stock names: Gitea's up to 1.27, its later one, and Forgejo's.
+    session: &session i_like_gitea|gitea_session|session
 
-  # Linking an outside account. With no link pending, no password is checked.
+  # Linking an outside account. With no link pending, no password is checked. These
+  # forms need the session, so only a new one shows that someone has signed in.
   - match: [POST /user/link_account_signin, POST /user/openid/connect]
     user: form:user_name
     secret: form:password
     neutral:
       - status: [403, 500]
       - location: "*/user/login/openid"
-    pending: {location: ["*/user/two_factor", "*/user/webauthn"]}
-    success: {status: [303, 204], cookie: i_like_gitea}
-    session: i_like_gitea
+      - {header: *json, body: '/user/login/openid"'}
+    pending: *secondFactor
+    success:
+      - {status: [303, 204], cookie: &sessions [i_like_gitea, gitea_session, session]}
+      - {status: [200], header: *json, body: '"redirect"', cookie: *sessions}
+    session: *session
+    drill: {skip: it needs a login at an outside provider first}
 
   - match: [POST /user/two_factor, POST /user/two_factor/scratch]
     guard: otp
-    user: session:i_like_gitea
+    user: &sessionsUser session:i_like_gitea|gitea_session|session
     secret: ["form:passcode?", "form:token?"]
     neutral: {status: [500]}
-    success: {status: [303, 204], cookie: i_like_gitea}
-    session: i_like_gitea
+    failure: *choseLanguage
+    success: *signedIn
+    session: *session
 
   - match: POST /user/recover_account
     guard: reset
     secret: [form:password, "form:passcode?", "form:token?"]
-    success: {status: [303, 204], cookie: i_like_gitea}
+    success: *signedIn
 
   - match: POST /user/activate
     when: {"form:password": .}
     guard: reset
     secret: form:password
-    success: {status: [303, 204], cookie: i_like_gitea}
+    success: *signedIn
 
   # Changing the password, and deleting the account, ask for the present one.
   - match: POST /user/settings/account
-    user: session:i_like_gitea
+    user: *sessionsUser
     secret: "form:old_password?" # an account from OAuth has none yet
     neutral:
-      - status: [400]
+      - &csrfRefusal {status: [400], header: {Content-Type: text/plain*}}
       - location: "*/user/login"
-    success: {cookie: "gitea_flash=success*"}
+    success: {cookie: "*flash=success*"}
+  # A wrong password gets a page, or from Gitea 1.27 on a 400 with JSON.
   - match: POST /user/settings/account/delete
-    user: session:i_like_gitea
+    user: *sessionsUser
     secret: form:password
-    neutral: {status: [400]}
-    pending: {status: [303, 204]}
+    neutral: *csrfRefusal
+    pending:
+      - status: [303, 204]
+      - {status: [200], header: *json, body: '"redirect"'}
 
   # Here Basic holds an OAuth application's own id and secret, not a user's.
   - match: [POST /login/oauth/access_token, POST /login/oauth/introspect]
@@ -83,16 +107,33 @@ logins:
     success: {status: [200]}
 
   # A token or an OAuth JWT can be the name or the password. Gitea then ignores
-  # the name, and slowdoor never keeps it.
+  # the name, and slowdoor never keeps it. Gitea would also try a wrong token as the
+  # named user's password, so it is asked about in a form that can only be a token.
   - match: "* /"
     when: {basic: '^[\s"]*((?i:token|bearer) )?([0-9a-f]{40}|eyJ[\w-]+\.[\w-]+\.[\w-]+)[\s"]*$'}
     guard: tokens
     secret: basic
-    verify: {get: /api/v1/user}
+    verify: {get: /api/v1/user, bearer: true}
+
+  # A one-time code works only once, so verify would spend it. The API's own answer
+  # will do: there a wrong password or code always gets 401. It earns no trust, since
+  # a token in the query would get the same answer without the password.
+  - match: "* /api/v1/{path...}"
+    when: {"header:X-Gitea-OTP": .}
+    user: basic
+    secret: &withCode [basic, "header:X-Gitea-OTP?", "header:X-Forgejo-OTP?"]
+    pending: &accepted {status: [200, 201, 202, 204, 206, 301, 302, 303, 304, 307, 403, 404, 409, 422]}
+    drill: {request: GET /api/v1/user, headers: {X-Gitea-OTP: "000000"}, success: {status: [200]}}
+  - match: "* /api/v1/{path...}"
+    when: {"header:X-Forgejo-OTP": .}
+    user: basic
+    secret: *withCode
+    pending: *accepted
+    drill: {request: GET /api/v1/user, headers: {X-Forgejo-OTP: "000000"}, success: {status: [200]}}
 
   - match: "* /"
     user: basic
-    secret: [basic, "header:X-Gitea-OTP?"]
+    secret: *withCode
     verify: {get: /api/v1/user, user: [json:login, json:email]}
 
 limits:
@@ -102,5 +143,5 @@ limits:
 
 # For breach, if that is set.
 new_passwords:
-  - match: [POST /user/sign_up, POST /user/recover_account, POST /user/settings/account, POST /user/settings/change_password]
+  - match: [POST /user/sign_up, POST /user/link_account_signup, POST /user/recover_account, POST /user/settings/account, POST /user/settings/change_password]
     password: form:password

@@ -22,7 +22,7 @@ import (
 // ProofOfWork has the client search for a hash. It needs no outside service.
 type ProofOfWork struct {
 	// Difficulty is the number of leading zero bits, up to 28. Each doubles the
-	// work. The default, 18, takes a browser about a second.
+	// work. The default, 18, takes a browser less than a second on average.
 	Difficulty int
 }
 

@@ -76,7 +76,11 @@ func refuseLogin(w http.ResponseWriter, r *http.Request, refusal *slowdoor.Refus
 	SetRetryAfter(w, refusal.RetryAfter)
 	switch say := LanguageOf(r); {
 	case IsBrowser(r) && refusal.Challenge != nil:
-		ChallengePage(r, refusal.Challenge, ways()).Write(w, r, status)
+		page := ChallengePage(r, refusal.Challenge, ways())
+		if refusal.Rule != "" { // nobody knows when a signal will end
+			page.Puzzle.NoScript += " " + say.Text("challenge.wait", "wait", say.Wait(refusal.RetryAfter))
+		}
+		page.Write(w, r, status)
 	case IsBrowser(r):
 		refusalPage(r, refusal, ways()).Write(w, r, status)
 	case refusal.Challenge != nil:

@@ -31,8 +31,11 @@ func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, e
 		concerns = ident.Names{IgnoreCase: true}.SameAccount
 	}
 	var owners []config.Owner
-	for _, o := range e.Mail.Owners.Alike(name) {
-		if concerns(o.User, name) {
+	alike := e.Mail.Owners.Alike(name)
+	for _, o := range alike {
+		// Whoever takes another's e-mail address as a name must get no link for it.
+		isBorrowed := !o.HasAddress(o.User) && slices.ContainsFunc(alike, func(other config.Owner) bool { return other.HasAddress(o.User) })
+		if concerns(o.User, name) && !isBorrowed {
 			owners = append(owners, o)
 		} else if concerns(o.Email, name) {
 			owners = append(owners, config.Owner{User: o.Email, Email: o.Email}) // the name that was tried

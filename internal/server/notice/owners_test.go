@@ -56,4 +56,8 @@ func TestTheOneOwnerOfAName(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", typed, got, want)
 		}
 	}
+	e := &notice{slowdoor.Event{User: "kofi@example.org"}, cfg.Notices, &app.Guard{}, lock}
+	if got := fmt.Sprint(new(Notifier).findOwners(t.Context(), e)); got != "[{kofi@example.org kofi@example.org}] <nil>" {
+		t.Errorf("a lock on an e-mail address is told to %s", got)
+	}
 }

@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The race detector needs cgo, and so a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build dist quick test lint bench flood bench-programs
+.PHONY: build dist quick test lint bench flood siege bench-programs
 
 build:
 	go build -o bin/slowdoor ./cmd/slowdoor
@@ -41,6 +41,11 @@ bench: bench-programs
 # LENGTH=1m MAX_KEYS=100000 is a short one.
 flood: bench-programs
 	bin/bench -flood $(if $(LENGTH),-flood-length $(LENGTH)) $(if $(MAX_KEYS),-flood-keys $(MAX_KEYS))
+
+# STORE=disk is without Valkey, and BINARY=path tries another build.
+siege: bench-programs
+	@scripts/install-tools valkey-server
+	bin/bench -siege $(if $(LENGTH),-siege-length $(LENGTH)) $(if $(STORE),-siege-store $(STORE)) -siege-binary '$(BINARY)'
 
 bench-programs: build
 	go build -C bench -o ../bin/ . ./empty

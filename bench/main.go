@@ -47,7 +47,18 @@ func main() {
 	flood := flag.Bool("flood", false, "flood the binary, in place of the rows")
 	floodLength := flag.Duration("flood-length", 10*time.Minute, "the length of the flood")
 	floodKeys := flag.Int("flood-keys", 1_000_000, "max_keys during the flood")
+	siege := flag.Bool("siege", false, "lay siege to the binary, in place of the rows")
+	siegeLength := flag.Duration("siege-length", time.Minute, "the length of the siege")
+	siegeStore := flag.String("siege-store", "valkey", "the store during the siege: valkey, disk or memory")
+	siegeBinary := flag.String("siege-binary", "", "the `path` of another build of slowdoor to lay siege to")
 	flag.Parse()
+	if *siege {
+		if err := runSiege(*siegeLength, *siegeStore, *siegeBinary); err != nil {
+			fmt.Fprintln(os.Stderr, "bench:", err)
+			os.Exit(1)
+		}
+		return
+	}
 	if *flood {
 		runFlood(*floodLength, *floodKeys)
 		return

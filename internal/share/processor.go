@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"container/list"
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,6 +84,9 @@ func (q *queue) take(ctx context.Context, who client) *turn {
 
 	select {
 	case <-called:
+		// Go runs a goroutine that has just been woken before all others. A chain of
+		// turns would then starve the requests that are past theirs, and the listener.
+		runtime.Gosched()
 		return &turn{q, who, time.Now()}
 	case <-ctx.Done():
 	}

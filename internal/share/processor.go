@@ -22,7 +22,10 @@ type Processor struct {
 
 // NewProcessor returns one for a number of cores.
 func NewProcessor(cores int) *Processor {
-	return &Processor{ordinary: queue{free: cores}, large: queue{free: max(1, cores/2)}}
+	return &Processor{
+		ordinary: queue{free: cores, maxCharge: 5 * time.Millisecond},
+		large:    queue{free: max(1, cores/2), maxCharge: 100 * time.Millisecond},
+	}
 }
 
 func (p *Processor) queueFor(large bool) *queue {
@@ -37,12 +40,19 @@ const (
 	// It covers all the turns of a login, even if the system interrupts one.
 	headStart = 50 * time.Millisecond
 
+	// minCharge stands for the work that follows a turn, such as deciding and forwarding.
+	// Without it, clients with quick turns would stay ahead of a new one for minutes.
+	minCharge = time.Millisecond
+
 	maxRemembered = 1 << 16 // clients
 )
 
 // A queue gives the next turn to the waiting client whose turns have taken the least time.
 // Time counts only while somebody waits, so a busy office builds up no debt in peace.
 type queue struct {
+	// A turn that seems longer than this was interrupted, which is not its client's doing.
+	maxCharge time.Duration
+
 	mu    sync.Mutex
 	free  int
 	lines map[client]*line
@@ -106,7 +116,7 @@ func (t *turn) end() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.order) > 0 {
-		q.charge(t.client, time.Since(t.start))
+		q.charge(t.client, min(max(time.Since(t.start), minCharge), q.maxCharge))
 	}
 	q.passOn()
 }

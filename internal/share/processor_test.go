@@ -27,7 +27,7 @@ func keepBusy(ctx context.Context, all *sync.WaitGroup, q *queue, who, connectio
 func TestAnOwnerWaitsForOneTurnHoweverManyAreQueued(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const costly = 10 * time.Millisecond
-		q := &queue{free: 1}
+		q := &NewProcessor(2).large
 		ctx, stop := context.WithCancel(t.Context())
 		var all sync.WaitGroup
 		for who := range 200 {
@@ -53,7 +53,7 @@ func TestAnOwnerWaitsForOneTurnHoweverManyAreQueued(t *testing.T) {
 
 func TestClientsGetEqualTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := &queue{free: 1}
+		q := &NewProcessor(2).large
 		var all sync.WaitGroup
 		ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
 		defer stop()
@@ -65,5 +65,29 @@ func TestClientsGetEqualTime(t *testing.T) {
 		if office, hog := time.Duration(office.Load()), time.Duration(hog.Load()); (office - hog).Abs() > 300*time.Millisecond {
 			t.Errorf("the office had %v, and the hog %v", office, hog)
 		}
+	})
+}
+
+func TestAnInterruptedTurnDoesNotPutItsClientBehindAFlood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const quick = 20 * time.Microsecond
+		q := &NewProcessor(1).ordinary
+		ctx, stop := context.WithCancel(t.Context())
+		var all sync.WaitGroup
+		for who := range 200 {
+			keepBusy(ctx, &all, q, who, 1, quick)
+		}
+		time.Sleep(10 * 200 * quick)
+		turn := q.take(ctx, client{alone: 1000})
+		time.Sleep(time.Second)
+		turn.end()
+
+		start := time.Now()
+		q.take(ctx, client{alone: 1000}).end()
+		if waited := time.Since(start); waited > quick {
+			t.Errorf("its next turn came after %v", waited)
+		}
+		stop()
+		all.Wait()
 	})
 }

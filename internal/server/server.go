@@ -41,6 +41,7 @@ type Server struct {
 	proxy     *proxy.Proxy
 	notifier  *notice.Notifier
 
+	processor *share.Processor
 	apiPort   *port
 	proxyPort *port // nil without an upstream
 }
@@ -48,11 +49,16 @@ type Server struct {
 // Listen starts an app and opens its ports. Call [Server.Run] next. Any observers
 // get the app's events, as the log does.
 func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error) {
-	a, err := app.Open(opts)
+	processor, err := share.NewProcessor(runtime.GOMAXPROCS(0))
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a)}
+	a, err := app.Open(opts)
+	if err != nil {
+		processor.Close()
+		return nil, err
+	}
+	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a), processor: processor}
 	a.SendLink = s.notifier.SendLink
 	for _, observe := range append(observers, s.api.Count, s.dashboard.Observe, s.notifier.Observe) {
 		a.Observe(observe)
@@ -72,12 +78,12 @@ func (s *Server) settings() *config.Config { return s.App.Current().Config }
 // openPorts gives each port a budget of its own, so that a siege of the proxy takes
 // nothing from the API, and no app's pool of connections is weighed against a botnet.
 func (s *Server) openPorts(budget share.Budget) (err error) {
-	cfg, processor := s.settings(), share.NewProcessor(runtime.GOMAXPROCS(0))
+	cfg := s.settings()
 	apiBudget := budget
 	if cfg.Upstream != nil {
 		apiBudget = budget.Part(1)
 	}
-	opts := s.portOptions("api_listen", cfg.APIListen, s.dashboard.Handler(s.api), share.Config{Budget: apiBudget, Processor: processor})
+	opts := s.portOptions("api_listen", cfg.APIListen, s.strangersTakeTurns(s.dashboard.Handler(s.api)), share.Config{Budget: apiBudget, Processor: s.processor})
 	if cfg.APITLS != nil {
 		opts.certificate = func() *tls.Certificate { return s.settings().APITLS }
 	}
@@ -85,7 +91,7 @@ func (s *Server) openPorts(budget share.Budget) (err error) {
 		return err
 	}
 
-	opts = s.portOptions("listen", cfg.Listen, s.proxy, share.Config{Budget: budget.Part(3), Processor: processor, Forwards: true})
+	opts = s.portOptions("listen", cfg.Listen, s.proxy, share.Config{Budget: budget.Part(3), Processor: s.processor, Forwards: true})
 	opts.proxyHeaders = func() []netip.Prefix { return s.settings().ProxyProtocol }
 	if cfg.TLS != nil {
 		opts.certificate = func() *tls.Certificate { return s.settings().TLS }
@@ -95,6 +101,18 @@ func (s *Server) openPorts(budget share.Budget) (err error) {
 	}
 	s.proxyPort.tellOfConnections(s.proxy.Connected)
 	return nil
+}
+
+// strangersTakeTurns keeps a flood of requests without a token from taking the processor.
+// An app with a token speaks for all its users, so it is not held to one client's share.
+func (s *Server) strangersTakeTurns(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.api.IsFromCaller(r) {
+			share.TakeTurn(r.Context())
+			share.EndTurn(r.Context())
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // portOptions fills in what both ports have in common.
@@ -183,5 +201,5 @@ func (s *Server) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), noticeGrace)
 	defer cancel()
 	s.notifier.Close(ctx)
-	return errors.Join(s.api.Close(), s.dashboard.Close(), s.App.Close())
+	return errors.Join(s.processor.Close(), s.api.Close(), s.dashboard.Close(), s.App.Close())
 }

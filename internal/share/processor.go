@@ -4,7 +4,6 @@ import (
 	"container/heap"
 	"container/list"
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,16 +16,30 @@ import (
 // waits for a large one, and there is always a core left to talk to the store and the app.
 type Processor struct {
 	ordinary, large queue
+	lull            *lull
 	connections     atomic.Uint64 // numbers those of all its listeners
 }
 
-// NewProcessor returns one for a number of cores.
-func NewProcessor(cores int) *Processor {
+// NewProcessor returns one for a number of cores. Close it when its listeners have stopped.
+func NewProcessor(cores int) (*Processor, error) {
+	l, err := newLull(2 * cores)
+	if err != nil {
+		return nil, err
+	}
+	p := newProcessor(cores, l.then)
+	p.lull = l
+	return p, nil
+}
+
+func newProcessor(cores int, atLull func(func())) *Processor {
 	return &Processor{
-		ordinary: queue{free: cores, maxCharge: 5 * time.Millisecond},
-		large:    queue{free: max(1, cores/2), maxCharge: 100 * time.Millisecond},
+		ordinary: queue{free: cores, maxCharge: 5 * time.Millisecond, atLull: atLull},
+		large:    queue{free: max(1, cores/2), maxCharge: 100 * time.Millisecond, atLull: atLull},
 	}
 }
+
+// Close frees the processor's pipe and goroutine.
+func (p *Processor) Close() error { return p.lull.close() }
 
 func (p *Processor) queueFor(large bool) *queue {
 	if large {
@@ -44,6 +57,10 @@ const (
 	// Without it, clients with quick turns would stay ahead of a new one for minutes.
 	minCharge = time.Millisecond
 
+	// lullInterval is how long turns may follow one another at once, so that a queue of
+	// quick ones soon empties.
+	lullInterval = 500 * time.Microsecond
+
 	maxRemembered = 1 << 16 // clients
 )
 
@@ -52,11 +69,13 @@ const (
 type queue struct {
 	// A turn that seems longer than this was interrupted, which is not its client's doing.
 	maxCharge time.Duration
+	atLull    func(func())
 
-	mu    sync.Mutex
-	free  int
-	lines map[client]*line
-	order byTime
+	mu       sync.Mutex
+	free     int
+	lines    map[client]*line
+	order    byTime
+	lastLull time.Time
 
 	spent map[client]time.Duration
 	level time.Duration // the most that any client had spent when it got a turn
@@ -94,9 +113,6 @@ func (q *queue) take(ctx context.Context, who client) *turn {
 
 	select {
 	case <-called:
-		// Go runs a goroutine that has just been woken before all others. A chain of
-		// turns would then starve the requests that are past theirs, and the listener.
-		runtime.Gosched()
 		return &turn{q, who, time.Now()}
 	case <-ctx.Done():
 	}
@@ -112,13 +128,30 @@ func (q *queue) take(ctx context.Context, who client) *turn {
 }
 
 func (t *turn) end() {
-	q := t.queue
+	if q := t.queue; q.finish(t) {
+		// Requests that are past their turn come before those that are waiting for one.
+		q.atLull(func() {
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			q.lastLull = time.Now()
+			q.passOn()
+		})
+	}
+}
+
+// finish charges a turn and passes it on, unless that has to wait for a lull.
+func (q *queue) finish(t *turn) (needsLull bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.order) > 0 {
-		q.charge(t.client, min(max(time.Since(t.start), minCharge), q.maxCharge))
+		now := time.Now()
+		q.charge(t.client, min(max(now.Sub(t.start), minCharge), q.maxCharge))
+		if now.Sub(q.lastLull) > lullInterval {
+			return true
+		}
 	}
 	q.passOn()
+	return false
 }
 
 func (q *queue) spentBy(who client) time.Duration { return max(q.spent[who], q.level-headStart) }

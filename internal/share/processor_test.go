@@ -2,12 +2,16 @@ package share
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 )
+
+// atOnce stands in for a lull, whose pipe has no place on a fake clock.
+func atOnce(f func()) { f() }
 
 // keepBusy has a client take turns of some length on many connections until ctx ends.
 func keepBusy(ctx context.Context, all *sync.WaitGroup, q *queue, who, connections int, length time.Duration) (used *atomic.Int64) {
@@ -27,7 +31,7 @@ func keepBusy(ctx context.Context, all *sync.WaitGroup, q *queue, who, connectio
 func TestAnOwnerWaitsForOneTurnHoweverManyAreQueued(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const costly = 10 * time.Millisecond
-		q := &NewProcessor(2).large
+		q := &newProcessor(2, atOnce).large
 		ctx, stop := context.WithCancel(t.Context())
 		var all sync.WaitGroup
 		for who := range 200 {
@@ -53,7 +57,7 @@ func TestAnOwnerWaitsForOneTurnHoweverManyAreQueued(t *testing.T) {
 
 func TestClientsGetEqualTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := &NewProcessor(2).large
+		q := &newProcessor(2, atOnce).large
 		var all sync.WaitGroup
 		ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
 		defer stop()
@@ -71,7 +75,7 @@ func TestClientsGetEqualTime(t *testing.T) {
 func TestAnInterruptedTurnDoesNotPutItsClientBehindAFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const quick = 20 * time.Microsecond
-		q := &NewProcessor(1).ordinary
+		q := &newProcessor(1, atOnce).ordinary
 		ctx, stop := context.WithCancel(t.Context())
 		var all sync.WaitGroup
 		for who := range 200 {
@@ -90,4 +94,36 @@ func TestAnInterruptedTurnDoesNotPutItsClientBehindAFlood(t *testing.T) {
 		stop()
 		all.Wait()
 	})
+}
+
+func TestNoTurnIsLostToALullOrToAClientThatLeaves(t *testing.T) {
+	p, err := NewProcessor(2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all sync.WaitGroup
+	var holders atomic.Int64
+	for who := range 20 {
+		all.Go(func() {
+			for i := range 20 {
+				ctx, leave := context.WithCancel(t.Context())
+				if i%3 == 0 {
+					go leave()
+				}
+				if turn := p.large.take(ctx, client{alone: uint64(who % 5)}); turn != nil {
+					if holders.Add(1) > 1 {
+						t.Error("two have the one turn")
+					}
+					runtime.Gosched()
+					holders.Add(-1)
+					turn.end()
+				}
+				if leave(); who == 0 && i == 10 {
+					p.Close() // requests can outlast the listeners
+				}
+			}
+		})
+	}
+	all.Wait()
+	p.large.take(t.Context(), client{}).end() // this would wait for ever
 }

@@ -109,8 +109,7 @@ func (t *tokens) check(r *http.Request) (role, error) {
 		return anyone, errNoToken
 	}
 
-	peer, _ := clientip.Parse(r.RemoteAddr)
-	address := ident.Client(peer)
+	address := addressOf(r)
 	known := t.isKnown(address)
 	if !known && !t.awaitTry(r.Context(), address) {
 		return anyone, errNotChecked
@@ -127,6 +126,14 @@ func (t *tokens) check(r *http.Request) (role, error) {
 	}
 	return has, nil
 }
+
+func addressOf(r *http.Request) ident.AddressKey {
+	peer, _ := clientip.Parse(r.RemoteAddr)
+	return ident.Client(peer)
+}
+
+// IsFromCaller reports whether a request's address has ever sent a right token.
+func (a *API) IsFromCaller(r *http.Request) bool { return a.tokens.isKnown(addressOf(r)) }
 
 func (t *tokens) roleOf(token string) role {
 	// Comparing hashes hides the tokens' lengths as well as their contents.

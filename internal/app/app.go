@@ -41,8 +41,10 @@ type App struct {
 	Log     *slog.Logger
 	Now     func() time.Time
 
-	// SendLink mails the unlock links that users ask for. Set it before the first Apply.
+	// These mail the unlock links that users ask for, and the logins that owners have to
+	// confirm. Set them before the first Apply.
 	SendLink gate.LinkSender
+	Hold     gate.Holder
 
 	blocks    *blockSet
 	work      *gate.Work

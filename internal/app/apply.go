@@ -23,7 +23,7 @@ func (a *App) Apply(cfg *config.Config) error {
 	parts := gate.Options{
 		Guards: map[string]*slowdoor.Guard{}, Limiters: map[string]*slowdoor.Limiter{},
 		Store: a.Store, Secrets: a.Secrets.Signing, MaxKeys: cfg.MaxKeys, Log: a.Log, Work: a.work,
-		SendLink: a.SendLink,
+		SendLink: a.SendLink, Hold: a.Hold,
 	}
 
 	var err error

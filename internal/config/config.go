@@ -48,6 +48,8 @@ type Config struct {
 	Guards map[string]slowdoor.Config // without Store, Secrets and OnEvent
 	// NamesPerAccount has the guards whose ceiling has been divided, and by how much.
 	NamesPerAccount map[string]int
+	// StepUps has, for each guard, what is asked of the clients that can step up.
+	StepUps map[string]gate.StepUp
 
 	PublicURL   *url.URL // where users reach the proxy; may be nil
 	Allow, Deny *netlist.List
@@ -81,7 +83,7 @@ func Load(in Input) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{getenv: in.Getenv, offline: in.Offline, namesPerAccount: map[string]int{}}
+	r := reader{getenv: in.Getenv, offline: in.Offline, namesPerAccount: map[string]int{}, stepUps: map[string]gate.StepUp{}}
 	emptyFile := name != "" && root.kind == empty
 	r.overlay(root, in)
 	cfg := r.config(root)
@@ -140,6 +142,7 @@ func (r *reader) config(root *node) *Config {
 		"min_failure_time": into(&cfg.MinFailure, r.minFailure),
 		"challenge":        ignore,
 		"signals":          ignore,
+		"confirm":          ignore,
 		"notices":          ignore,
 		"wording":          ignore,
 		"breach":           ignore,
@@ -159,13 +162,12 @@ func (r *reader) config(root *node) *Config {
 		root.fillFrom(&node{items: []*node{guards}})
 	}
 	cfg.DryRun, shared.allow, shared.deny = shared.dryRun, cfg.Allow, cfg.Deny
-	shared.challenger = r.challenger(root.get("challenge"), cfg.PublicURL)
-	shared.signals = r.signals(root.get("signals"), shared.challenger)
 	cfg.Pages = r.pages(root.get("wording"), cfg.PublicURL)
 	cfg.Notices = r.notices(root.get("notices"), cfg)
+	shared.stepUp = r.stepUpSettings(root, cfg)
 	cfg.Breach = r.breach(root.get("breach"), root.get("new_passwords"), app.get("new_passwords"))
 	cfg.Guards = r.guards(root.get("guards"), shared)
-	cfg.NamesPerAccount = r.namesPerAccount
+	cfg.NamesPerAccount, cfg.StepUps = r.namesPerAccount, r.stepUps
 	// The file's own logins come first, so they can replace the app's.
 	cfg.Logins = r.logins(cfg.Guards, refusal, root.get("logins"), app.get("logins"))
 	cfg.Closed = r.closed(root.get("closed"), app.get("closed"), root.get("open"))

@@ -61,8 +61,9 @@ func denying(deny, allow *netlist.List) func(slowdoor.Login) time.Duration {
 	}
 }
 
+// challenger returns nil if none is named.
 func (r *reader) challenger(n *node, site *url.URL) slowdoor.Challenger {
-	if n == nil {
+	if n == nil || isOff(n) {
 		return nil
 	}
 	var (
@@ -96,26 +97,6 @@ func (r *reader) challenger(n *node, site *url.URL) slowdoor.Challenger {
 	challenger, err := challenge.NewCAPTCHA(captcha)
 	r.check(n, err)
 	return challenger
-}
-
-// signals reads off, or what each signal does.
-func (r *reader) signals(n *node, challenger slowdoor.Challenger) *slowdoor.Signals {
-	if n != nil && isOff(n) {
-		return nil
-	}
-	s, known := &slowdoor.Signals{}, fields{}
-	for _, kind := range []slowdoor.EventKind{slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess} {
-		known[string(kind)] = func(n *node) {
-			if !r.is("challenge", "report")(n) {
-				return
-			}
-			if s.Challenge = append(s.Challenge, kind); challenger == nil {
-				r.fail(n, "add challenge: {provider: pow}", "there is no challenge to set")
-			}
-		}
-	}
-	r.section(n, known)
-	return s
 }
 
 func (r *reader) minFailure(n *node) time.Duration {

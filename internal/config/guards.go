@@ -28,8 +28,7 @@ type defaults struct {
 	onOutage               slowdoor.Outage
 
 	allow, deny *netlist.List
-	challenger  slowdoor.Challenger
-	signals     *slowdoor.Signals
+	stepUp      stepUpSettings
 }
 
 const maxGuards = 1000
@@ -62,7 +61,7 @@ func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 	policy := r.preset(n)
 	cfg := slowdoor.Config{
 		Name: n.key, Policy: policy, MaxKeys: shared.maxKeys,
-		Allow: allowing(shared.allow), Block: denying(shared.deny, shared.allow), Challenger: shared.challenger, Signals: shared.signals,
+		Allow: allowing(shared.allow), Block: denying(shared.deny, shared.allow),
 	}
 	// A preset that refuses does so for safety, and only its own guard's setting undoes that.
 	policy.RefuseWhenFull = policy.RefuseWhenFull || shared.refuseWhenFull
@@ -77,7 +76,8 @@ func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 		"max_keys":          into(&cfg.MaxKeys, r.positive),
 		"when_full":         into(&policy.RefuseWhenFull, r.is("refuse", "evict")),
 		"on_outage":         into(&policy.OnOutage, r.outage),
-		"signals":           func(n *node) { cfg.Signals = r.signals(n, shared.challenger) },
+		"signals":           ignore,
+		"confirm":           ignore,
 		"fold":              into(&cfg.ExactNames, r.is("exact", "full")),
 		"ignore_case":       into(&cfg.IgnoreCase, r.boolean),
 		"forgive_repeats":   into(&policy.ForgiveRepeats, r.boolean),
@@ -89,6 +89,7 @@ func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 	})
 	cfg.DryRun = cfg.DryRun || shared.dryRun
 	r.checkGuard(n, cfg, shared)
+	r.stepUps[n.key] = r.stepUp(n, shared.stepUp, &cfg)
 	if names := n.get("names_per_account"); names != nil {
 		r.namesPerAccount[n.key] = r.divideCeiling(names, policy)
 	}

@@ -39,6 +39,9 @@ func (r *reader) logins(guards map[string]slowdoor.Config, refusal *gate.Refusal
 		}) {
 			r.fail(from[i].nearest("user"), "add session: "+user.Name+" to the login that checks the password", "no login begins this session")
 		}
+		if r.stepsUp(from[i].get("step_up"), &login, logins, guards[login.Guard]) {
+			logins[i].StepUp = new(r.stepUps[login.Guard])
+		}
 	}
 	return logins
 }
@@ -70,6 +73,7 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) []gate.Login 
 		"page":         into(&login.Page, r.loginPage),
 		"refusal":      into(&login.Refusal, r.refusal),
 		"drill":        into(&login.Drill, r.drill),
+		"step_up":      ignore,
 	})
 	guard := guards[login.Guard]
 	// A disabled guard keeps its routes, which would otherwise fall to a later login.

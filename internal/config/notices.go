@@ -43,6 +43,16 @@ type Mail struct {
 // KnowsOwners reports whether users' addresses can be looked up.
 func (m *Mail) KnowsOwners() bool { return m.Owners != nil || m.OwnersURL != "" }
 
+// ConfirmURL returns the link for a held login's token, or "" without a public_url.
+func (c *Config) ConfirmURL(token string) string {
+	if c.PublicURL == nil {
+		return ""
+	}
+	link := c.PublicURL.JoinPath(gate.ConfirmPath)
+	link.RawQuery = url.Values{"token": {token}}.Encode()
+	return link.String()
+}
+
 // UnlockURL returns the link for an unlock token, or "" without a public_url.
 func (c *Config) UnlockURL(guard, token string) string {
 	if c.PublicURL == nil {

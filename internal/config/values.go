@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // A reader turns nodes into values. It keeps the first error and carries on
@@ -22,7 +23,9 @@ type reader struct {
 	getenv  func(string) string
 	offline bool
 
-	namesPerAccount map[string]int // by guard
+	// By guard.
+	namesPerAccount map[string]int
+	stepUps         map[string]gate.StepUp
 }
 
 func (r *reader) fail(n *node, hint, format string, args ...any) {

@@ -47,10 +47,16 @@ func (x *Exchange) askGuard(c *claim) (_ *attempt, goesOn bool) {
 		// Like an odd name, a session that does not prove its user could be anyone's.
 		a.login.OddName = a.session.isKnown() && !a.session.proven
 	}
+	if c.StepUp != nil {
+		c.StepUp.Offer(&a.login)
+		a.login.Device = cmp.Or(x.claimHeld(ctx, c.guard, "").device, a.login.Device)
+	}
 	if err == nil {
 		a.reserved, err = c.guard.Begin(ctx, a.login)
 	}
-	if err == nil {
+	if err == nil && a.isSentToBrowser() {
+		return nil, false
+	} else if err == nil {
 		return a, true
 	}
 	logs.GuardError(g.opts.Log, err)
@@ -72,7 +78,13 @@ func (a *attempt) settle(v Verdict) (device string) {
 		report = a.reserved.Fail
 	case Inconclusive:
 		report = a.reserved.Inconclusive
-	case Neutral, Pending:
+	case Pending:
+		// Elsewhere the test may hold for another reason than the named user's password,
+		// and a guesser could have failures taken for typos.
+		if a.exact && a.mayBeginSecondFactor() {
+			report = a.reserved.Pending
+		}
+	case Neutral:
 	}
 	result, err := report(a.ctx)
 	logs.GuardError(a.x.gate.opts.Log, err)
@@ -168,6 +180,10 @@ func (l *forwardedLogin) conclude(answer *Answer, verdict Verdict) error {
 	if verdict.isRight() && x.gate.refusesPassword(l.ctx, l.password, l.DryRun, "guard", l.Guard, "user", ident.ClipName(l.user), "ip", l.login.IP) {
 		l.settle(Neutral)
 		return errBreached // so that the client never gets the session
+	}
+	if err := l.holdIfNeeded(verdict); err != nil {
+		l.settle(Neutral)
+		return err // as above
 	}
 	if verdict == Success && !l.provesUser() {
 		verdict = Neutral

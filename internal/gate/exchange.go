@@ -105,6 +105,7 @@ func (x *Exchange) Abort(err error) {
 	case x.answerRejection():
 	case errors.Is(err, errBreached):
 		x.answer(http.StatusForbidden, web.Message(x.Request, "leaked.title", "leaked.login"))
+	case x.answerHold(err):
 	case errors.Is(err, ErrStalled):
 		web.WriteDetail(x.w, http.StatusRequestTimeout, "The body stopped arriving.")
 	default:

@@ -56,6 +56,7 @@ type Options struct {
 	Work    *Work
 
 	SendLink LinkSender // needed if the site mails links
+	Hold     Holder     // needed if a guard confirms logins
 }
 
 // A Gate is a site at work. It never changes: a reload makes a new one, on the
@@ -91,6 +92,9 @@ func New(site Site, opts Options) *Gate {
 	return g
 }
 
+// ownPaths are the gate's, and not the app's.
+var ownPaths = map[string]func(*Exchange){UnlockPath: (*Exchange).serveUnlock, ConfirmPath: (*Exchange).serveConfirm}
+
 // Begin decides whether a request may go to the app. If not, it answers the
 // client and returns nil. Otherwise the caller must close the exchange.
 func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchange {
@@ -113,9 +117,9 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	}
 	x.limit, x.remaining = w.Header()[web.LimitHeader], w.Header()[web.RemainingHeader]
 
-	if r.URL.Path == UnlockPath {
+	if serve := ownPaths[r.URL.Path]; serve != nil {
 		share.EndTurn(r.Context())
-		x.serveUnlock()
+		serve(x)
 		return nil
 	}
 	share.TakeTurn(r.Context()) // again, if a limit has ended it

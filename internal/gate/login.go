@@ -46,6 +46,9 @@ type Login struct {
 	// Refusal, if set, replaces the usual 429.
 	Refusal *Refusal
 
+	// StepUp is nil at a door whose clients have no way through a challenge or a confirmation.
+	StepUp *StepUp
+
 	Drill Drill
 
 	// As in the guard's settings. A dry run also forwards, uncounted, the

@@ -37,8 +37,9 @@ func (f *Refusal) write(w http.ResponseWriter, wait time.Duration, say *wording.
 // refuse answers a claim for which the guard has returned an error.
 func (x *Exchange) refuse(c *claim, err error) {
 	refusal, refused := errors.AsType[*slowdoor.RefusedError](err)
-	if refused && refusal.Challenge == nil && c.Refusal != nil {
-		// The operator has written it in one language, whatever the client asks for.
+	if refused && c.Refusal != nil && (refusal.Challenge == nil || refusal.Rule != "" && c.StepUp != nil && c.StepUp.IsDefault) {
+		// The operator's own refusal comes before a challenge that they have not asked for.
+		// They have written it in one language, whatever the client asks for.
 		c.Refusal.write(x.w, refusal.RetryAfter, x.gate.site.Pages.Wording.Default())
 		return
 	}

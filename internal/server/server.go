@@ -59,7 +59,7 @@ func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error
 		return nil, err
 	}
 	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a), processor: processor}
-	a.SendLink = s.notifier.SendLink
+	a.SendLink, a.Hold = s.notifier.SendLink, s.notifier.Hold
 	for _, observe := range append(observers, s.api.Count, s.dashboard.Observe, s.notifier.Observe) {
 		a.Observe(observe)
 	}

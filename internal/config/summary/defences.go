@@ -16,9 +16,12 @@ func writeDefences(w io.Writer, cfg *config.Config) {
 	} else {
 		row(w, "signals", "reported"+when(len(s.Challenge) > 0, "; strangers are challenged during "+join(s.Challenge, " and ")))
 	}
-	if login.Challenger != nil {
-		row(w, "challenge", login.Challenger.Describe().Provider)
+	if up := cfg.StepUps[gate.DefaultGuard]; up.Challenger == nil {
+		row(w, "challenge", "off")
+	} else {
+		row(w, "challenge", up.Challenger.Describe().Provider+when(up.IsDefault, ", for clients that step up"))
 	}
+	row(w, "confirming by mail", string(login.Confirm))
 	row(w, "allowed", when(cfg.Allow.Len() > 0, count(cfg.Allow.Len(), "network")))
 	row(w, "denied", when(cfg.Deny.Len() > 0, count(cfg.Deny.Len(), "network")))
 	row(w, "a failure takes", when(cfg.MinFailure > 0, "at least "+cfg.MinFailure.String()))

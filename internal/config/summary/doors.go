@@ -19,6 +19,9 @@ type Login struct {
 	Secrets []string `json:"secret"`
 	Names   string   `json:"names,omitempty"`
 	Ceiling Ceiling  `json:"ceiling"`
+
+	// WhyOpen is set if a login with a name is open to stuffing.
+	WhyOpen string `json:"open_to_stuffing,omitempty"`
 }
 
 // A Ceiling is the most guesses at one account that untrusted clients get in any 24
@@ -37,6 +40,7 @@ type Closed struct {
 // newLogin needs the guards to have been summarised.
 func (s *Settings) newLogin(l gate.Login) Login {
 	out := Login{Match: texts(l.Match), Guard: l.Guard, User: l.Fields.User.String(), Secrets: texts(l.Fields.Secrets)}
+	out.WhyOpen = s.whyOpen(l)
 	if l.NamePattern != nil {
 		out.Names = l.NamePattern.String()
 	}
@@ -71,6 +75,7 @@ func (s *Settings) writeDoors(w io.Writer) {
 	for i, l := range s.cfg.Logins {
 		writeLogin(w, l)
 		row(w, "ceiling", s.describeCeiling(l, s.Logins[i].Ceiling))
+		row(w, "in a wave", s.describeStepUp(l))
 	}
 	for _, c := range s.cfg.Closed {
 		fmt.Fprintf(w, "\nClosed %s%s\n", join(c.Match, ", "), when(s.cfg.DryRun, " (dry run: it is still open, with no ceiling)"))

@@ -35,6 +35,7 @@ type CheckedGuard struct {
 	Guard
 	WorstCase       map[string]WorstCase `json:"worst_case"`
 	NamesPerAccount int                  `json:"names_per_account"`
+	Site            *SiteCeiling         `json:"site_ceiling,omitempty"`
 }
 
 // ForwardAuth says whose address locks that endpoint applies, and on which routes.
@@ -83,8 +84,9 @@ func New(cfg *config.Config) (*Settings, error) {
 		}
 		s.policies[name] = guard.Policy()
 		names := max(1, cfg.NamesPerAccount[name])
-		s.Guards[name] = CheckedGuard{NewGuard(c, s.policies[name], cfg.Store.Kind), worstCases(c, s.policies[name]), names}
-		s.Warnings = append(s.Warnings, brokenPromises(c, s.policies[name], cfg.Store)...)
+		worst := s.atWorst(name)
+		s.Guards[name] = CheckedGuard{NewGuard(c, s.policies[name], cfg.Store.Kind), worstCases(worst, s.policies[name]), names, newSiteCeiling(c, cfg.StepUps[name])}
+		s.Warnings = append(s.Warnings, brokenPromises(worst, s.policies[name], cfg.Store)...)
 		guard.Close()
 	}
 	for _, l := range cfg.Logins {

@@ -37,7 +37,8 @@ func (s *Settings) WriteText(out io.Writer) error {
 		writeLimit(w, l, s.Upstream != "")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.policies)) {
-		writeGuard(w, s.cfg.Guards[name], s.policies[name])
+		writeGuard(w, s.atWorst(name), s.policies[name])
+		s.writeSiteCeiling(w, name)
 		if names := s.Guards[name].NamesPerAccount; names > 1 {
 			fmt.Fprintf(w, "  An account has %d names, so the rules by user have been divided among them.\n", names)
 		}

@@ -27,6 +27,8 @@ type settlement struct {
 	Locked     bool   `json:"locked"`
 	RetryAfter int64  `json:"retry_after,omitempty"`
 	Device     string `json:"device,omitempty"`
+	Held       bool   `json:"held,omitempty"`
+	Waiting    string `json:"waiting,omitempty"`
 }
 
 func newSettlement(r slowdoor.Result) settlement {
@@ -49,6 +51,8 @@ func (a *API) begin(w http.ResponseWriter, r *http.Request, g *app.Guard, login 
 type settleRequest struct {
 	Outcome     string `json:"outcome"`
 	UnknownUser bool   `json:"unknown_user"`
+	Confirm     bool   `json:"confirm"`
+	Language    string `json:"language"`
 }
 
 func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
@@ -79,6 +83,14 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 		attempt, err := g.Resume(r.PathValue("id"))
 		if err != nil {
 			continue
+		}
+		if req.Confirm && req.Outcome == "success" {
+			if waiting, err := a.holdIfNeeded(r, g, attempt, req.Language); err != nil {
+				return err
+			} else if waiting != "" {
+				a.open.remove(r.PathValue("id"))
+				return ok(w, settlement{Settled: true, Held: true, Waiting: waiting})
+			}
 		}
 		result, err := settle(attempt, r.Context())
 		if err != nil {

@@ -107,6 +107,24 @@ paths:
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Unlocked"}}}}
         default: *problem
+  /api/v0/confirm:
+    post:
+      operationId: confirm
+      summary: Confirm a held login by the token in its mail
+      description: Call it only once a person has pressed a button. A token that is wrong, used or expired is a 404.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Confirm"}}}}
+      responses:
+        "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Confirmation"}}}}
+        default: *problem
+  /api/v0/claim:
+    post:
+      operationId: claim
+      summary: Make the waiting client known, if its code is right or its login has been confirmed
+      description: A held login that is wrong, used or expired is a 404.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Claim"}}}}
+      responses:
+        "200": {description: Whether it is known now., content: {application/json: {schema: {$ref: "#/components/schemas/Confirmation"}}}}
+        default: *problem
   /api/v0/breached:
     post:
       operationId: breached
@@ -299,6 +317,7 @@ components:
         secret: {type: string, description: "The password or a keyed digest of it, so that a repeated wrong one counts once."}
         device: {type: string, description: The value of the client's slowdoor_device cookie.}
         challenge_pass: {type: string, description: A solved challenge.}
+        step_up: {type: boolean, description: "The client can solve a challenge, so ask for one in a wave and past a spent ceiling."}
         email: {type: string, description: "The account's own address, for notices. Never one that the client typed."}
         max_wait_ms: {type: integer, minimum: 0, maximum: 60000, description: How long to wait for attempts in flight.}
     Outcome:
@@ -308,6 +327,23 @@ components:
       properties:
         outcome: {type: string, enum: [success, failure, pending, cancel, inconclusive]}
         unknown_user: {type: boolean}
+        confirm: {type: boolean, description: "With success: hold the login and mail the owner, if the guard's confirm calls for that."}
+        language: {type: string, description: "The client's Accept-Language, for that mail."}
+    Confirm:
+      type: object
+      additionalProperties: false
+      required: [token]
+      properties: {token: {type: string}, guard: {type: string, default: login}}
+    Claim:
+      type: object
+      additionalProperties: false
+      required: [waiting]
+      properties: {waiting: {type: string}, code: {type: string}, guard: {type: string, default: login}, ip: {type: string}, device: {type: string}}
+    Confirmation:
+      type: object
+      additionalProperties: false
+      required: [confirmed]
+      properties: {confirmed: {type: boolean}, device: {type: string, description: The new value for the device cookie.}}
     Unlock:
       type: object
       additionalProperties: false
@@ -366,6 +402,8 @@ components:
         locked: {type: boolean, description: This failure began a lock or a wait.}
         retry_after: {type: integer, description: Seconds.}
         device: &device {type: string, description: The new value for the slowdoor_device cookie.}
+        held: {type: boolean, description: "The owner has to confirm this login, so do not log the client in."}
+        waiting: {type: string, description: "With held: for the client to keep, and to claim the login with."}
     LimitDecision:
       type: object
       required: [allowed, limit, remaining, retry_after, delay_ms]

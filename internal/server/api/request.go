@@ -89,6 +89,7 @@ type loginRequest struct {
 	Secret    string `json:"secret"`
 	Device    string `json:"device"`
 	Pass      string `json:"challenge_pass"`
+	StepUp    bool   `json:"step_up"`
 	Email     string `json:"email"`
 	MaxWaitMS *int64 `json:"max_wait_ms"`
 }
@@ -136,6 +137,9 @@ func (a *API) readLogin(req *loginRequest) (guard *app.Guard, login slowdoor.Log
 	login = slowdoor.Login{
 		Realm: req.Realm, User: req.User, IP: client.IP, Forwarded: client.Forwarded,
 		Secret: req.Secret, Device: req.Device, ChallengePass: req.Pass, Email: req.Email,
+	}
+	if req.StepUp {
+		a.app.Current().Config.StepUps[guard.Settings.Name].Offer(&login)
 	}
 	if strings.ContainsRune(req.Secret, utf8.RuneError) {
 		login.Secret = "" // decoding has lost bytes, so different guesses would look like repeats

@@ -49,6 +49,8 @@ func (a *API) routes() map[string]route {
 		"/api/v0/forget":        {caller, post(a.withLogin(forget))},
 		"/api/v0/unlock-links":  {caller, post(a.withLogin(unlockLink))},
 		"/api/v0/unlock":        {caller, post(a.unlock)},
+		"/api/v0/confirm":       {caller, post(a.confirm)},
+		"/api/v0/claim":         {caller, post(a.claim)},
 		"/api/v0/breached":      {caller, post(a.breached)},
 		"/api/v0/dovecot":       {caller, methods{http.MethodPost: {a.dovecot, "command guard"}}},
 

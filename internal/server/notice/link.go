@@ -89,7 +89,7 @@ type linkMail struct {
 func (m *linkMail) send(ctx context.Context) error {
 	mail, links := m.settings.Notices.Mail, m.n.links
 	owner, err := m.n.findOwner(ctx, mail, m.guard, "", m.User)
-	if errors.Is(err, errAmbiguous) {
+	if errors.Is(err, gate.ErrAmbiguous) {
 		return deliveryError{error: err, final: true}
 	} else if err != nil || owner == nil {
 		return err

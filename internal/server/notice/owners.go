@@ -3,13 +3,13 @@ package notice
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -44,26 +44,34 @@ func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, e
 	return owners, nil
 }
 
-// errAmbiguous is for a name that could be any of several accounts'.
-var errAmbiguous = errors.New("several accounts have names that look like this one")
-
 // findOwner returns the one account that a client means by a name, or nil if there is none.
-// If that cannot be told, the error is errAmbiguous.
+// If that cannot be told, the error is gate.ErrAmbiguous.
 //
 // The result's User is the name to log in with: the account's e-mail address if that is
 // what was typed, and otherwise its own spelling of its name.
 func (n *Notifier) findOwner(ctx context.Context, m *config.Mail, guard *app.Guard, realm, typed string) (*config.Owner, error) {
-	var owners []config.Owner
+	owners, err := n.possibleOwners(ctx, m, guard, realm, typed)
+	if err != nil {
+		return nil, err
+	}
+	return chooseOwner(m, guard, owners, typed)
+}
+
+// possibleOwners returns the accounts whose name or address looks like a typed name.
+func (n *Notifier) possibleOwners(ctx context.Context, m *config.Mail, guard *app.Guard, realm, typed string) (owners []config.Owner, err error) {
 	switch {
 	case m.OwnersURL != "":
-		var err error
 		if owners, err = n.askForOwner(ctx, m, data{Guard: guard.Settings.Name, Realm: realm, User: typed}); err != nil {
 			return nil, fmt.Errorf("looking a user up: %w", err)
 		}
 	case realm == "":
 		owners = m.Owners.Alike(typed)
 	}
+	return owners, nil
+}
 
+func chooseOwner(m *config.Mail, guard *app.Guard, owners []config.Owner, typed string) (*config.Owner, error) {
+	owners = slices.Clone(owners)
 	// The address comes first, or anyone could get a user's mail by taking their address as a name.
 	if i := slices.IndexFunc(owners, func(o config.Owner) bool { return o.HasAddress(typed) }); i >= 0 {
 		return &config.Owner{User: owners[i].Email, Email: owners[i].Email}, nil
@@ -84,7 +92,7 @@ func (n *Notifier) findOwner(ctx context.Context, m *config.Mail, guard *app.Gua
 	case 1:
 		return &owners[0], nil
 	}
-	return nil, errAmbiguous
+	return nil, gate.ErrAmbiguous
 }
 
 func (n *Notifier) askForOwner(ctx context.Context, m *config.Mail, about data) ([]config.Owner, error) {

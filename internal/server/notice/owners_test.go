@@ -9,6 +9,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -49,7 +50,7 @@ func TestTheOneOwnerOfAName(t *testing.T) {
 		"Kofi@Example.org": "&{kofi@example.org kofi@example.org} <nil>",
 		"mára@example.org": "&{mara@example.org mara@example.org} <nil>",
 		"mára":             "&{mára other@example.org} <nil>",
-		"màra":             "<nil> " + errAmbiguous.Error(),
+		"màra":             "<nil> " + gate.ErrAmbiguous.Error(),
 		"nobody":           "<nil> <nil>",
 	} {
 		if got := fmt.Sprint(new(Notifier).findOwner(t.Context(), cfg.Notices.Mail, &app.Guard{}, "", typed)); got != want {

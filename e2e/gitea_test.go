@@ -80,6 +80,8 @@ func TestGitea(t *testing.T) {
 		"ways past a lock":       testWaysPastALock,
 		"the drill command":      testDrillCommand,
 		"the way back":           testTheWayBackOnGitea,
+		"a wave":                 testAWaveOnGitea,
+		"git in a wave":          testGitInAWave,
 		"git and a challenge":    testGitIsToldTheWayIn,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, g) })

@@ -20,6 +20,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/storage"
 	"github.com/chromedp/chromedp"
 
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
@@ -92,6 +93,19 @@ func (d door) behindFront(t *testing.T, change func(*http.Response)) string {
 		change(r)
 		return nil
 	}
+	return serveFront(t, proxy)
+}
+
+// behindFrontAt puts a proxy before slowdoor whose clients all seem to have one address.
+func (d door) behindFrontAt(t *testing.T, ip string) string {
+	return serveFront(t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(must(url.Parse(d.Base)))
+		r.Out.Host = r.In.Host
+		r.Out.Header.Set("X-Forwarded-For", ip)
+	}})
+}
+
+func serveFront(t *testing.T, proxy http.Handler) string {
 	front := httptest.NewServer(proxy)
 	t.Cleanup(front.Close)
 	return front.URL
@@ -104,6 +118,14 @@ func (b browser) withoutScripts() browser {
 
 func (b browser) dropCookies() {
 	must(chromedp.Call(b.ctx, network.ClearBrowserCookies, struct{}{}))
+}
+
+func (b browser) keepOnlyCookie(name string) {
+	for _, c := range must(chromedp.Call(b.ctx, storage.GetCookies, storage.GetCookiesParams{})).Cookies {
+		if c.Name != name {
+			must(chromedp.Call(b.ctx, network.DeleteCookies, network.DeleteCookiesParams{Name: c.Name, Domain: c.Domain, Path: c.Path}))
+		}
+	}
 }
 
 // Gitea tells the browser to send no referrer.
@@ -139,7 +161,7 @@ func testGitIsToldTheWayIn(t *testing.T, g *gitea) {
 	}
 }
 
-const noChallenge = "signals: off\n"
+const noChallenge = "challenge: off\n"
 
 func TestPagesInABrowser(t *testing.T) {
 	b := startBrowser(t)

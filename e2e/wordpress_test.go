@@ -54,6 +54,7 @@ func TestWordPress(t *testing.T) {
 		"a mobile app":          testWordPressMobileApp,
 		"application passwords": testWordPressApplicationPasswords,
 		"borrowed trust":        testWordPressBorrowedTrust,
+		"a wave":                testAWaveOnWordPress,
 		"a subdirectory":        testWordPressSubdirectory,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, trial, site) })

@@ -43,6 +43,8 @@ func load(t *testing.T, in config.Input) *config.Config {
 	return cfg
 }
 
+const withOwners = "notices: {mail: {server: 'smtp://a', from: a@b, users_url: 'http://a'}}\n"
+
 func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 	const login = "upstream: http://app\nlogins:\n- match: POST /login\n  user: form:u\n"
 	const limit = "limits:\n- name: a\n  rate: 1/s\n"
@@ -95,7 +97,11 @@ func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 		{input("challenge: {provider: turnstile, site_key: a}"), "slowdoor.yaml:1: challenge: needs SLOWDOOR_CHALLENGE_SECRET", "secret key"},
 		{input("challenge: {provider: pow, difficulty: 40}"), "slowdoor.yaml:1: challenge.difficulty: is 40", "doubles"},
 		{input("challenge: {provider: pow}\nguards: {login: {rules: {user_challenged: off}}}"), "slowdoor.yaml:2: guards.login.rules: no rule by user", "user_challenged"},
-		{input("signals: {spray_detected: challenge}"), "slowdoor.yaml:1: signals.spray_detected: there is no challenge", "pow"},
+		{input("challenge: off\nsignals: {spray_detected: challenge}"), "slowdoor.yaml:2: signals.spray_detected: there is no challenge", "challenge: off"},
+		{input("confirm: always"), "slowdoor.yaml:1: confirm: needs mail", "users_file"},
+		{input(withOwners + "confirm: sometimes"), "slowdoor.yaml:2: confirm: ", "always"},
+		{input(withOwners + "guards: {otp: {preset: code, confirm: always}}"), "slowdoor.yaml:2: guards.otp.confirm: the guard has no device lane", "default preset"},
+		{input(withOwners + "confirm: waves\nsignals: off"), "slowdoor.yaml:2: confirm: signals are off", "turn signals on"},
 		{input("notices: {webhook: 'https://a/hunter2'}"), "slowdoor.yaml:1: notices.webhook: needs SLOWDOOR_WEBHOOK_SECRET", "whsec_"},
 		{input("notices: {mail: {server: 'smtp://me:hunter2@a', from: a@b}}"), "slowdoor.yaml:1: notices.mail.server: has a password", "SMTP_PASSWORD"},
 		{input("breach: {on_breached: refuse}"), "slowdoor.yaml:1: breach: needs either api or file", "api: true"},

@@ -88,8 +88,8 @@ func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
 		"subnet_prefix_v6":  into(&policy.SubnetPrefixV6, r.positive),
 	})
 	cfg.DryRun = cfg.DryRun || shared.dryRun
-	r.checkGuard(n, cfg, shared)
 	r.stepUps[n.key] = r.stepUp(n, shared.stepUp, &cfg)
+	r.checkGuard(n, cfg, shared)
 	if names := n.get("names_per_account"); names != nil {
 		r.namesPerAccount[n.key] = r.divideCeiling(names, policy)
 	}
@@ -132,8 +132,8 @@ func (r *reader) checkGuard(n *node, cfg slowdoor.Config, shared defaults) {
 		return
 	}
 	e := n.locate(bad)
-	if bad.Setting == "max_keys" {
-		at := cmp.Or(n.get("max_keys"), shared.maxKeysAt)
+	fromTopLevel := map[string]*node{"max_keys": shared.maxKeysAt, "confirm": shared.stepUp.confirm}
+	if at := cmp.Or(n.get(bad.Setting), fromTopLevel[bad.Setting]); fromTopLevel[bad.Setting] != nil {
 		e.Where, e.Setting = at.where, at.path
 	}
 	r.err = cmp.Or(r.err, e)

@@ -78,13 +78,31 @@ func (x *Exchange) findHeld(ctx context.Context, sealed string) (name string, _ 
 	return "", slowdoor.HeldLogin{}, slowdoor.ErrNotFound
 }
 
+// findWaiting returns the browser's newest held login that has not ended.
+func (x *Exchange) findWaiting(ctx context.Context) (guard string, _ slowdoor.HeldLogin, _ error) {
+	for _, waiting := range x.waiting() {
+		if guard, login, err := x.findHeld(ctx, waiting); !errors.Is(err, slowdoor.ErrNotFound) {
+			return guard, login, err
+		}
+	}
+	return "", slowdoor.HeldLogin{}, slowdoor.ErrNotFound
+}
+
+func (x *Exchange) canEnterCode(ctx context.Context) bool {
+	_, login, err := x.findWaiting(ctx)
+	return err != nil || login.CodeWorks
+}
+
 func (x *Exchange) serveConfirm() {
 	r := x.Request.Clone(x.Request.Context())
 	web.SetBodyTimeout(x.w, r, web.SmallBodyTimeout)
 	r.Body = http.MaxBytesReader(x.w, r.Body, maxConfirmBody)
-	if token := r.FormValue(tokenField); token != "" {
+	switch token := r.FormValue(tokenField); {
+	case new(http.CrossOriginProtection).Check(r) != nil:
+		web.Message(r, "unlock.foreign.title", "unlock.foreign.text").Answer(x.w, r, http.StatusForbidden)
+	case token != "":
 		x.serveConfirmLink(token)
-	} else {
+	default:
 		x.serveWaiting(r.PostFormValue(codeField))
 	}
 }
@@ -118,16 +136,7 @@ func (x *Exchange) serveConfirmLink(token string) {
 // serveWaiting is for the browser whose login has been held.
 func (x *Exchange) serveWaiting(code string) {
 	r, ctx := x.Request, x.Request.Context()
-	var (
-		name  string
-		login slowdoor.HeldLogin
-		err   = slowdoor.ErrNotFound
-	)
-	for _, waiting := range x.waiting() {
-		if name, login, err = x.findHeld(ctx, waiting); !errors.Is(err, slowdoor.ErrNotFound) {
-			break
-		}
-	}
+	name, _, err := x.findWaiting(ctx)
 	if err != nil {
 		x.answerGone(err)
 		return
@@ -140,7 +149,7 @@ func (x *Exchange) serveWaiting(code string) {
 	case !c.waiting:
 		x.answerGone(cmp.Or(c.err, slowdoor.ErrNotFound))
 		return
-	case !login.CodeWorks:
+	case !x.canEnterCode(ctx):
 		page.Text, page.Form = []string{say.Text("held.code.spent")}, nil
 	case code != "":
 		page.Text = []string{say.Text("held.code.wrong")}

@@ -2,72 +2,16 @@ package server_test
 
 import (
 	"fmt"
-	"io"
-	"mime/quotedprintable"
-	"net"
-	"net/mail"
-	"net/textproto"
-	"path/filepath"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
-// A linkSite has a mail server that can be made to refuse, and that keeps the links that
-// were asked for. A real one is in e2e, where the clock cannot be moved.
-type linkSite struct {
-	*fixture
-	links    chan string // each is an address, a space and a link's path
-	refusing atomic.Bool
-	askers   int
-}
-
-func startLinkSite(t *testing.T) *linkSite {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	s, users := &linkSite{links: make(chan string, 100)}, filepath.Join(t.TempDir(), "users.csv")
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go s.takeMail(textproto.NewConn(conn))
-		}
-	}()
-	writeFile(t, users, "mara,mara@example.org\nodo,odo@example.org\n")
-	s.fixture = start(t, behindProxy+formLogin+"public_url: https://app.example\n"+
-		"notices: {mail: {server: smtp://"+listener.Addr().String()+", from: a@example.org, users_file: "+users+"}}", &app{})
-	return s
-}
-
-func (s *linkSite) takeMail(conn *textproto.Conn) {
-	defer conn.Close()
-	for answer := "220 ready"; conn.PrintfLine("%s", answer) == nil; {
-		line, err := conn.ReadLine()
-		switch answer = "250 ok"; {
-		case err != nil:
-			return
-		case line == "QUIT":
-			answer = "221 bye"
-		case strings.HasPrefix(line, "RCPT") && s.refusing.Load():
-			answer = "550 no"
-		case line == "DATA" && conn.PrintfLine("354 go on") == nil:
-			if m, err := mail.ReadMessage(conn.DotReader()); err == nil {
-				text, _ := io.ReadAll(quotedprintable.NewReader(m.Body))
-				if link := regexp.MustCompile(`(?s)^Someone asked.*https://app\.example(\S+)`).FindSubmatch(text); link != nil {
-					s.links <- strings.Trim(m.Header.Get("To"), "<>") + " " + string(link[1])
-				}
-			}
-		}
-	}
-}
-
 // refusalOf returns the page for a name that is locked out at one address.
-func (s *linkSite) refusalOf(user string) (page webtest.Response) {
+func (s *mailSite) refusalOf(user string) (page webtest.Response) {
 	s.askers++
 	for i := range 6 {
 		page = s.logIn(user, fmt.Sprint(i), asBrowser, fromBot(s.askers))
@@ -75,12 +19,12 @@ func (s *linkSite) refusalOf(user string) (page webtest.Response) {
 	return page
 }
 
-func (s *linkSite) press(page webtest.Response, from string) webtest.Response {
+func (s *mailSite) press(page webtest.Response, from string) webtest.Response {
 	return s.proxy.Do("POST /.slowdoor/unlock?ask", formOf(page), webtest.FormType, asBrowser, from)
 }
 
 // ask presses a page's button from a new address, and waits for one more line of a kind in the log.
-func (s *linkSite) ask(page webtest.Response, logged string) {
+func (s *mailSite) ask(page webtest.Response, logged string) {
 	s.t.Helper()
 	before := strings.Count(s.log.String(), logged)
 	s.askers++
@@ -90,18 +34,18 @@ func (s *linkSite) ask(page webtest.Response, logged string) {
 
 const linkSent, linkHeldBack = "msg=unlock_link_sent", "msg=notice_throttled event=unlock_link_sent"
 
-func (s *linkSite) wantLink(page webtest.Response, to string) (path string) {
+func (s *mailSite) wantLink(page webtest.Response, to string) (path string) {
 	s.t.Helper()
 	s.ask(page, linkSent)
-	address, path, _ := strings.Cut(<-s.links, " ")
-	if address != to || len(s.links) > 0 {
-		s.t.Errorf("a link has gone to %s, and %d more", address, len(s.links))
+	got := <-s.links
+	if got.to != to || len(s.links) > 0 {
+		s.t.Errorf("a link has gone to %s, and %d more", got.to, len(s.links))
 	}
-	return path
+	return got.path
 }
 
 func TestAStrangerCanNeitherFloodAnInboxNorUseUpItsLinks(t *testing.T) {
-	s := startLinkSite(t)
+	s := startMailSite(t, formLogin, &app{})
 	page, alike := s.refusalOf("mara"), s.refusalOf("MÁRA")
 	first := s.wantLink(alike, "mara@example.org")
 	for range 5 {
@@ -134,7 +78,7 @@ func TestAStrangerCanNeitherFloodAnInboxNorUseUpItsLinks(t *testing.T) {
 }
 
 func TestALinkThatWasNotDeliveredDoesNotCount(t *testing.T) {
-	s := startLinkSite(t)
+	s := startMailSite(t, formLogin, &app{})
 	page := s.refusalOf("mara")
 	s.refusing.Store(true)
 	s.ask(page, `msg=notice_dropped channel="user mail" topic=link`)
@@ -144,7 +88,7 @@ func TestALinkThatWasNotDeliveredDoesNotCount(t *testing.T) {
 }
 
 func TestAskingForALinkTellsNothingAboutTheName(t *testing.T) {
-	s := startLinkSite(t)
+	s := startMailSite(t, formLogin, &app{})
 	const secret = "Tr0ub4dor&3xK!9q"
 	known, invented, mistyped := s.refusalOf("mara"), s.refusalOf("nora"), s.refusalOf(secret)
 	sealed := regexp.MustCompile(`value=".*"`)

@@ -14,6 +14,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
 
+	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/breach"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
@@ -109,6 +110,18 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(200, "POST /api/v0/trust", mara)
 	c.call(200, "POST /api/v0/forget", mara)
 	c.call(200, "POST /api/v0/unlock", `{"token":"`+idsOf(c.call(200, "POST /api/v0/unlock-links", mara)).Token+`"}`)
+	stranger, err := c.guard("login").Begin(t.Context(), slowdoor.Login{User: "ida"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	held, err := stranger.Hold(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.call(200, "POST /api/v0/claim", `{"waiting":"`+held.Waiting+`","code":"1"}`)
+	c.call(200, "POST /api/v0/confirm", `{"token":"`+held.Token+`"}`)
+	c.call(200, "POST /api/v0/claim", `{"waiting":"`+held.Waiting+`","ip":"192.0.2.7"}`)
+	c.call(404, "POST /api/v0/claim", `{"waiting":"`+held.Waiting+`"}`)
 	c.call(200, "POST /api/v0/breached", `{"password":"right"}`)
 	c.call(200, "POST /api/v0/dovecot?command=allow", `{"login":"odo","remote":"192.0.2.9"}`)
 

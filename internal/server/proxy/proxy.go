@@ -89,8 +89,24 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, upstream *url.U
 		}
 		x.Abort(err)
 	}
+	if x.IsLogin() {
+		w = finalOnly{w}
+	}
 	rp.ServeHTTP(w, r)
 }
+
+// finalOnly drops interim answers such as 103 Early Hints. ReverseProxy would pass
+// their headers on before the gate has decided whether the client may see the answer.
+type finalOnly struct{ http.ResponseWriter }
+
+func (w finalOnly) WriteHeader(status int) {
+	if status >= http.StatusOK {
+		w.ResponseWriter.WriteHeader(status)
+	}
+}
+
+// Unwrap is for [http.ResponseController].
+func (w finalOnly) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // keepPath has the app get the path's very bytes, which a signature may cover.
 // net/url would escape such characters as { and ^, but not in an opaque URL.

@@ -120,12 +120,16 @@ func (b browser) dropCookies() {
 	must(chromedp.Call(b.ctx, network.ClearBrowserCookies, struct{}{}))
 }
 
-func (b browser) keepOnlyCookie(name string) {
+// reopened returns a new browser that has only this one's device cookie.
+func (b browser) reopened() browser {
+	next := startBrowser(b.t)
+	check(b.t, chromedp.Do(next.ctx))
 	for _, c := range must(chromedp.Call(b.ctx, storage.GetCookies, storage.GetCookiesParams{})).Cookies {
-		if c.Name != name {
-			must(chromedp.Call(b.ctx, network.DeleteCookies, network.DeleteCookiesParams{Name: c.Name, Domain: c.Domain, Path: c.Path}))
+		if c.Name == deviceCookie {
+			must(chromedp.Call(next.ctx, network.SetCookie, network.SetCookieParams{Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path}))
 		}
 	}
+	return next
 }
 
 // Gitea tells the browser to send no referrer.
@@ -138,7 +142,7 @@ func testTheWayBackOnGitea(t *testing.T, g *gitea) {
 	b.portraits("refusal")
 	b.follow("Back to the login")
 	b.see("Forgot password")
-	if n := strings.Count(d.server.Output.String(), "msg=login_refused"); n > 1 {
+	if n := d.logged("msg=login_refused guard=login user=mara ip=127.0.0.1"); n > 1 {
 		t.Errorf("the password was sent %d times", n)
 	}
 }

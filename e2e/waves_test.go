@@ -63,12 +63,12 @@ func (w waveTrial) run(t *testing.T) {
 		b.see(w.welcome)
 		d.startWave()
 
-		b.keepOnlyCookie(deviceCookie)
+		b = b.reopened()
 		w.logIn(b, from(2))
 		if b.see(w.welcome); d.logged("msg=login_refused") > 0 {
 			t.Error("a known browser has noticed the wave")
 		}
-		b.dropCookies()
+		b = startBrowser(t)
 		w.logIn(b, from(3))
 		b.see(w.welcome)
 		d.server.Await(`login_refused .*ip=198\.18\.3\.1 .*reason=challenge`)
@@ -93,8 +93,7 @@ func (w waveTrial) run(t *testing.T) {
 		w.logIn(b, base)
 		b.see(w.welcome)
 
-		b.dropCookies()
-		base = from(2)
+		b, base = startBrowser(t), from(2)
 		w.logIn(b, base)
 		b.see("Check your e-mail")
 		_, link := mail.confirmation(2)

@@ -12,8 +12,7 @@ import (
 
 type simulateFlags struct {
 	policyFlags
-	days int
-	seed uint64
+	simulate.Options
 }
 
 func scenarioNames() (names []string) {
@@ -30,20 +29,27 @@ func simulateCommand() *cobra.Command {
 		Short: "Play attacks against a policy and the two usual ones, among honest users",
 		Long: "Play attacks against a policy and the two usual ones over virtual days, among honest users.\n\nScenarios: " +
 			strings.Join(scenarioNames(), ", "),
-		Example:   "  slowdoor simulate\n  slowdoor simulate botnet --config slowdoor.yaml",
+		Example:   "  slowdoor simulate\n  slowdoor simulate botnet --config slowdoor.yaml\n  slowdoor simulate stuffing-return --preset default,mail --days 5",
 		ValidArgs: scenarioNames(),
 		Args:      cobra.OnlyValidArgs,
 		RunE:      f.run,
 	}
 	f.add(cmd)
-	cmd.Flags().IntVar(&f.days, "days", 2, "`number` of days that each scenario lasts, up to 30")
-	cmd.Flags().Uint64Var(&f.seed, "seed", 1, "`number` that chooses the honest users' habits")
+	cmd.Flags().IntVar(&f.Days, "days", 2, "`number` of days that each scenario lasts, up to 30")
+	cmd.Flags().IntVar(&f.Users, "users", 0, "`number` of honest users, from 100 to 50000 (default 200, and 20000 in large-site)")
+	cmd.Flags().Uint64Var(&f.Seed, "seed", 1, "`number` that chooses the honest users' habits")
 	return cmd
 }
 
 func (f *simulateFlags) run(cmd *cobra.Command, names []string) error {
-	if f.days < 1 || f.days > 30 {
+	if f.Days < 1 || f.Days > 30 {
 		return &config.Error{Where: "--days", Problem: "is out of range", Hint: "give a number from 1 to 30"}
+	}
+	if cmd.Flags().Changed("users") && (f.Users < 100 || f.Users > 50_000) {
+		return &config.Error{Where: "--users", Problem: "is out of range", Hint: "give a number from 100 to 50000"}
+	}
+	if len(f.files)+len(f.presets) == 0 {
+		f.presets = []string{"default", "mail", "mail-always", "two-names"}
 	}
 	policies, err := f.load("per-address", "per-account")
 	if err != nil {
@@ -54,7 +60,7 @@ func (f *simulateFlags) run(cmd *cobra.Command, names []string) error {
 		if len(names) > 0 && !slices.Contains(names, s.Name) {
 			continue
 		}
-		results, err := s.Run(cmd.Context(), policies, f.days, f.seed)
+		results, err := s.Run(cmd.Context(), policies, f.Options)
 		if err != nil {
 			return err
 		}
@@ -64,7 +70,7 @@ func (f *simulateFlags) run(cmd *cobra.Command, names []string) error {
 		return printJSON(cmd, struct {
 			Days      int            `json:"days"`
 			Scenarios []simulate.Row `json:"scenarios"`
-		}{f.days, rows})
+		}{f.Days, rows})
 	}
-	return simulate.WriteTable(cmd.OutOrStdout(), rows, f.days)
+	return simulate.WriteTables(cmd.OutOrStdout(), rows, f.Days)
 }

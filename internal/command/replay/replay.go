@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -97,7 +98,7 @@ func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, po
 	}()
 	for _, p := range policies {
 		r := &run{settings: p.Settings, Result: &Result{Name: p.Name, Refused: []Refusal{}, Signals: []Signal{}, Limits: []*Limit{}, Notes: []string{}}}
-		if r.Trial, err = trial.New(p, r.addSignal); err != nil {
+		if r.Trial, err = trial.New(p, trial.Options{OnSignal: r.addSignal}); err != nil {
 			return nil, err
 		}
 		runs, report.Policies = append(runs, r), append(report.Policies, r.Result)
@@ -136,7 +137,15 @@ func addressText(ip netip.Addr) string {
 	return ip.String()
 }
 
+const waveNote = "During stuffing_detected the proxy makes strangers step up. A log cannot show who would have, so no guess is counted as stopped by that."
+
 func (r *run) addSignal(e slowdoor.Event) {
+	if e.Kind == slowdoor.EventSignalEnded {
+		return
+	}
+	if e.Kind == slowdoor.EventStuffingDetected && !slices.Contains(r.Notes, waveNote) {
+		r.Notes = append(r.Notes, waveNote)
+	}
 	r.SignalCount++
 	if len(r.Signals) < maxListed {
 		r.Signals = append(r.Signals, Signal{e.Time.UTC(), e.Kind, e.User, cmp.Or(e.Source, addressText(e.IP)), e.Evidence})
@@ -189,8 +198,15 @@ func try(ctx context.Context, g *slowdoor.Guard, rec *authlog.Record, outcome au
 		}
 		login.Device = trusted.Device
 	}
-	_, refusal, err := trial.Try(ctx, g, login, settlements[outcome])
-	return refusal, err
+	attempt, err := g.Begin(ctx, login)
+	// A login that no rule can count, for want of a name or an address, is treated as admitted.
+	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok || errors.Is(err, slowdoor.ErrIncomplete) {
+		return refusal, nil
+	}
+	if err == nil {
+		_, err = settlements[outcome](attempt, ctx)
+	}
+	return nil, err
 }
 
 func (r *run) count(rec *authlog.Record, outcome authlog.Outcome, guard string, refusal *slowdoor.RefusedError) {

@@ -6,10 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
-	"net/netip"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -17,74 +16,11 @@ import (
 	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
-const (
-	fullDay = 24 * time.Hour
-
-	// The honest users, who have been logging in for some days before.
-	people       = 200
-	loginsPerDay = 3
-	daysBefore   = 3
-)
-
-type kind int
-
-const (
-	guess kind = iota
-	mistyped
-	stale // an old password, from a device with no token
-	right
-)
-
-type step struct {
-	at        time.Duration // from the scenario's start
-	kind      kind
-	user      string
-	ip        netip.Addr
-	ownDevice bool
-}
-
-// A script is the list of logins that a scenario makes.
-type script struct {
-	days   int
-	random *rand.Rand
-	steps  []step
-}
-
-func (s *script) span() time.Duration { return time.Duration(s.days) * fullDay }
-
-func (s *script) within(d time.Duration) time.Duration {
-	return time.Duration(s.random.Int64N(int64(d)))
-}
-
-func (s *script) guessEvery(gap time.Duration, next func(i int) (user string, ip netip.Addr)) {
-	for i := range int(s.span() / gap) {
-		user, ip := next(i)
-		s.steps = append(s.steps, step{at: time.Duration(i) * gap, kind: guess, user: user, ip: ip})
-	}
-}
-
-// logIn adds a successful login. Each try has one chance in ten of being a typo, and is
-// then repeated.
-func (s *script) logIn(at time.Duration, person int, ip netip.Addr, ownDevice bool) {
-	for ; s.random.IntN(10) == 0; at += 10 * time.Second {
-		s.steps = append(s.steps, step{at, mistyped, name(person), ip, ownDevice})
-	}
-	s.steps = append(s.steps, step{at, right, name(person), ip, ownDevice})
-}
-
-// addHonestUsers has one login in five come from a new address, and a quarter of
-// those from a new device too.
-func (s *script) addHonestUsers() {
-	for day := -daysBefore; day < s.days; day++ {
-		for i := range people * loginsPerDay {
-			person, at := i%people, time.Duration(day)*fullDay+7*time.Hour+s.within(16*time.Hour)
-			if s.random.IntN(5) > 0 {
-				s.logIn(at, person, home(person), true)
-			} else {
-				s.logIn(at, person, away(s.random.IntN(1<<16)), s.random.IntN(4) > 0)
-			}
-		}
-	}
+// Options choose a scenario's history.
+type Options struct {
+	Days  int
+	Users int // zero leaves it to the scenario
+	Seed  uint64
 }
 
 // A Result is how one policy has fared in one scenario.
@@ -93,71 +29,188 @@ type Result struct {
 	Guesses         int    `json:"guesses"`
 	GuessesAdmitted int    `json:"guesses_admitted"`
 	MostOnOneName   int    `json:"most_guesses_on_one_name_in_24h"`
-	Logins          int    `json:"logins"`
-	LoginsRefused   int    `json:"logins_refused"`
+	RightGuesses    int    `json:"right_guesses"`
+	AccountsTaken   int    `json:"accounts_taken"`
+
+	Logins        int `json:"logins"`
+	LoginsRefused int `json:"logins_refused"`
+	// The logins that got in after a challenge, a confirmation or both, and those among
+	// them that needed the mail.
+	LoginsSteppedUp int `json:"logins_stepped_up"`
+	LoginsConfirmed int `json:"logins_confirmed"`
+
+	Waves []Wave `json:"waves"`
+}
+
+// A Wave is a time of stuffing_detected, in seconds from the scenario's start.
+type Wave struct {
+	Start         int64 `json:"start_seconds"`
+	End           int64 `json:"end_seconds"`
+	GuessesBefore int   `json:"guesses_before"` // how many had been tried when it started
 }
 
 // Run plays a scenario under each policy.
-func (sc Scenario) Run(ctx context.Context, policies []trial.Policy, days int, seed uint64) (results []Result, err error) {
-	s := &script{days: days, random: rand.New(rand.NewPCG(seed, 0))}
-	s.addHonestUsers()
-	sc.play(s)
-	slices.SortStableFunc(s.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
-	for _, p := range policies {
-		t, err := trial.New(p, nil)
-		if err != nil {
-			return nil, err
-		}
-		result, err := s.perform(ctx, t, cmp.Or(t.Guard(sc.guard), t.Guard(gate.DefaultGuard)))
-		if err := errors.Join(err, t.End(ctx)); err != nil {
-			return nil, err
-		}
-		result.Policy = p.Name
-		results = append(results, result)
+func (sc Scenario) Run(ctx context.Context, policies []trial.Policy, opts Options) ([]Result, error) {
+	s := newScript(&sc, opts)
+	results, errs := make([]Result, len(policies)), make([]error, len(policies))
+	var wg sync.WaitGroup
+	for i, p := range policies {
+		wg.Go(func() {
+			r := run{
+				Result: Result{Policy: p.Name, Waves: []Wave{}}, script: s, attacker: sc.attacker,
+				devices: map[int]string{}, lastDay: map[int][]time.Duration{},
+			}
+			errs[i] = r.under(ctx, p, sc.guard)
+			results[i] = r.Result
+		})
 	}
-	return results, nil
+	wg.Wait()
+	return results, cmp.Or(errs...)
 }
 
 var start = time.Date(2030, 1, 7, 0, 0, 0, 0, time.UTC)
 
-func (s *script) perform(ctx context.Context, t *trial.Trial, guard *slowdoor.Guard) (r Result, err error) {
-	devices, lastDay := map[string]string{}, map[string][]time.Duration{}
-	for i, step := range s.steps {
-		if err := cmp.Or(t.Advance(ctx, start.Add(step.at)), ctx.Err()); err != nil {
-			return r, err
-		}
-		login, settle := slowdoor.Login{User: step.user, IP: step.ip, Secret: strconv.Itoa(i)}, (*slowdoor.Attempt).Fail
-		if step.ownDevice {
-			login.Device = devices[step.user]
-		}
-		switch step.kind {
-		case stale:
-			login.Secret = "old"
-		case right:
-			settle = (*slowdoor.Attempt).Succeed
-		}
-		result, refusal, err := trial.Try(ctx, guard, login, settle)
-		if err != nil {
-			return r, err
-		}
-		if step.ownDevice && result.Device != "" {
-			devices[step.user] = result.Device
-		}
+// A run is one script under one policy.
+type run struct {
+	Result
+	script   *script
+	attacker attacker
+	trial    *trial.Trial
+	door     door
 
-		switch {
-		case step.kind == right && step.at >= 0:
-			r.Logins++
-			if refusal != nil {
-				r.LoginsRefused++
-			}
-		case step.kind == guess:
-			r.Guesses++
-			if refusal == nil {
-				r.GuessesAdmitted++
-				recent := slices.DeleteFunc(append(lastDay[step.user], step.at), func(at time.Duration) bool { return at <= step.at-fullDay })
-				lastDay[step.user], r.MostOnOneName = recent, max(r.MostOnOneName, len(recent))
-			}
+	devices     map[int]string          // the token on each person's own device
+	lastDay     map[int][]time.Duration // when guesses at each person were admitted
+	provedRight []int                   // whose password the attacker knows, and has not got in with
+}
+
+func (r *run) under(ctx context.Context, p trial.Policy, guard string) (err error) {
+	if r.trial, err = trial.New(p, trial.Options{OnSignal: r.countWave, Challenger: freeChallenge{}}); err != nil {
+		return err
+	}
+	if r.trial.Guard(guard) == nil {
+		guard = gate.DefaultGuard
+	}
+	r.door = door{r.trial.Guard(guard), stepUpAt(p.Settings, guard)}
+	return errors.Join(r.perform(ctx), r.trial.End(ctx))
+}
+
+func (r *run) perform(ctx context.Context) error {
+	for i, step := range r.script.steps {
+		if err := cmp.Or(r.trial.Advance(ctx, start.Add(step.at)), ctx.Err()); err != nil {
+			return err
+		}
+		login, try := slowdoor.Login{User: name(step.person), IP: step.ip, Secret: strconv.Itoa(i)}, r.tryHonestly
+		if step.kind == guess || step.kind == leaked {
+			try = r.tryGuess
+		}
+		if err := try(ctx, step, login); err != nil {
+			return err
 		}
 	}
-	return r, nil
+
+	// Let any wave end, and then have the attacker come back.
+	at := start.Add(r.script.span() + cmp.Or(r.attacker.returnsAfter, fullDay))
+	if err := r.trial.Advance(ctx, at); err != nil || r.attacker.returnsAfter == 0 {
+		return err
+	}
+	return r.comeBack(ctx, at)
+}
+
+func (r *run) tryGuess(ctx context.Context, step step, login slowdoor.Login) error {
+	if r.Guesses++; step.kind == leaked {
+		r.RightGuesses++
+	}
+	attempt, _, err := r.door.begin(ctx, login, r.attacker.solves)
+	if attempt == nil {
+		return err
+	}
+	r.GuessesAdmitted++
+	recent := slices.DeleteFunc(append(r.lastDay[step.person], step.at), func(at time.Duration) bool { return at <= step.at-fullDay })
+	r.lastDay[step.person], r.MostOnOneName = recent, max(r.MostOnOneName, len(recent))
+	if step.kind == guess {
+		_, err = attempt.Fail(ctx)
+		return err
+	}
+	entry, err := r.door.enter(ctx, attempt)
+	if entry.isIn {
+		r.AccountsTaken++
+	} else {
+		r.provedRight = append(r.provedRight, step.person) // only a right password is held
+	}
+	return err
+}
+
+// comeBack tries each password that proved right, from a new address, one a minute.
+func (r *run) comeBack(ctx context.Context, at time.Time) error {
+	for i, person := range r.provedRight {
+		if err := r.trial.Advance(ctx, at.Add(time.Duration(i)*time.Minute)); err != nil {
+			return err
+		}
+		var e entry
+		attempt, _, err := r.door.begin(ctx, slowdoor.Login{User: name(person), IP: back(i)}, r.attacker.solves)
+		if attempt != nil {
+			e, err = r.door.enter(ctx, attempt)
+		}
+		if err != nil {
+			return err
+		}
+		if e.isIn {
+			r.AccountsTaken++
+		}
+	}
+	return nil
+}
+
+func (r *run) tryHonestly(ctx context.Context, step step, login slowdoor.Login) error {
+	if step.ownDevice {
+		login.Device = r.devices[step.person]
+	}
+	if step.kind == stale {
+		login.Secret = "old"
+	}
+	attempt, challenged, err := r.door.begin(ctx, login, step.kind == mistyped || step.kind == right)
+	var e entry
+	switch {
+	case attempt == nil:
+	case step.kind != right:
+		_, err = attempt.Fail(ctx)
+	case r.script.withCodes && step.person%2 == 1:
+		e, err = r.door.enterWithCode(ctx, attempt, login)
+	default:
+		e, err = r.door.enter(ctx, attempt)
+	}
+	mailed := e.hold != nil
+	if mailed {
+		e, err = r.door.confirm(ctx, e.hold, login)
+	}
+	if step.ownDevice && e.device != "" {
+		r.devices[step.person] = e.device
+	}
+	if step.kind == right && step.at >= 0 {
+		r.countLogin(e.isIn, challenged, mailed)
+	}
+	return err
+}
+
+func (r *run) countLogin(isIn, challenged, mailed bool) {
+	r.Logins++
+	switch {
+	case !isIn:
+		r.LoginsRefused++
+	case mailed:
+		r.LoginsConfirmed++
+		r.LoginsSteppedUp++
+	case challenged:
+		r.LoginsSteppedUp++
+	}
+}
+
+func (r *run) countWave(e slowdoor.Event) {
+	switch at := int64(e.Time.Sub(start) / time.Second); {
+	case e.Signal != slowdoor.EventStuffingDetected:
+	case e.Kind == slowdoor.EventSignalEnded:
+		r.Waves[len(r.Waves)-1].End = at
+	default:
+		r.Waves = append(r.Waves, Wave{Start: at, GuessesBefore: r.Guesses})
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 )
 
 // A Row is a scenario's results.
@@ -14,24 +15,55 @@ type Row struct {
 	Policies []Result `json:"policies"`
 }
 
-// WriteTable writes rows as a table that is also Markdown.
-func WriteTable(out io.Writer, rows []Row, days int) error {
+// WriteTables writes rows as tables that are also Markdown, and then what each scenario is.
+func WriteTables(out io.Writer, rows []Row, days int) error {
 	w := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
-	fmt.Fprintf(w, "Guesses admitted / honest logins refused, in %d days:\n\n| Scenario\t| Tried", days)
+	fmt.Fprintf(w, "Guesses admitted / accounts taken / honest logins refused, in %d days:\n\n", days)
+	writeTable(w, rows, "Tried",
+		func(r Result) string { return fmt.Sprintf("%d / %d / %d", r.Guesses, r.RightGuesses, r.Logins) },
+		func(r Result) string { return fmt.Sprintf("%d / %d / %d", r.GuessesAdmitted, r.AccountsTaken, r.LoginsRefused) })
+
+	fmt.Fprint(w, "Honest logins stepped up / those of them confirmed by mail:\n\n")
+	writeTable(w, rows, "Logins",
+		func(r Result) string { return fmt.Sprint(r.Logins) },
+		func(r Result) string { return fmt.Sprintf("%d / %d", r.LoginsSteppedUp, r.LoginsConfirmed) })
+
+	fmt.Fprintf(w, "Waves under %s:\n\n", rows[0].Policies[0].Policy)
+	for _, row := range rows {
+		fmt.Fprintf(w, "%s:\t%s\n", row.Scenario, describeWaves(row.Policies[0].Waves, days))
+	}
+
+	fmt.Fprint(w, "\nScenarios:\n\n")
+	for _, row := range rows {
+		fmt.Fprintf(w, "%s:\t%s\n", row.Scenario, row.About)
+	}
+	return w.Flush()
+}
+
+// writeTable has a column for what is the same under every policy, and then one for each.
+func writeTable(w io.Writer, rows []Row, title string, common, cell func(Result) string) {
+	fmt.Fprintf(w, "| Scenario\t| %s", title)
 	for _, r := range rows[0].Policies {
 		fmt.Fprintf(w, "\t| %s", r.Policy)
 	}
 	fmt.Fprintf(w, "\t|\n| ---%s\t|\n", strings.Repeat("\t| ---", len(rows[0].Policies)+1))
 	for _, row := range rows {
-		fmt.Fprintf(w, "| %s\t| %d / %d", row.Scenario, row.Policies[0].Guesses, row.Policies[0].Logins)
+		fmt.Fprintf(w, "| %s\t| %s", row.Scenario, common(row.Policies[0]))
 		for _, r := range row.Policies {
-			fmt.Fprintf(w, "\t| %d / %d", r.GuessesAdmitted, r.LoginsRefused)
+			fmt.Fprintf(w, "\t| %s", cell(r))
 		}
 		fmt.Fprintf(w, "\t|\n")
 	}
 	fmt.Fprintln(w)
-	for _, row := range rows {
-		fmt.Fprintf(w, "%s:\t%s\n", row.Scenario, row.About)
+}
+
+func describeWaves(waves []Wave, days int) string {
+	if len(waves) == 0 {
+		return "none"
 	}
-	return w.Flush()
+	after, word := time.Duration(waves[len(waves)-1].End)*time.Second-time.Duration(days)*fullDay, "after"
+	if after < 0 {
+		word = "before"
+	}
+	return fmt.Sprintf("%d, from guess %d until %d min %s the scenario's end", len(waves), waves[0].GuessesBefore, after.Abs()/time.Minute, word)
 }

@@ -79,10 +79,11 @@ func TestDemo(t *testing.T) {
 	page, password := demo.Await(`Open\s+(http\S+)`), demo.Await(`its password is (\S+)`)
 	check(t, chromedp.Do(b.ctx, chromedp.Navigate(page)))
 
+	b.see("is a stranger. After 5 more wrong passwords")
 	for i := range 5 {
 		b.signIn("wrong" + strconv.Itoa(i))
 	}
-	b.see(`Locked[\s\S]*Wrong password`)
+	b.see(`This browser is refused for 5 minutes[\s\S]*Locked[\s\S]*Wrong password`)
 	b.screenshot("locked")
 	b.signIn(password)
 	b.see(`Too many failed logins[\s\S]*Please try again in 5 minutes`)
@@ -93,7 +94,7 @@ func TestDemo(t *testing.T) {
 	b.signIn(password)
 	b.see("Signed in as mara")
 	check(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS("#botnet"))))
-	b.see(`Refused × 30[\s\S]*Wrong password × 10`)
+	b.see(`is a known device. After 10 more[\s\S]*Challenged × 30[\s\S]*Wrong password × 10`)
 	b.press("Sign out")
 	b.signIn(password)
 	b.see(`Signed in as mara[\s\S]*device lane`)
@@ -106,6 +107,18 @@ func TestDemo(t *testing.T) {
 	if !regexp.MustCompile(`"scope":"user","identifier":"mara"`).MatchString(locks.Body) {
 		t.Errorf("the printed command gives %d %s", locks.Status, locks.Body)
 	}
+
+	check(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS("#stuffing")), chromedp.WaitEnabled(chromedp.CSS("#stuffing"))))
+	b.see(`Challenged[^\n]*\s+[\d:]+\s+There is a wave`)
+	b.see("A wave has started")
+	b.press("Sign out")
+	b.signIn(password)
+	b.see(`Signed in as mara[\s\S]*is a known device`)
+	b.screenshot("wave")
+	b.press("Start over")
+	b.see("is a stranger, and there is a wave")
+	b.signIn(password)
+	b.see(`Signed in as mara[\s\S]*Challenged`)
 }
 
 func TestDemoAttackShowsInTheDashboard(t *testing.T) {

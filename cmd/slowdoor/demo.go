@@ -18,12 +18,13 @@ const demoGreeting = `slowdoor is guarding a sample login page. Open
 
 The account is %s, and its password is %s
 
-Things to try:
-  1. Give five different wrong passwords. The sixth try is refused, even if it is right.
+Things to try, while the page says what will happen to your browser:
+  1. Before you sign in, give five different wrong passwords. The sixth try is refused.
   2. Press "Start over", then sign in. The guard now knows this browser.
   3. Press "Send a botnet". Of 40 guesses from 40 addresses, ten are checked.
-  4. Sign out and in again. The owner gets in while strangers wait.
-  5. Press "Play an attack and watch", for a minute of guessing among honest logins.
+  4. Sign out and in again. The owner gets in while strangers are challenged.
+  5. Press "Send leaked passwords". They start a wave, in which every stranger is challenged.
+  6. Press "Play an attack and watch", for a minute of guessing among honest logins.
 
 The dashboard, with its token filled in:
     %s

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func (f *simulateFlags) run(cmd *cobra.Command, names []string) error {
 		return &config.Error{Where: "--users", Problem: "is out of range", Hint: "give a number from 100 to 50000"}
 	}
 	if len(f.files)+len(f.presets) == 0 {
-		f.presets = []string{"default", "mail", "mail-always", "two-names"}
+		f.presets = []string{"default", "mail", "two-names"}
 	}
 	policies, err := f.load("per-address", "per-account")
 	if err != nil {
@@ -59,6 +60,9 @@ func (f *simulateFlags) run(cmd *cobra.Command, names []string) error {
 	for _, s := range simulate.Scenarios {
 		if len(names) > 0 && !slices.Contains(names, s.Name) {
 			continue
+		}
+		if len(names) == 0 { // all of them take a while
+			fmt.Fprintf(cmd.ErrOrStderr(), "Playing %s, %d of %d\n", s.Name, len(rows)+1, len(simulate.Scenarios))
 		}
 		results, err := s.Run(cmd.Context(), policies, f.Options)
 		if err != nil {

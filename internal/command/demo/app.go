@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -19,11 +20,12 @@ var (
 const sessionCookie = "demo_session"
 
 // A sampleApp checks passwords with no limit of its own. It knows of slowdoor only to
-// show its decisions, to lead to the dashboard and to start over.
+// show what it decides, to lead to the dashboard and to start over.
 type sampleApp struct {
 	session   string
 	feed      feed
 	guard     *slowdoor.Guard
+	stepUp    gate.StepUp
 	attack    *attack
 	dashboard string
 }
@@ -33,13 +35,14 @@ type view struct {
 	Dashboard      string
 	SignedIn       bool
 	Wrong          bool
+	Outlook        string
 	Decisions      []decision
 }
 
 func (a *sampleApp) handler() http.Handler {
 	page := func(w http.ResponseWriter, r *http.Request) {
 		cookie, err := r.Cookie(sessionCookie)
-		a.render(w, http.StatusOK, "page.html", view{SignedIn: err == nil && cookie.Value == a.session})
+		a.render(w, r, http.StatusOK, "page.html", view{SignedIn: err == nil && cookie.Value == a.session})
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", page)
@@ -48,15 +51,16 @@ func (a *sampleApp) handler() http.Handler {
 	mux.HandleFunc("POST /logout", a.logout)
 	mux.HandleFunc("POST /reset", a.reset)
 	mux.HandleFunc("POST /attack", a.playAttack)
-	mux.HandleFunc("GET /decisions", func(w http.ResponseWriter, _ *http.Request) {
-		a.render(w, http.StatusOK, "decisions", view{})
+	mux.HandleFunc("GET /decisions", func(w http.ResponseWriter, r *http.Request) {
+		a.render(w, r, http.StatusOK, "decisions", view{})
 	})
 	mux.Handle("GET /static/", http.FileServerFS(files))
 	return mux
 }
 
-func (a *sampleApp) render(w http.ResponseWriter, status int, name string, v view) {
+func (a *sampleApp) render(w http.ResponseWriter, r *http.Request, status int, name string, v view) {
 	v.User, v.Password, v.Dashboard, v.Decisions = User, Password, a.dashboard, a.feed.newestFirst()
+	v.Outlook = a.outlook(r)
 	w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:")
 	web.WriteHeader(w, status, "text/html; charset=utf-8")
 	_ = pages.ExecuteTemplate(w, name, v) // fails only if the client has left
@@ -67,7 +71,7 @@ func (a *sampleApp) login(w http.ResponseWriter, r *http.Request) {
 	if (user != User || password != Password) && password != a.attack.staffPassword {
 		// The guard counts this failure only after the page is rendered, so the page's script
 		// fetches that decision.
-		a.render(w, http.StatusUnauthorized, "page.html", view{Wrong: true})
+		a.render(w, r, http.StatusUnauthorized, "page.html", view{Wrong: true})
 		return
 	}
 	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Value: a.session, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})

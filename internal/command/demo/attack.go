@@ -5,10 +5,13 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/slowdoor/slowdoor"
 )
 
 const (
@@ -18,6 +21,10 @@ const (
 )
 
 var staff = strings.Fields("odo ines kofi lena noor pavel ravi sana theo uma wen yara")
+
+func staffLogin(n int) (user, address string) {
+	return staff[n%len(staff)], fmt.Sprint("192.0.2.", 10+n%len(staff))
+}
 
 // A role is one sender of logins in the attack. From tick first to tick last, it sends one
 // login every so many ticks.
@@ -31,30 +38,29 @@ type role struct {
 // leave the visitor's account alone.
 var roles = []role{
 	// The staff log in throughout, and are never refused.
-	{0, ticksToPlay, 4, true, func(n int) (string, string) {
-		return staff[n%len(staff)], fmt.Sprint("192.0.2.", 10+n%len(staff))
-	}},
+	{0, ticksToPlay, 4, true, staffLogin},
 	// One host guesses at one name.
 	{10, 300, 4, false, func(int) (string, string) { return "admin", "198.51.100.23" }},
 	// A botnet guesses at an account that is in use.
 	{60, 420, 2, false, func(n int) (string, string) { return staff[0], fmt.Sprint("203.0.113.", 1+n%12) }},
 	// One host sprays many names.
 	{150, 330, 2, false, func(n int) (string, string) { return fmt.Sprint("user", n%30), "198.51.100.77" }},
-	// Stuffing stays under every rule, and is only detected.
+	// Stuffing stays under every rule. It starts a wave, and solves no challenge.
 	{300, 520, 1, false, func(n int) (string, string) { return fmt.Sprint("leaked", n), fmt.Sprintf("198.18.%d.1", n) }},
 }
 
 // An attack is a minute of real logins, sent to the demo's own proxy.
 type attack struct {
 	loginURL      string
+	guard         *slowdoor.Guard
 	staffPassword string // right for any name, and known only to the honest role
 
 	mu     sync.Mutex
 	cancel context.CancelFunc
 }
 
-func newAttack(loginURL string) *attack {
-	return &attack{loginURL: loginURL, staffPassword: rand.Text(), cancel: func() {}}
+func newAttack(loginURL string, guard *slowdoor.Guard) *attack {
+	return &attack{loginURL: loginURL, guard: guard, staffPassword: rand.Text(), cancel: func() {}}
 }
 
 // start plays the attack from its beginning, in place of any that is playing.
@@ -74,6 +80,13 @@ func (a *attack) stop() {
 }
 
 func (a *attack) play(ctx context.Context, ticks <-chan time.Time) {
+	// The staff have logged in before. Otherwise a wave that is already on would find them strangers.
+	for n := range staff {
+		user, address := staffLogin(n)
+		if _, err := a.guard.Trust(ctx, slowdoor.Login{User: user, IP: netip.MustParseAddr(address)}); err != nil {
+			return // the demo is stopping
+		}
+	}
 	transport := &http.Transport{} // used without an http.Client, so no redirect is followed
 	defer transport.CloseIdleConnections()
 	for now := range ticksToPlay {

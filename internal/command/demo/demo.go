@@ -64,7 +64,7 @@ func Listen(opts Options) (*Demo, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 
-	sample := &sampleApp{session: rand.Text()}
+	sample := &sampleApp{session: rand.Text(), stepUp: cfg.StepUps[gate.DefaultGuard]}
 	secrets := config.RandomSecrets()
 	secrets.AdminToken = rand.Text() // short enough to print
 	s, err := server.Listen(app.Options{Config: cfg, Secrets: secrets, Log: opts.Log}, sample.feed.add)
@@ -72,7 +72,8 @@ func Listen(opts Options) (*Demo, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	cfg.PublicURL = &url.URL{Scheme: "http", Host: s.ProxyAddress()} // for unlock links; the port is known only now
-	sample.guard, sample.attack = s.App.Current().Guards[gate.DefaultGuard].Guard, newAttack(cfg.PublicURL.JoinPath("login").String())
+	sample.guard = s.App.Current().Guards[gate.DefaultGuard].Guard
+	sample.attack = newAttack(cfg.PublicURL.JoinPath("login").String(), sample.guard)
 	sample.dashboard = "http://" + s.APIAddress() + "/#token=" + secrets.AdminToken
 	if opts.Attack {
 		sample.attack.start()

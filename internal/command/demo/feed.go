@@ -37,7 +37,10 @@ func (f *feed) add(e slowdoor.Event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if n := len(f.decisions); n > 0 {
-		if last := f.decisions[n-1]; last.Verdict == d.Verdict && last.User == d.User && last.Lane == d.Lane {
+		if last := f.decisions[n-1]; last.Verdict == d.Verdict && last.Lane == d.Lane {
+			if last.User != d.User {
+				d.User = "several names"
+			}
 			if d.Times += last.Times; last.IP != d.IP {
 				d.IP = "several addresses"
 			}
@@ -93,6 +96,15 @@ func describe(e slowdoor.Event) (tone, verdict, why string) {
 		return "bad", "Locked", fmt.Sprintf("%s The next may come in %s.", cause, web.InWords(e.Wait))
 	case e.Kind == slowdoor.EventLoginRefused && e.Reason == slowdoor.ReasonLocked:
 		return "bad", "Refused", fmt.Sprintf("%s The app never saw this one. The wait is %s.", cause, web.InWords(e.Wait))
+	case e.Kind == slowdoor.EventLoginRefused && e.Reason == slowdoor.ReasonChallenge:
+		if e.Rule == "" {
+			cause = "There is a wave."
+		}
+		return "bad", "Challenged", cause + " A browser solves the challenge and goes on. From a tool that runs no script, the app sees nothing."
+	case e.Kind == slowdoor.EventStuffingDetected:
+		return "bad", "A wave has started", "Strangers have failed about a hundred times, across all names. Until two hours after that stops, each of them is challenged."
+	case e.Kind == slowdoor.EventSignalEnded && e.Signal == slowdoor.EventStuffingDetected:
+		return "good", "The wave is over", "Strangers are no longer challenged."
 	case e.Kind == slowdoor.EventLoginRefused:
 		return "bad", "Refused", "The guard is " + string(e.Reason) + ". The app never saw this one."
 	}

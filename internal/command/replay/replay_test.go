@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/command/authlog"
 	"github.com/slowdoor/slowdoor/internal/command/replay"
 	"github.com/slowdoor/slowdoor/internal/command/trial"
@@ -102,6 +103,25 @@ func TestOwnLogKeepsGuardsDevicesAndRepeats(t *testing.T) {
 	line("login_succeeded", `"guard":"login","lane":"device"`)
 	if got := run(t, log.String(), must(trial.Preset("default"))).Counts; got != (replay.Counts{Failures: 24, Successes: 1, FailuresAdmitted: 8 + 4 + 5}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSlowStuffingIsOneSignal(t *testing.T) {
+	var log strings.Builder
+	first := time.Date(2030, 3, 5, 0, 0, 0, 0, time.UTC)
+	const gap, guesses = 5 * time.Second, 86_400 // five days
+	for i := range guesses {
+		fmt.Fprintf(&log, "%s host sshd[%d]: Failed password for invalid user u%d from %d.%d.%d.1 port 4 ssh2\n",
+			first.Add(time.Duration(i)*gap).Format(time.RFC3339), i, i, 30+i>>16, i>>8&255, i&255)
+	}
+	report := run(t, log.String(), must(trial.Preset("default")))
+	signals := report.Policies[0].Signals
+	if report.Failures != guesses || len(signals) != 1 || signals[0].Kind != slowdoor.EventStuffingDetected || signals[0].Time.Sub(first) > 200*gap {
+		t.Fatalf("got %+v, %+v", report.Counts, signals)
+	}
+	var text strings.Builder
+	if report.WriteText(&text) != nil || !strings.Contains(text.String(), "Signals under default: 1\n") || !strings.Contains(text.String(), "makes strangers step up") {
+		t.Errorf("got %s", &text)
 	}
 }
 

@@ -21,7 +21,9 @@ func WriteTables(out io.Writer, rows []Row, days int) error {
 	fmt.Fprintf(w, "Guesses admitted / accounts taken / honest logins refused, in %d days:\n\n", days)
 	writeTable(w, rows, "Tried",
 		func(r Result) string { return fmt.Sprintf("%d / %d / %d", r.Guesses, r.RightGuesses, r.Logins) },
-		func(r Result) string { return fmt.Sprintf("%d / %d / %d", r.GuessesAdmitted, r.AccountsTaken, r.LoginsRefused) })
+		func(r Result) string {
+			return fmt.Sprintf("%d / %d / %d", r.GuessesAdmitted, r.AccountsTaken, r.LoginsRefused)
+		})
 
 	fmt.Fprint(w, "Honest logins stepped up / those of them confirmed by mail:\n\n")
 	writeTable(w, rows, "Logins",

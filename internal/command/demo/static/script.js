@@ -19,20 +19,26 @@ keepRefreshing();
 
 // Real requests through the real proxy. They carry no cookies, and the demo's
 // settings believe the address that each one claims.
-const botnet = document.getElementById("botnet");
-botnet.addEventListener("click", async () => {
-  botnet.disabled = true;
-  try {
-    for (let bot = 1; bot <= 40; bot++) {
-      await fetch("/login", {
-        method: "POST",
-        credentials: "omit",
-        headers: { "X-Demo-Address": `203.0.113.${bot}` },
-        body: new URLSearchParams({ username: botnet.dataset.user, password: `guess-${Math.random()}` }),
-      });
-      await refresh();
+function sendOnClick(button, guesses, pick) {
+  button.addEventListener("click", async () => {
+    button.disabled = true;
+    try {
+      for (let bot = 1; bot <= guesses; bot++) {
+        const { username, address } = pick(bot);
+        await fetch("/login", {
+          method: "POST",
+          credentials: "omit",
+          headers: { "X-Demo-Address": address },
+          body: new URLSearchParams({ username, password: `guess-${Math.random()}` }),
+        });
+        await refresh();
+      }
+    } finally {
+      button.disabled = false;
     }
-  } finally {
-    botnet.disabled = false;
-  }
-});
+  });
+}
+
+const botnet = document.getElementById("botnet");
+sendOnClick(botnet, 40, (bot) => ({ username: botnet.dataset.user, address: `203.0.113.${bot}` }));
+sendOnClick(document.getElementById("stuffing"), 150, (bot) => ({ username: `customer${bot}`, address: `198.19.${bot}.1` }));

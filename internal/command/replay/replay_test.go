@@ -87,6 +87,19 @@ func TestAWebLogsLogins(t *testing.T) {
 	}
 }
 
+func TestAWebLogs200IsASuccessOnlyWhereThatIsLikely(t *testing.T) {
+	const own = "upstream: http://app.invalid\nlogins: [{match: POST /wp-login.php, user: 'form:log', success: "
+	var log strings.Builder
+	for _, request := range []string{`/wp-login.php HTTP/1.1" 200`, `/wp-login.php HTTP/1.1" 200`, `/wp-login.php HTTP/1.1" 302`, `/xmlrpc.php HTTP/1.1" 200`} {
+		fmt.Fprintf(&log, "192.0.2.7 - - [05/Mar/2030:14:07:00 +0000] \"POST %s 5 \"-\" \"-\"\n", request)
+	}
+	for yaml, successes := range map[string]int{"app: wordpress": 1, own + "{status: [200], cookie: id}}]": 2, own + "{status: [200, 302]}}]": 3} {
+		if got := run(t, log.String(), settings(yaml)).Counts; got.Successes != successes || got.Failures != 3-successes {
+			t.Errorf("%s: got %+v", yaml, got)
+		}
+	}
+}
+
 func TestOwnLogKeepsGuardsDevicesAndRepeats(t *testing.T) {
 	var log strings.Builder
 	line := func(msg, fields string) {

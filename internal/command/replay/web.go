@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/slowdoor/slowdoor"
@@ -41,14 +42,16 @@ func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
 	}
 	w := &webLog{run: r}
 	for _, l := range routes.Logins {
-		switch {
-		case l.Verify != nil && l.Fields.User.Kind != credential.Basic: // the log does not show tokens
+		byHeader := len(l.Fields.When) > 0 && !l.Fields.InBody()
+		switch l.Success = successInLog(&l); {
+		case (l.Verify != nil || byHeader) && l.Fields.User.Kind != credential.Basic: // the log does not show which requests have a token
 		case l.Verify != nil || slices.ContainsFunc(l.Success, func(t gate.Test) bool { return len(t.Status) > 0 }):
 			w.logins = append(w.logins, l)
 		default:
-			r.Notes = append(r.Notes, fmt.Sprintf("%v is left out: the log shows only statuses, and its success test has none.", l.Match[0]))
+			r.Notes = append(r.Notes, fmt.Sprintf("%v is left out: the log shows only statuses, and none of them shows that this login succeeded.", l.Match[0]))
 		}
 	}
+	r.Notes = slices.Compact(r.Notes) // several logins can share a route
 	if len(w.logins) > 0 {
 		r.Notes = append(r.Notes, "A web server's log has no names from forms, so those logins meet only the rules by address and subnet.")
 	}
@@ -65,6 +68,20 @@ func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
 		r.Limits = append(r.Limits, &Limit{Name: spec.Config.Name, spec: spec, limiter: limiter})
 	}
 	return w, nil
+}
+
+// successInLog returns a login's success tests without the status 200 where a wrong password
+// is likely to get that too. That is in a test that needs the body, and in one that needs a
+// cookie or a header and also accepts a redirect, which is then the usual answer to a right one.
+func successInLog(l *gate.Login) []gate.Test {
+	isRedirect := func(status int) bool { return status/100 == 3 }
+	tests := slices.Clone(l.Success)
+	for i, t := range tests {
+		if len(t.Body) > 0 || len(t.Cookie)+len(t.Header) > 0 && slices.ContainsFunc(t.Status, isRedirect) {
+			tests[i].Status = slices.DeleteFunc(slices.Clone(t.Status), func(status int) bool { return status == http.StatusOK })
+		}
+	}
+	return tests
 }
 
 // decide applies the limits to a request. If the request is a login, it also returns its

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -84,7 +83,11 @@ type run struct {
 }
 
 func (r *run) under(ctx context.Context, p trial.Policy, guard string) (err error) {
-	if r.trial, err = trial.New(p, trial.Options{OnSignal: r.countWave, Challenger: freeChallenge{}}); err != nil {
+	opts := trial.Options{OnSignal: r.countWave, Challenger: freeChallenge{}}
+	if p.IsBaseline {
+		opts.OnSignal = nil // it would do nothing about a signal, and detection takes half of the time
+	}
+	if r.trial, err = trial.New(p, opts); err != nil {
 		return err
 	}
 	if r.trial.Guard(guard) == nil {
@@ -125,7 +128,11 @@ func (r *run) tryGuess(ctx context.Context, step step, login slowdoor.Login) err
 		return err
 	}
 	r.GuessesAdmitted++
-	recent := slices.DeleteFunc(append(r.lastDay[step.person], step.at), func(at time.Duration) bool { return at <= step.at-fullDay })
+	recent := r.lastDay[step.person]
+	recent = append(recent, step.at)
+	for recent[0] <= step.at-fullDay {
+		recent = recent[1:]
+	}
 	r.lastDay[step.person], r.MostOnOneName = recent, max(r.MostOnOneName, len(recent))
 	if step.kind == guess {
 		_, err = attempt.Fail(ctx)

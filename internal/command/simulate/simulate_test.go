@@ -115,6 +115,9 @@ func TestTheSettingsDecideWhoStepsUp(t *testing.T) {
 
 // The README chooses the rows.
 func TestTheREADMEsTableIsTrueAndWithinTheCeiling(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it plays three million logins")
+	}
 	readme, err := os.ReadFile("../../../README.md")
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,6 +12,8 @@ import (
 type Policy struct {
 	Name     string
 	Settings *config.Config
+	// IsBaseline says that it stands for what other software does.
+	IsBaseline bool
 }
 
 // Presets are the names that [Preset] knows.
@@ -32,18 +35,20 @@ var presets = map[string]string{
 	"layered": "guards: {login: {preset: layered}}",
 	"gateway": "guards: {login: {preset: gateway}}",
 	"code":    "guards: {login: {preset: code}}",
+}
 
-	// The two policies that most sites have, to compare with.
+// The two policies that most sites have, to compare with.
+var baselines = map[string]string{
 	"per-address": `{challenge: off, guards: {login: {preset: layered, rules: {user_ip: off, subnet: off, ip: {max_failures: 5, window: 10m, lock: 10m, max_lock: 10m}}}}}`,
 	"per-account": `{challenge: off, guards: {login: {preset: code, when_full: evict, rules: {ip: off, user: {max_failures: 5, window: 15m, lock: 15m, max_lock: 15m}}}}}`,
 }
 
 // Preset returns one of the [Presets], read as the server would read its settings.
 func Preset(name string) (Policy, error) {
-	settings, ok := presets[name]
-	if !ok {
+	settings := cmp.Or(presets[name], baselines[name])
+	if settings == "" {
 		return Policy{}, &config.Error{Where: "--preset", Problem: fmt.Sprintf("%q is not a preset", name), Hint: "use one of: " + strings.Join(Presets, ", ")}
 	}
 	cfg, err := config.Load(config.Input{YAML: []byte(settings), Offline: true})
-	return Policy{name, cfg}, err
+	return Policy{name, cfg, baselines[name] != ""}, err
 }

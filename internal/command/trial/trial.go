@@ -25,7 +25,7 @@ type Trial struct {
 
 // Options say how a policy is tried.
 type Options struct {
-	// OnSignal gets the event of each signal's start, and of its end.
+	// OnSignal gets the event of each signal's start, and of its end. If it is nil, signals are off.
 	OnSignal func(slowdoor.Event)
 
 	// Challenger stands in for a guard's own. If it is nil, no guard sets a challenge.
@@ -53,7 +53,9 @@ func New(p Policy, opts Options) (*Trial, error) {
 		if cfg.Challenger != nil {
 			cfg.Challenger = opts.Challenger
 		}
-		if cfg.Signals != nil {
+		if opts.OnSignal == nil {
+			cfg.Signals = nil
+		} else if cfg.Signals != nil {
 			signals := slowdoor.Signals{Manual: true}
 			if cfg.Challenger != nil {
 				signals.Challenge = cfg.Signals.Challenge

@@ -23,7 +23,7 @@ func confirming(t *testing.T, when slowdoor.Confirm) *site {
 
 func (s *site) needsConfirmation(t *testing.T, login slowdoor.Login) bool {
 	attempt := must(s.guard().Begin(t.Context(), login))
-	defer attempt.Cancel(t.Context())
+	defer func() { must(attempt.Cancel(t.Context())) }()
 	return must(attempt.NeedsConfirmation(t.Context()))
 }
 

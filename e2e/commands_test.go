@@ -199,10 +199,11 @@ func TestSecretsInTheWrongFieldReachNoFile(t *testing.T) {
 		}
 	}
 	o.Stop()
-	kept := strings.ToLower(o.Output.String())
+	files := []string{o.Output.String()}
 	for _, file := range must(filepath.Glob(strings.TrimPrefix(o.env[0], "SLOWDOOR_STATE_DIR=") + "/state*")) {
-		kept += strings.ToLower(string(must(os.ReadFile(file))))
+		files = append(files, string(must(os.ReadFile(file))))
 	}
+	kept := strings.ToLower(strings.Join(files, "\n"))
 	if !strings.Contains(kept, "key=(hidden:") || strings.Contains(kept, "tractor") || strings.Contains(kept, "0f3a9c2d17be") {
 		t.Errorf("the log and the state are:\n%q", strings.ReplaceAll(kept, "\x00", ""))
 	}

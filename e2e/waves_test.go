@@ -155,14 +155,17 @@ func testGitInAWave(t *testing.T, g *gitea) {
 func TestAPageThatLogsInByScriptIsToldToConfirm(t *testing.T) {
 	mail := startMailbox(t)
 	d, b := guardSmallApp(t, "confirm: always\n"+mailSettings(t, mail.url)), startBrowser(t)
+	logIn := func() {
+		b.fill("[name=password]", "right")
+		b.script("document.querySelector('button').click()")
+	}
 	b.open(d.Base + "/fetch")
-	b.signIn("right")
+	logIn()
 	b.see("Open its link, and then log in again")
 	_, link := mail.confirmation(1)
 	_, token, _ := strings.Cut(link, "token=")
 	d.Do("POST "+link, "token="+token, webtest.FormType, from(1)) // on another device
-	b.open(d.Base + "/fetch")
-	b.signIn("right")
+	logIn()
 	b.see("Welcome")
 }
 

@@ -40,7 +40,7 @@ func (f *fixture) wantPage(got webtest.Response, status int, phrases ...string) 
 
 func (f *fixture) failAs(user, ip string, times int) {
 	for range times {
-		if attempt, err := f.guard("login").Begin(f.t.Context(), slowdoor.Login{User: user, IP: netip.MustParseAddr(ip)}); err == nil {
+		if attempt, err := f.guard().Begin(f.t.Context(), slowdoor.Login{User: user, IP: netip.MustParseAddr(ip)}); err == nil {
 			attempt.Fail(f.t.Context())
 		}
 	}

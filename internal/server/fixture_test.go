@@ -103,7 +103,7 @@ func (f *fixture) reload(yaml string) {
 	f.App.Reload(func() (*config.Config, error) { return f.load(yaml) })
 }
 
-func (f *fixture) guard(name string) *slowdoor.Guard { return f.App.Current().Guards[name].Guard }
+func (f *fixture) guard() *slowdoor.Guard { return f.App.Current().Guards["login"].Guard }
 
 func (f *fixture) advance(d time.Duration) { f.elapsed.Add(int64(d)) }
 
@@ -114,7 +114,7 @@ func (f *fixture) logIn(user, password string, headers ...string) webtest.Respon
 
 // counted returns the failures and the attempts in flight that the ip rule holds.
 func (f *fixture) counted() (failures, inFlight int) {
-	page, err := f.guard("login").Entries(context.Background(), slowdoor.Query{All: true, Rule: "ip"})
+	page, err := f.guard().Entries(context.Background(), slowdoor.Query{All: true, Rule: "ip"})
 	if err != nil {
 		f.t.Error(err)
 	}
@@ -131,9 +131,9 @@ func (f *fixture) wantCounted(want int) {
 	}
 }
 
-// held returns the failures that a rule holds against a name.
-func (f *fixture) held(rule, user string) (failures int) {
-	page, err := f.guard("login").Entries(f.t.Context(), slowdoor.Query{All: true, Rule: rule, User: user})
+// heldAgainst returns the failures that the ceiling holds against a name.
+func (f *fixture) heldAgainst(user string) (failures int) {
+	page, err := f.guard().Entries(f.t.Context(), slowdoor.Query{All: true, Rule: "user", User: user})
 	if err != nil {
 		f.t.Error(err)
 	}
@@ -145,7 +145,7 @@ func (f *fixture) held(rule, user string) (failures int) {
 
 func (f *fixture) wantAgainstMara(want int) {
 	f.t.Helper()
-	if got := f.held("user", "mara"); got != want {
+	if got := f.heldAgainst("mara"); got != want {
 		f.t.Errorf("%d failures are held against the name, want %d", got, want)
 	}
 }

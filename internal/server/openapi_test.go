@@ -110,7 +110,7 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(200, "POST /api/v0/trust", mara)
 	c.call(200, "POST /api/v0/forget", mara)
 	c.call(200, "POST /api/v0/unlock", `{"token":"`+idsOf(c.call(200, "POST /api/v0/unlock-links", mara)).Token+`"}`)
-	stranger, err := c.guard("login").Begin(t.Context(), slowdoor.Login{User: "ida"})
+	stranger, err := c.guard().Begin(t.Context(), slowdoor.Login{User: "ida"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -154,7 +154,7 @@ func (c *dovecotCall) allow(ctx context.Context) (dovecotAnswer, error) {
 	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
 		return dovecotAnswer{Status: -1, Msg: "Too many attempts. Please try again in " + web.InWords(refusal.RetryAfter) + "."}, nil
 	}
-	if len(c.Login) > ident.LongestName && err != nil { // after an error, Dovecot would check the password
+	if len(c.Login) > ident.LongestName && errors.Is(err, slowdoor.ErrIncomplete) { // after an error, Dovecot would check the password
 		return dovecotAnswer{Status: -1, Msg: "The user name is too long."}, nil
 	}
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -142,68 +141,3 @@ func TestNoInternalErrorEscapes(t *testing.T) {
 }
 
 func errorOf[T any](_ T, err error) error { return err }
-
-// releasedGuard returns a guard with the cells that commit 87ee635 stored, and
-// the tokens that it made then. Mara of the realm acme had failed once, and had
-// begun another attempt with odo's device cookie. Ida was locked out.
-func releasedGuard(t *testing.T, onEvent func(slowdoor.Event)) (*slowdoor.Guard, map[string]string) {
-	st := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: new(fakeClock).now})
-	t.Cleanup(func() { st.Close() })
-	space, tokens := store.Of(st).Space("login", store.Bounds{MaxKeys: 1000}), map[string]string{}
-	for line := range strings.Lines(string(must(os.ReadFile("testdata/tokens-v1.txt")))) {
-		kind, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if kind != "cell" {
-			tokens[kind] = rest
-			continue
-		}
-		var key store.Key
-		var user, addr, value []byte
-		must(fmt.Sscanf(rest, "%d %d %t %x %x %x", &key.Rule, &key.Quota, &key.LeavesFloor, &user, &addr, &value))
-		key.User, key.Addr = [16]byte(user), [16]byte(addr)
-		cells := []store.Cell{{Key: key}}
-		if err := space.Update(t.Context(), cells, func(now int64) {
-			cells[0] = store.Cell{Key: key, Value: value, Changed: true, Expires: now + time.Hour.Milliseconds()}
-		}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return newGuard(t, slowdoor.Config{Store: st, Secrets: []string{strings.Repeat("s", 32)}, Challenger: yesChallenger{}, OnEvent: onEvent}), tokens
-}
-
-func TestTokensOfVersion1StillWork(t *testing.T) {
-	ctx, login := t.Context(), slowdoor.Login{Realm: "acme", User: "Mara", IP: home}
-	wantDevice := func(g *slowdoor.Guard, realm, user, device string) {
-		t.Helper()
-		if lane := must(g.Check(ctx, slowdoor.Login{Realm: realm, User: user, Device: device})).Lane; lane != slowdoor.LaneDevice {
-			t.Errorf("%s is in the %s lane", user, lane)
-		}
-	}
-
-	var e slowdoor.Event
-	g, tokens := releasedGuard(t, func(event slowdoor.Event) { e = event })
-	device := must(must(g.Resume(tokens["attempt"])).Succeed(ctx)).Device
-	if got, want := fmt.Sprintln(e.Kind, e.Realm, e.User, e.Email, e.IP, e.Lane, e.Count), "login_succeeded acme Mara mara@example.org 192.0.2.7 stranger 1\n"; got != want {
-		t.Errorf("the event is %q, want %q", got, want)
-	}
-	wantDevice(g, "acme", "Mara", device)
-	wantDevice(g, "", "odo", device)
-	wantDevice(g, "acme", "Mara", must(g.Unlock(ctx, tokens["unlock"], slowdoor.Login{})).Device)
-	if lane := must(g.Begin(ctx, slowdoor.Login{User: "ida", ChallengePass: tokens["challenge"] + ".yes"})).Lane(); lane != slowdoor.LaneChallenged {
-		t.Errorf("the challenge leads to the %s lane", lane)
-	}
-
-	g, _ = releasedGuard(t, nil)
-	must(must(g.Resume(tokens["attempt"])).Fail(ctx))
-	login.Secret = "another" // the attempt's own, and so a repeat
-	must(fill(t, g, login, 1).Fail(ctx))
-	if left := must(g.Check(ctx, login)).Remaining; left != 3 {
-		t.Errorf("%d failures remain, want 3", left)
-	}
-
-	// This holds only if the id and the guard agree on the layout of the keys.
-	g, _ = releasedGuard(t, nil)
-	must(g.Release(ctx, slowdoor.Login{IP: home}))
-	if must(must(g.Resume(tokens["attempt"])).Fail(ctx)).Settled {
-		t.Error("a released attempt was settled")
-	}
-}

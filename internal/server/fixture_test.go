@@ -66,6 +66,7 @@ func start(t *testing.T, yaml string, app http.Handler) *fixture {
 		t.Fatal(err)
 	}
 	secrets := config.RandomSecrets()
+	secrets.Signing = []string{strings.Repeat("s", 32)} // as in the stored fixtures
 	secrets.APIToken, secrets.AdminToken = strings.Fields(asApp)[2], strings.Fields(asAdmin)[2]
 	f.Server, err = server.Listen(running.Options{
 		Config: cfg, Secrets: secrets, Log: logs.New(&f.log, false, slog.LevelDebug),

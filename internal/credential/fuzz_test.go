@@ -51,6 +51,11 @@ func FuzzLoginBodies(f *testing.F) {
 		{"", "username=mara&password=x;y", ""},
 		{"text/xml", "", call("a", "<string>mara</string>", "x&amp;", "<array><data><value>1</value></data></array>")},
 		{"text/xml", "", `<?xml version="1.0"?>` + call("a", "<![CDATA[mara]]>", " x ")},
+		{"text/xml", "", call("a", "mara", "x", "<base64>"+padding+"</base64>")},
+		{"text/xml", "", call("a", "mara", "x", padding) + call("b", "odo", "y")},
+		{"text/xml", "", call("a", "mara", "x", padding+"<x:MethodName>b</x:MethodName>")},
+		{"text/xml", "", call("a", "mara", "x", "<![CDATA[</param>"+padding+"]]>")},
+		{"text/xml", "", call("a", "mara", padding)},
 	} {
 		f.Add(s.contentType, s.query, s.body)
 	}
@@ -61,29 +66,57 @@ func FuzzLoginBodies(f *testing.F) {
 			checkUnguarded(t, s, login)
 		}
 		checkCall(t, s)
+		if strings.Contains(body, padding) {
+			s.body = strings.Replace(body, padding, strings.Repeat("A", credential.MaxBody), 1)
+			checkCall(t, s)
+		}
 	})
 }
+
+// padding marks where a body is made too large to hold, which the fuzzer would never do by itself.
+const padding = "PAD"
 
 var (
 	inQuery = fields("query:username", "query:password")
 	oneUser = fields("fixed:owner", "form:password")
 )
 
-// checkCall compares our reading of XML-RPC with that of a parser which, like
-// WordPress's, takes every value outside an array or a struct for a parameter.
+// checkCall compares our reading of XML-RPC with a lenient one of what is forwarded.
 func checkCall(t *testing.T, s sent) {
-	user, secret, refusal := credential.NewRequest(s.request(http.MethodPost)).Read(inCall)
+	r := s.request(http.MethodPost)
+	r.Body = io.NopCloser(iotest.HalfReader(r.Body))
+	request := credential.NewRequest(r)
+	user, secret, refusal := request.Read(inCall)
 	if refusal != nil {
 		return
 	}
-	decoder := xml.NewDecoder(strings.NewReader(s.body))
+	method := request.Value(credential.Source{Kind: credential.XMLRPC, Name: "method"})
+	isWatched := request.WatchCall(func(*credential.Error) bool { return true })
+	passed, err := io.ReadAll(r.Body)
+	if isWatched != (len(s.body) > credential.MaxBody) || !strings.HasPrefix(s.body, string(passed)) || err == nil && len(passed) != len(s.body) {
+		t.Errorf("%d of %d bytes have passed, with %v; they were watched: %t", len(passed), len(s.body), err, isWatched)
+	}
+
+	// A call that has been cut off may have reached the app with less than we read.
+	joined := wire.Read([]byte(secret))
+	ours, theirs := []string{method, user, string(joined.Bytes())}, readLeniently(passed)
+	n := min(len(ours), len(theirs))
+	if !slices.Equal(ours[:n], theirs[:n]) || n < len(ours) && err == nil {
+		t.Errorf("we read %.50q, and a lenient parser %.50q", ours, theirs)
+	}
+}
+
+// readLeniently returns a call's method and then its parameters. Like WordPress, it takes
+// the last methodName, and every value outside an array or a struct.
+func readLeniently(body []byte) []string {
+	decoder := xml.NewDecoder(bytes.NewReader(body))
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
-	var params []string
-	text, depth := "", 0
-	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+	var method, params []string
+	text, opened, depth := "", "", 0
+	for token, err := decoder.RawToken(); err == nil; token, err = decoder.RawToken() {
 		switch token := token.(type) {
 		case xml.StartElement:
-			if text = ""; token.Name.Local == "data" || token.Name.Local == "struct" {
+			if text, opened = "", token.Name.Local; opened == "data" || opened == "struct" {
 				depth++
 			}
 		case xml.CharData:
@@ -93,6 +126,9 @@ func checkCall(t *testing.T, s sent) {
 			if name == "data" || name == "struct" {
 				depth--
 			}
+			if strings.EqualFold(name, "methodName") && strings.EqualFold(opened, name) {
+				method = []string{strings.TrimSpace(text)}
+			}
 			isStructure := slices.Contains([]string{"methodCall", "methodName", "params", "param", "array"}, name)
 			if depth == 0 && !isStructure && (name != "value" || strings.TrimSpace(text) != "") {
 				params = append(params, text)
@@ -100,9 +136,7 @@ func checkCall(t *testing.T, s sent) {
 			text = ""
 		}
 	}
-	if joined := wire.Read([]byte(secret)); len(params) < 2 || params[0] != user || params[1] != string(joined.Bytes()) {
-		t.Errorf("we read %q and %q, and a lenient parser %q", user, secret, params)
-	}
+	return append(method, params...)
 }
 
 // checkRead sees that the app finds what we found in a login that is forwarded.

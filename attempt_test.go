@@ -111,8 +111,10 @@ func TestNoInternalErrorEscapes(t *testing.T) {
 	for _, fault := range []error{store.ErrContended, &store.FullError{Wait: 1500}} {
 		ctx, st, policy := t.Context(), faulty.New(t), slowdoor.DefaultPolicy()
 		policy.OnOutage = slowdoor.OutageAllow // which neither fault is a reason for
-		g := newGuard(t, slowdoor.Config{Store: st.Store, Policy: policy, Signals: &slowdoor.Signals{Manual: true}})
+		g := newGuard(t, slowdoor.Config{Store: st.Store, Policy: policy, Signals: &slowdoor.Signals{Manual: true}, Confirm: slowdoor.ConfirmWaves})
 		attempt, token := fill(t, g, mara, 1), must(g.UnlockToken(ctx, mara))
+		odo := slowdoor.Login{User: "odo", IP: bot(1)}
+		held, toHold := must(fill(t, g, odo, 1).Hold(ctx)), fill(t, g, odo, 1)
 		entry := must(g.Entries(ctx, slowdoor.Query{All: true})).Entries[0]
 
 		st.Fail(fault)
@@ -126,6 +128,12 @@ func TestNoInternalErrorEscapes(t *testing.T) {
 			"Release":       errorOf(g.Release(ctx, mara)),
 			"ReleaseAll":    errorOf(g.ReleaseAll(ctx)),
 			"ReleaseEntry":  g.ReleaseEntry(ctx, entry.ID),
+			"Needs":         errorOf(toHold.NeedsConfirmation(ctx)),
+			"Hold":          errorOf(toHold.Hold(ctx)),
+			"HeldLogin":     errorOf(g.HeldLogin(ctx, held.Token)),
+			"Confirm":       g.Confirm(ctx, held.Token),
+			"Withdraw":      g.Withdraw(ctx, held),
+			"Claim":         errorOf(g.Claim(ctx, held.Waiting, held.Code, odo)),
 			"Detect":        g.Detect(ctx),
 			"ActiveSignals": errorOf(g.ActiveSignals(ctx)),
 		} {

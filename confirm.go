@@ -1,6 +1,7 @@
 package slowdoor
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/binary"
@@ -229,7 +230,8 @@ func (guard *Guard) Withdraw(ctx context.Context, h Hold) error {
 // it needs only Device and IP.
 //
 // The error is [ErrUnconfirmed] while the login still waits. It is [ErrNotFound] if it has
-// expired, has been claimed before, or has been voided by [Guard.Forget].
+// expired, has been claimed before, or has been voided by [Guard.Forget]. After
+// [ErrUnavailable] it can be claimed again.
 func (guard *Guard) Claim(ctx context.Context, waiting, code string, login Login) (Result, error) {
 	g := guard.live.Load()
 	code = strings.Join(strings.FieldsFunc(code, func(r rune) bool { return unicode.IsSpace(r) || r == '-' }), "")
@@ -237,18 +239,21 @@ func (guard *Guard) Claim(ctx context.Context, waiting, code string, login Login
 		if code != "" {
 			l.TryCode(subtle.ConstantTimeCompare([]byte(code), []byte(g.holdCode(id))) == 1)
 		}
-		if l.State == hold.Confirmed {
-			l.State = hold.Ended
-		}
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	if l.State != hold.Ended {
+	if l.State != hold.Confirmed {
 		return Result{}, ErrUnconfirmed
 	}
-	ctx = context.WithoutCancel(ctx) // it cannot be claimed again
+	// The login ends only once the store has the trust, so that an outage in between does
+	// not spend the confirmation. Of two claims at once, the one that ends it gets the token.
+	ctx = context.WithoutCancel(ctx)
 	result, err := g.trustHeld(ctx, &l, &login)
+	if err == nil || errors.Is(err, errNoHold) {
+		_, endErr := g.changeHold(ctx, keyring.HoldWaiting, waiting, func(l *hold.Login, _ []byte) { l.State = hold.Ended })
+		err = cmp.Or(err, endErr)
+	}
 	if err != nil {
 		return Result{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/testkit/faulty"
 )
 
 // confirming returns a site of two replicas that confirm logins.
@@ -68,6 +69,22 @@ func TestALinkMakesTheWaitingClientKnownOnce(t *testing.T) {
 	} {
 		if got := s.needsConfirmation(t, login); got != want {
 			t.Errorf("%s at %v needs confirmation: %t", login.User, login.IP, got)
+		}
+	}
+}
+
+func TestAClaimThatTheStoreCutsShortCanBeMadeAgain(t *testing.T) {
+	for updates := 0; ; updates++ {
+		st := faulty.New(t)
+		s := &site{replicas: []*slowdoor.Guard{newGuard(t, slowdoor.Config{Store: st.Store, Confirm: slowdoor.ConfirmAlways})}}
+		held := must(s.hold(t, "mara", home))
+		st.FailAfter(updates, slowdoor.ErrUnavailable)
+		_, err := s.guard().Claim(t.Context(), held.Waiting, held.Code, slowdoor.Login{IP: home})
+		if st.Fail(nil); err != nil {
+			s.wantClaim(t, held.Waiting, held.Code, nil)
+		}
+		if s.wantClaim(t, held.Waiting, held.Code, slowdoor.ErrNotFound); err == nil {
+			return
 		}
 	}
 }

@@ -20,6 +20,8 @@ type Store struct {
 type fault struct {
 	err     error
 	applied bool // the update takes effect before the error is returned
+
+	spared atomic.Int64 // how many updates still work
 }
 
 // New returns a store that is closed when the test ends.
@@ -34,6 +36,13 @@ func New(t testing.TB) *Store {
 
 // Fail makes every update return err and do nothing. A nil error ends the fault.
 func (s *Store) Fail(err error) { s.fault.Store(&fault{err: err}) }
+
+// FailAfter is Fail, once some more updates have worked.
+func (s *Store) FailAfter(updates int, err error) {
+	f := &fault{err: err}
+	f.spared.Store(int64(updates))
+	s.fault.Store(f)
+}
 
 // LoseReplies makes every update take effect, and then report an outage.
 func (s *Store) LoseReplies() { s.fault.Store(&fault{err: slowdoor.ErrUnavailable, applied: true}) }
@@ -54,7 +63,10 @@ type space struct {
 
 func (sp space) Update(ctx context.Context, cells []store.Cell, decide func(now int64)) error {
 	f := sp.s.fault.Load()
-	if f.err == nil || f.applied {
+	if f.err == nil || f.spared.Add(-1) >= 0 {
+		return sp.Space.Update(ctx, cells, decide)
+	}
+	if f.applied {
 		if err := sp.Space.Update(ctx, cells, decide); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -76,6 +77,8 @@ func TestMediaWiki(t *testing.T) {
 		"bots":                    testWikiBots,
 		"codes":                   testWikiCodes,
 		"codes under other names": testWikiCodesUnderOtherNames,
+		"prompts and waves":       testWikiPromptsPutOffNoWave,
+		"sign-ups":                testWikiSignUps,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, trial) })
 	}
@@ -164,9 +167,7 @@ func testWikiBorrowedTrust(t *testing.T, trial presetTrial) {
 			return eve.Do("POST /index.php?title=Special:UserLogin/return", "wpName=Mara&wpPassword=x", webtest.FormType, cookies)
 		},
 		"a new account that looks alike": func(eve webtest.Client) webtest.Response {
-			form := webtest.Form("authAction", "create", "wpCreateaccountToken", wikiToken(eve, "createaccount"),
-				"wpName", "MARA", "wpPassword", appPassword, "retype", appPassword)
-			if eve.Do("POST /index.php?title=Special:CreateAccount", form, webtest.FormType); wikiUser(eve) != "MARA" {
+			if signUpAtWiki(eve, "MARA", appPassword, appPassword); wikiUser(eve) != "MARA" {
 				t.Error("no account was created")
 			}
 			logInToWiki(eve, wikiStorePage, "MARA", appPassword)
@@ -284,6 +285,70 @@ func testWikiCodesUnderOtherNames(t *testing.T, trial presetTrial) {
 		}
 		if checked != ceiling {
 			t.Errorf("%s: MediaWiki checked %d codes", name, checked)
+		}
+	}
+}
+
+// signUpAtWiki sends the form for a new account.
+func signUpAtWiki(c webtest.Client, user, password, again string) webtest.Response {
+	form := webtest.Form("authAction", "create", "wpCreateaccountToken", wikiToken(c, "createaccount"),
+		"wpName", user, "wpPassword", password, "retype", again)
+	return c.Do("POST /index.php?title=Special:CreateAccount", form, webtest.FormType)
+}
+
+func testWikiSignUps(t *testing.T, trial presetTrial) {
+	c, server := guarded(t, trial.app.direct.Base, "--app", trial.app.name)
+	for i := range ceiling + 1 {
+		if got := signUpAtWiki(visitor(c, 0), "Mara", appPassword, "mistyped-"+strconv.Itoa(i)); got.Status != 200 {
+			t.Fatalf("form %d for a new account gets %d", i+1, got.Status)
+		}
+	}
+	if server.Stop(); strings.Contains(server.Output.String(), "login_failed") {
+		t.Error("it has counted as a wrong password")
+	}
+}
+
+// A right password takes a little off the debt that starts a wave. None of these
+// answers may, since a client can have each for any name, without its password.
+func testWikiPromptsPutOffNoWave(t *testing.T, trial presetTrial) {
+	const rawPage = "/index.php?title=Aborted&action=raw&ctype=application/json"
+	author := visitor(trial.app.direct, 0)
+	text := `"result":"Aborted","reason":"Authentication requires user interaction "clientlogin":{"status":"UI"`
+	author.Do("POST /api.php?format=json", webtest.Form("action", "edit", "title", "Aborted", "text", text, "token", wikiToken(author, "csrf")), webtest.FormType)
+
+	for name, trick := range map[string]struct {
+		answerFor func(c webtest.Client, user string) string
+		has       string
+	}{
+		"the form for a new account": {func(c webtest.Client, user string) string {
+			return signUpAtWiki(c, user, "x", "y").Body
+		}, `id="wpRetype"`},
+		"a login from another origin": {func(c webtest.Client, user string) string {
+			return postToWiki(c, "/api.php?format=json&origin=*", "lgtoken", "action", "login", "lgname", user, "lgpassword", "x").Body
+		}, `"result":"Aborted"`},
+		"a page of one's own": {func(c webtest.Client, user string) string {
+			return postToWiki(c, rawPage, "logintoken", "username", user, "password", "x").Body
+		}, text},
+		"one's own prompt for a code": {func(c webtest.Client, user string) string {
+			logInToWiki(c, wikiLoginPage, "Ida", appPassword)
+			return postToWiki(c, wikiLoginPage, "wpLoginToken", "authAction", "login-continue", "wpName", user, "wpPassword", "x").Body
+		}, `id="wpOATHToken"`},
+	} {
+		c, server := guarded(t, trial.app.direct.Base, "--app", trial.app.name)
+		fail := func(from, to int) {
+			for i := from; i < to; i++ {
+				door{c, server}.admin("POST /api/v0/record", fmt.Sprintf(`{"user":"user%d","ip":"198.18.%[1]d.1"}`, i))
+			}
+		}
+		fail(0, 90)
+		for i := range 4 {
+			if got := trick.answerFor(visitor(c, i), "Decoy"+strconv.Itoa(i)); !strings.Contains(got, trick.has) {
+				t.Errorf("%s: the answer does not have %s, so it tests nothing: %.200s", name, trick.has, got)
+			}
+		}
+		fail(90, 101) // one more than a wave needs, for what has drained and for Ida's own password
+		if got := logInToWiki(visitor(c, 9), wikiLoginPage, "Eve", appPassword).Status; got != 429 {
+			t.Errorf("%s: after 101 failures a stranger gets %d, and no challenge", name, got)
 		}
 	}
 }

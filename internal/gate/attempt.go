@@ -27,6 +27,8 @@ type attempt struct {
 	session  session // if the user comes from one
 	reserved *slowdoor.Attempt
 	earliest time.Time // that a failure may be answered
+
+	amongOtherNames bool // its session has had a login under another name too
 }
 
 // askGuard reserves a place for a claim. Without a place it returns nil, and has
@@ -80,8 +82,9 @@ func (a *attempt) settle(v Verdict) (device string) {
 		report = a.reserved.Inconclusive
 	case Pending:
 		// Elsewhere the test may hold for another reason than the named user's password,
-		// and a guesser could have failures taken for typos.
-		if a.exact && a.mayBeginSecondFactor() {
+		// and a guesser could have failures taken for typos. The same goes for a prompt
+		// that may be for the code of the session's other user.
+		if a.exact && a.mayBeginSecondFactor() && !a.amongOtherNames {
 			report = a.reserved.Pending
 		}
 	case Neutral:

@@ -62,7 +62,9 @@ func (l *Login) mayBeginSecondFactor() bool {
 func (a *attempt) noteName(cookies []credential.Cookie) {
 	ss := a.x.gate.sessions
 	for _, c := range cookies {
-		ss.addName(a.ctx, c, ss.hashName(a.login.User))
+		if ss.addName(a.ctx, c, ss.hashName(a.login.User)) == severalNames {
+			a.amongOtherNames = true
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ logins:
   # empty. It must still have the field, or MediaWiki could take a name from elsewhere.
   - match: POST /
     when: {"form:wpPassword": ., "form:wpName": ^$}
+    page: &page "?title=Special:UserLogin"
     user: form:wpName
     secret: form:wpPassword
     pending: [{cookie: "*UserName"}, {body: &newPassword '<input id="mw-input-retype"'}]
@@ -23,17 +24,16 @@ logins:
   # address, and creating an account.
   - match: POST /
     when: {"form:wpPassword": .}
+    page: *page
     user: form:wpName
     # MediaWiki reads a name as a page's title. It drops a prefix such as "User:",
     # decodes entities such as "&oacute;", and takes an underscore for a space.
     names: &names '[^_:;#<>\[\]|{}/\p{Cc}\x{FFFD}]+'
     secret: form:wpPassword
-    # It asks for a code, or for a new password: in place of a temporary one, or
-    # because it has not accepted the form for a new account.
-    pending:
-      status: [200]
-      header: {Content-Type: text/html*}
-      body: ['<input id="wpOATHToken"', *newPassword, '<input id="wpRetype"']
+    # It shows the form for a new account again, and so has checked no password.
+    neutral: {status: [200], header: &html {Content-Type: text/html*}, body: '<input id="wpRetype"'}
+    # It asks for a code, or for a new password in place of a temporary or a weak one.
+    pending: {status: [200], header: *html, body: ['<input id="wpOATHToken"', *newPassword]}
     # Someone who is signed in can make any page answer with a redirect and login
     # cookies, so the cookie has to name the user.
     success: &signedIn {cookie: "*UserName={User}"}
@@ -51,8 +51,14 @@ logins:
     secret: form:lgpassword
     # A bot's cookie does not name it, so a bot that is signed in must not get it renewed.
     drop_cookies: ["*BPsession*"]
-    # It cannot ask for a code, but it leaves the login pending.
-    pending: {header: &json {Content-Type: application/json*}, body: '"result":"Aborted"'}
+    # It cannot ask for a code, but it leaves the login pending. It also aborts for other
+    # reasons, before it has checked a password. Anyone can have a page of their own
+    # served as JSON, but only the API's answers have this file name.
+    pending:
+      header: &json {Content-Type: application/json*, Content-Disposition: "*filename=api-result.json"}
+      body:
+        - '"result":"Aborted","reason":"Authentication requires user interaction'
+        - '"result":"Aborted","reason":{"code":"api-login-fail-aborted'
     success: [*signedIn, {cookie: "*_BPsession"}]
     session: *session
     drill:
@@ -79,6 +85,7 @@ logins:
   # A one-time code or a scratch code, on the page or through clientlogin.
   - match: POST /
     when: {"form:OATHToken": .}
+    page: *page
     guard: otp
     user: "session:*_session"
     secret: form:OATHToken

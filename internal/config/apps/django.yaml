@@ -5,6 +5,7 @@
 # so no pattern of names is needed, and any user model's names will do.
 logins:
   - match: [POST /admin/login/, POST /accounts/login/, "POST /{language}/admin/login/", "POST /{language}/accounts/login/"]
+    page: own
     user: form:username
     secret: form:password
     # A CSRF refusal. A 400 counts, since it can come after the password's check.
@@ -18,6 +19,7 @@ logins:
       - POST /accounts/password_change/
       - POST /{language}/admin/password_change/
       - POST /{language}/accounts/password_change/
+    page: own
     user: session:sessionid
     secret: form:old_password
     neutral:

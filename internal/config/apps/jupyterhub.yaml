@@ -5,6 +5,7 @@ guards:
 
 logins:
   - match: POST /hub/login
+    page: /hub/login
     user: form:username
     # PAM would end a name at a NUL, and a directory server may skip other characters.
     names: &names '[\pL\pM\pN ._+@''\\-]+'

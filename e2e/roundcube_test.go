@@ -81,6 +81,8 @@ func testRoundcubePresentPassword(t *testing.T, trial presetTrial) {
 		if page := change(withSessionOf(c, 99), pair[0], pair[1]); !strings.Contains(page, "Successfully saved") {
 			t.Fatalf("changing the password gets %s", page)
 		}
+		// Dovecot looks at its file of passwords only once a second.
+		webtest.Eventually(t, "the new password", func() bool { return roundcubeLogin.try(visitor(trial.app.direct, 0), "mara", pair[1]) })
 	}
 	checked := 0
 	for i := range 40 {

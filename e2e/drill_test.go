@@ -99,10 +99,12 @@ func TestTheDrillFindsWhatIsTakenOutOfAPreset(t *testing.T) {
 	for name, c := range map[string]struct {
 		start    func(*testing.T) *realApp
 		spelling string // that gets in without names
-		secret   string // of the door to take out
+		secret   string // of the door to take out; empty if the app has only one
 	}{
 		"wordpress": {startWordPress, "m<b>ara", "xmlrpc:2"},
 		"mediawiki": {startMediaWiki, "User:mara", "form:lgpassword"},
+		"roundcube": {startRoundcube, "m<b>ara", ""},
+		"dokuwiki":  {startDokuWiki, "mara!!", "xmlrpc:2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := c.start(t)
@@ -111,6 +113,9 @@ func TestTheDrillFindsWhatIsTakenOutOfAPreset(t *testing.T) {
 				return true
 			})
 			wantFinding(t, drillApp(t, app, settings, settings), drill.GotIn, `got in with the name "`+c.spelling+`"`)
+			if c.secret == "" {
+				return
+			}
 
 			// The drill is not told of the door either, and has to recognise the app.
 			settings = editedPreset(t, app, func(login loginSettings) bool { return login["secret"] != c.secret })

@@ -11,8 +11,9 @@ logins:
     names: &names '[\pL\pM\pN ._+@''\\-]+'
     secret: [form:password, "form:otp?"]
     # The hub checks the password of someone who is signed in, too. It then sets
-    # no new cookie, but it redirects only if the password is right.
-    success: {status: [302]}
+    # no new cookie, but it redirects only if the password is right. The first test
+    # is there for learn, which recognises an app by its cookie.
+    success: [{status: [302], cookie: jupyterhub-hub-login}, {status: [302]}]
 
   # Asking for an API token with a password. The hub skips the password if a
   # cookie or a token says who is asking, so only a request with neither earns trust.

@@ -71,15 +71,16 @@ func TestBehindAFrontProxy(t *testing.T) {
 				t.Errorf("of an upgrade, the app saw %q", got.Body)
 			}
 
+			// Each guess is at a name of its own, so only the address can be locked.
 			guess := func(i int) int {
-				return front.Do("POST /user/login", webtest.Form("user_name", "mara", "password", fmt.Sprint(i)), webtest.FormType, from(i)).Status
+				return front.Do("POST /user/login", webtest.Form("user_name", fmt.Sprint("user", i), "password", "wrong"), webtest.FormType, from(i)).Status
 			}
-			for i := range 6 {
-				if got := guess(i); (got == 429) != (i == 5) {
+			for i := range 21 {
+				if got := guess(i); (got == 429) != (i == 20) {
 					t.Errorf("guess %d got %d", i+1, got)
 				}
 			}
-			if front.From = "127.0.0.3"; guess(6) != 200 {
+			if front.From = "127.0.0.3"; guess(21) != 200 {
 				t.Error("another client shares the lock")
 			}
 		})

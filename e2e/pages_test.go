@@ -108,6 +108,7 @@ func (d door) behindFrontAt(t *testing.T, ip string) string {
 func serveFront(t *testing.T, proxy http.Handler) string {
 	front := httptest.NewServer(proxy)
 	t.Cleanup(front.Close)
+	t.Cleanup(front.CloseClientConnections) // or Close waits for a page's stream of events
 	return front.URL
 }
 

@@ -169,6 +169,9 @@ func TestSignalsAndSingleUseAcrossReplicas(t *testing.T) {
 	write(t, filepath.Dir(site.settings), "slowdoor.yaml", string(must(os.ReadFile(site.settings)))+"\nchallenge: {provider: pow, difficulty: 4}")
 	r := site.shared(valkeytest.StartCluster(t).URL())
 	logs := func() string { return r[0].Output.String() + r[1].Output.String() }
+	for i := range 10 {
+		r[0].guess("mara", fmt.Sprintf("198.19.%d.1", i), 1)
+	}
 	for i := range 50 {
 		r[i%2].guess("invented"+strconv.Itoa(i), "203.0.113.1", 1)
 	}
@@ -179,9 +182,6 @@ func TestSignalsAndSingleUseAcrossReplicas(t *testing.T) {
 		webtest.Eventually(t, signal, func() bool { return strings.Contains(logs(), signal) })
 	}
 
-	for i := range 10 {
-		r[0].guess("mara", fmt.Sprintf("198.19.%d.1", i), 1)
-	}
 	pass := passFor(t, r[0].call("POST /api/v0/attempts", `{"user":"mara"}`))
 	token := webtest.Decode[struct{ Token string }](t, r[0].call("POST /api/v0/unlock-links", `{"user":"mara"}`)).Token
 	for route, body := range map[string]string{"attempts": `{"user":"mara","ip":"198.20.N.1","challenge_pass":"` + pass + `"}`, "unlock": `{"token":"` + token + `"}`} {

@@ -132,9 +132,9 @@ func (f *fixture) wantCounted(want int) {
 	}
 }
 
-// heldAgainst returns the failures that the ceiling holds against a name.
-func (f *fixture) heldAgainst(user string) (failures int) {
-	page, err := f.guard().Entries(f.t.Context(), slowdoor.Query{All: true, Rule: "user", User: user})
+// againstMara returns the failures that the ceiling holds against her name.
+func (f *fixture) againstMara() (failures int) {
+	page, err := f.guard().Entries(f.t.Context(), slowdoor.Query{All: true, Rule: "user", User: "mara"})
 	if err != nil {
 		f.t.Error(err)
 	}
@@ -146,7 +146,7 @@ func (f *fixture) heldAgainst(user string) (failures int) {
 
 func (f *fixture) wantAgainstMara(want int) {
 	f.t.Helper()
-	if got := f.heldAgainst("mara"); got != want {
+	if got := f.againstMara(); got != want {
 		f.t.Errorf("%d failures are held against the name, want %d", got, want)
 	}
 }

@@ -246,9 +246,9 @@ guards: {login: {rules: {user_ip: off, suspect: off, user: {free: 100}}}}`, &app
 		{"POST /both", `{"name":"mara","p":"13"}`, json, 200, 1},
 		{"POST /both", `{"name":"decoy","u":"mara","p":"14"}`, json, 415, 0},
 	} {
-		before := f.heldAgainst("mara")
-		if got := f.proxy.Do(r.line, r.body, r.contentType); got.Status != r.status || f.heldAgainst("mara")-before != r.counted {
-			t.Errorf("%+v: got %d %s, and %d counted", r, got.Status, got.Body, f.heldAgainst("mara")-before)
+		before := f.againstMara()
+		if got := f.proxy.Do(r.line, r.body, r.contentType); got.Status != r.status || f.againstMara()-before != r.counted {
+			t.Errorf("%+v: got %d %s, and %d counted", r, got.Status, got.Body, f.againstMara()-before)
 		}
 	}
 }

@@ -53,7 +53,7 @@ func TestALargeCallThatOutlastsItsReservationIsCountedAndGoesOn(t *testing.T) {
 	go func() {
 		status <- f.proxy.Do("POST /rpc.php", call("upload", "1", "mara", "x", strings.Repeat("A", 100_000)), "Content-Type: text/xml").Status
 	}()
-	webtest.Eventually(t, "the call to be counted", func() bool { return f.heldAgainst("mara") == 1 })
+	webtest.Eventually(t, "the call to be counted", func() bool { return f.againstMara() == 1 })
 	close(a.gate)
 	if got := <-status; got != 200 {
 		t.Errorf("got %d, want the app's answer", got)

@@ -16,6 +16,9 @@ func (f *fixture) startWave() {
 	for i := range 110 {
 		f.api.Do("POST /api/v0/record", fmt.Sprintf(`{"user":"victim%d","ip":"198.19.%d.1"}`, i, i), asApp)
 	}
+	if err := f.guard().Detect(f.t.Context()); err != nil {
+		f.t.Fatal(err)
+	}
 	f.awaitLog("msg=stuffing_detected")
 }
 
@@ -53,6 +56,7 @@ func TestWhoStepsUp(t *testing.T) {
 		{"a dry run", formLogin + basicLogin + "dry_run: true", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel() // a stopping server waits for the outcomes of the API's attempts
 			f := start(t, behindProxy+c.settings, &app{})
 			f.startWave()
 			var got []string

@@ -94,11 +94,17 @@ func TestThePageSaysWhatWillHappenToABrowserThatHasSignedIn(t *testing.T) {
 
 func TestTheAttackStartsAWave(t *testing.T) {
 	v := visit(t)
-	ticks := make(chan time.Time)
-	close(ticks) // so that it plays without a pause
+	guard, ticks := v.App.Current().Guards[gate.DefaultGuard].Guard, make(chan time.Time)
+	go func() {
+		defer close(ticks) // so that the rest plays without a pause
+		ticks <- time.Now()
+		// Within one merge, the staff's earlier logins would be set against the attack.
+		if err := guard.Detect(t.Context()); err != nil {
+			t.Error(err)
+		}
+	}()
 	v.attack.play(t.Context(), ticks)
 	v.see("This browser is a stranger, and there is a wave.")
-	guard := v.App.Current().Guards[gate.DefaultGuard].Guard
 	webtest.Eventually(t, "the signal", func() bool {
 		signals, err := guard.ActiveSignals(t.Context())
 		return err == nil && slices.ContainsFunc(signals, func(e slowdoor.Event) bool { return e.Kind == slowdoor.EventStuffingDetected })

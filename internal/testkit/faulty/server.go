@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -49,7 +50,7 @@ type Link struct {
 	standby       *memory.Store
 	handOver      func(context.Context)
 	state         State
-	reached       bool
+	reached       atomic.Bool // read during decisions, which may hold the server's lock
 }
 
 // Connect starts a replica. Its store is the caller's to close.
@@ -63,7 +64,10 @@ func (s *Server) Connect(state State) (*Link, *slowdoor.Store) {
 func (l *Link) Set(state State) {
 	l.server.mu.Lock()
 	defer l.server.mu.Unlock()
-	l.state, l.reached = state, l.reached || state != Down
+	l.state = state
+	if state != Down {
+		l.reached.Store(true)
+	}
 }
 
 // State returns the state, which a lost write or reply changes.
@@ -83,7 +87,7 @@ func (l *Link) Standby() store.Backend { return l.standby }
 func (l *Link) Now() int64 { return l.server.now().UnixMilli() }
 
 // Reached implements [store.Shared].
-func (l *Link) Reached() bool { return l.reached }
+func (l *Link) Reached() bool { return l.reached.Load() }
 
 // WhileUp implements [store.Shared].
 func (l *Link) WhileUp(handOver func(context.Context)) { l.handOver = handOver }

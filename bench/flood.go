@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/challenge"
 )
 
 const (
@@ -38,6 +39,7 @@ type flood struct {
 	api, proxy string // addresses
 
 	guesses, honest atomic.Int64
+	challenged      atomic.Int64    // honest logins that had to solve a challenge
 	refused         [3]atomic.Int64 // honest logins: by device, by address, and of new users
 }
 
@@ -99,9 +101,21 @@ func (f *flood) throughAPI(l slowdoor.Login) (string, bool) {
 }
 
 func (f *flood) throughProxy(l slowdoor.Login) (string, bool) {
-	a := send(http.MethodPost, "http://"+f.proxy+"/login", url.Values{"user": {l.User}, "password": {l.Secret}}.Encode(), http.Header{
+	address, form := "http://"+f.proxy+"/login", url.Values{"user": {l.User}, "password": {l.Secret}}.Encode()
+	header := http.Header{
 		"Content-Type": {"application/x-www-form-urlencoded"}, "X-Forwarded-For": {l.IP.String()}, "Cookie": {"slowdoor_device=" + l.Device},
-	})
+	}
+	a := send(http.MethodPost, address, form, header)
+	// A flood is a wave, so strangers are challenged. Honest ones solve it, and the guessers do not.
+	if a.status == http.StatusTooManyRequests && l.Secret == rightPassword {
+		var refusal struct{ Challenge *slowdoor.Challenge }
+		check(json.Unmarshal(a.body, &refusal))
+		if refusal.Challenge != nil {
+			f.challenged.Add(1)
+			header.Set("X-Slowdoor-Pass", must(challenge.Solve(context.Background(), *refusal.Challenge)))
+			a = send(http.MethodPost, address, form, header)
+		}
+	}
 	if a.status == http.StatusOK || a.status == http.StatusTooManyRequests {
 		return "", false
 	}
@@ -127,8 +141,8 @@ func (f *flood) logIn(ctx context.Context, enter door, owner slowdoor.Login, dev
 
 // watch prints ten lines, from ten samples each.
 func (f *flood) watch(ctx context.Context, length time.Duration) {
-	fmt.Println("| Until | Guesses a second | Resident | Go's heap | Goroutines | State file | Log a second | Honest logins | Refused: by device, by address, new |")
-	fmt.Println("|---|---|---|---|---|---|---|---|---|")
+	fmt.Println("| Until | Guesses a second | Resident | Go's heap | Goroutines | State file | Log a second | Honest logins | Challenged | Refused: by device, by address, new |")
+	fmt.Println("|---|---|---|---|---|---|---|---|---|---|")
 	size := func(name string) float64 { return float64(must(os.Stat(f.dir.path(name))).Size()) }
 	var guessed, logged float64
 	start, ticks := time.Now(), time.Tick(length/100)
@@ -143,9 +157,9 @@ func (f *flood) watch(ctx context.Context, length time.Duration) {
 			heap, goroutines = max(heap, gauge(metrics, "go_memstats_heap_inuse_bytes")), max(goroutines, gauge(metrics, "go_goroutines"))
 		}
 		seconds, guesses, log := time.Since(began).Seconds(), float64(f.guesses.Load()), size("slowdoor.log")
-		fmt.Printf("| %v | %.0f | %.0f MB | %.0f MB | %.0f | %.0f MB | %.0f kB | %d | %d, %d, %d |\n",
+		fmt.Printf("| %v | %.0f | %.0f MB | %.0f MB | %.0f | %.0f MB | %.0f kB | %d | %d | %d, %d, %d |\n",
 			time.Since(start).Round(time.Second), (guesses-guessed)/seconds, resident/1e6, heap/1e6, goroutines, size("state.db")/1e6, (log-logged)/seconds/1e3,
-			f.honest.Swap(0), f.refused[0].Swap(0), f.refused[1].Swap(0), f.refused[2].Swap(0))
+			f.honest.Swap(0), f.challenged.Swap(0), f.refused[0].Swap(0), f.refused[1].Swap(0), f.refused[2].Swap(0))
 		guessed, logged = guesses, log
 	}
 }

@@ -51,7 +51,7 @@ func watch(cmd *cobra.Command, opts learn.Options) error {
 	if err != nil {
 		return &server.ListenError{Setting: "listen", Err: err}
 	}
-	opts.Upstream, opts.Progress = cfg.Upstream, cmd.ErrOrStderr()
+	opts.Upstream, opts.Progress = cfg.Upstream.URL, cmd.ErrOrStderr()
 	watcher := learn.NewWatcher(opts)
 	srv := &http.Server{Handler: watcher, ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)

@@ -148,3 +148,8 @@ func (a *App) Close() error {
 	a.blocks.close()
 	return a.Store.Close()
 }
+
+// ProxyAttrs says what is behind the proxy, as a log line's keys and values.
+func (s *State) ProxyAttrs() []any {
+	return []any{"upstream", s.Config.Upstream.String(), "logins", len(s.Config.Logins)}
+}

@@ -7,12 +7,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"log/slog"
-	"net"
-	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -24,15 +20,10 @@ import (
 
 // Config is the server's checked settings.
 type Config struct {
-	Listen    string
-	Upstream  *url.URL // nil if the proxy does not run
-	APIListen string
-	StateDir  string // empty if it is not set and the user has no home
-
-	// The listeners' certificates; nil for plain HTTP.
-	TLS, APITLS *tls.Certificate
-	// ProxyProtocol are the peers that start each connection to Listen with a PROXY header.
-	ProxyProtocol []netip.Prefix
+	Listeners
+	Upstream *Upstream        // nil if the proxy does not run
+	TLS      *tls.Certificate // the proxy's; nil for plain HTTP
+	StateDir string           // empty if it is not set and the user has no home
 
 	Store         Store
 	MaxKeys       int
@@ -111,19 +102,15 @@ func readFile(name string, data []byte) (*node, *Error) {
 }
 
 func (r *reader) config(root *node) *Config {
-	cfg := &Config{Listen: "127.0.0.1:8080", APIListen: "127.0.0.1:8081", Store: Store{Kind: Disk, Name: Disk}}
+	cfg := &Config{Store: Store{Kind: Disk, Name: Disk}}
 	shared := defaults{maxKeysAt: root.get("max_keys")}
 	var refusal *gate.Refusal
 	if n := root.get("trusted_proxies"); n != nil {
 		r.fail(n, "write client_ip: {trusted_proxies: [127.0.0.1]}", "belongs under client_ip")
 	}
-	r.section(root, fields{
-		"listen":           into(&cfg.Listen, r.listenAddress),
+	r.section(root, r.listenerFields(&cfg.Listeners), fields{
 		"upstream":         into(&cfg.Upstream, r.upstream),
-		"api_listen":       into(&cfg.APIListen, r.listenAddress),
 		"tls":              into(&cfg.TLS, r.certificate),
-		"api_tls":          into(&cfg.APITLS, r.certificate),
-		"proxy_protocol":   into(&cfg.ProxyProtocol, r.networks),
 		"cors_origins":     func(n *node) { cfg.CORSOrigins = each(r, r.origin)(n) },
 		"refusal":          into(&refusal, r.refusal),
 		"state_dir":        into(&cfg.StateDir, r.text),
@@ -175,6 +162,7 @@ func (r *reader) config(root *node) *Config {
 	cfg.Limits = r.limits(root.get("limits"), app.get("limits"), shared)
 	cfg.MaxKeys = cmp.Or(shared.maxKeys, defaultMaxKeys)
 	r.forwardAuth(root.get("forward_auth"), cfg)
+	r.checkListeners(root, cfg)
 	r.checkProxy(root, cfg)
 	cfg.Warnings = append(cfg.Warnings, limitWarnings(cfg.Limits)...)
 	return cfg
@@ -185,51 +173,31 @@ func (r *reader) checkProxy(root *node, cfg *Config) {
 	case cfg.Upstream == nil && len(cfg.Logins) > 0 && !r.offline:
 		r.fail(logins, "set upstream to the app's address, such as http://127.0.0.1:3000", "there is no upstream to guard")
 	case cfg.Upstream == nil:
-	case cfg.Listen == cfg.APIListen && !strings.HasSuffix(cfg.Listen, ":0"):
-		r.fail(cmp.Or(root.get("api_listen"), root.get("listen")), "give listen and api_listen different ports",
-			"the proxy and the API cannot both listen on %s", cfg.Listen)
-	case isSelf(cfg.Upstream, cfg.Listen):
+	case cfg.Upstream.listensOn(cfg.Listen):
 		r.fail(root.get("upstream"), "set listen to another port than the app's", "is the proxy's own address")
 	case len(cfg.Logins) == 0 && len(cfg.Closed) == 0 && len(cfg.Limits) == 0 && len(cfg.Breach.NewPasswords) == 0:
 		cfg.Warnings = append(cfg.Warnings, "the proxy has nothing to do; set app, logins or limits")
 	}
 }
 
-func isSelf(upstream *url.URL, listen string) bool {
-	host, port, _ := net.SplitHostPort(listen) // listenAddress reports a bad one
-	isLocal := func(host string) bool {
-		return slices.Contains([]string{"", "0.0.0.0", "::", "localhost", "127.0.0.1"}, host)
-	}
-	return upstream.Port() == port && (upstream.Hostname() == host || isLocal(upstream.Hostname()) && isLocal(host))
-}
-
-func isPort(s string) bool {
-	_, err := strconv.ParseUint(s, 10, 16)
-	return err == nil
-}
-
-func (r *reader) listenAddress(n *node) string {
-	if _, port, err := net.SplitHostPort(r.text(n)); err != nil || !isPort(port) {
-		r.fail(n, "write a host and a port, such as 127.0.0.1:8080, or :8080 for every interface", "%q is not an address to listen on", n.text)
-	}
-	return r.text(n)
-}
-
-// upstream does not quote its value, which may hold a password.
-func (r *reader) upstream(n *node) *url.URL {
-	const hint = "write only a scheme, a host and a port, such as http://127.0.0.1:3000"
-	u, err := url.Parse(r.text(n))
-	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !isPort(cmp.Or(u.Port(), "80")):
-		r.fail(n, hint, "is not an http or https URL")
-		return nil
-	case u.User != nil || u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.Fragment != "":
-		r.fail(n, hint, "must not have a user, a path or a query")
-	}
-	return u
-}
-
 func (r *reader) logLevel(n *node) slog.Level {
 	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 	return levels[r.oneOf("debug", "info", "warn", "error")(n)]
+}
+
+// HasProxy reports whether the proxy runs.
+func (c *Config) HasProxy() bool { return c.Upstream != nil }
+
+// ProxyHasTLS reports whether the proxy serves HTTPS.
+func (c *Config) ProxyHasTLS() bool { return c.TLS != nil }
+
+// Certificate returns the proxy's certificate for the name that a client asks for.
+func (c *Config) Certificate(string) *tls.Certificate { return c.TLS }
+
+// Upstreams returns those of all sites.
+func (c *Config) Upstreams() []*Upstream {
+	if c.Upstream == nil {
+		return nil
+	}
+	return []*Upstream{c.Upstream}
 }

@@ -1,10 +1,52 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
-	"net/url"
+	"net"
+	"net/netip"
+	"strconv"
 	"strings"
 )
+
+// Listeners are the settings of the two ports.
+type Listeners struct {
+	Listen, APIListen string
+	APITLS            *tls.Certificate // nil for plain HTTP
+
+	// ProxyProtocol are the peers that start each connection to Listen with a PROXY header.
+	ProxyProtocol []netip.Prefix
+}
+
+// listenerFields sets the defaults, and returns what reads the top-level settings.
+func (r *reader) listenerFields(l *Listeners) fields {
+	l.Listen, l.APIListen = "127.0.0.1:8080", "127.0.0.1:8081"
+	return fields{
+		"listen":         into(&l.Listen, r.listenAddress),
+		"api_listen":     into(&l.APIListen, r.listenAddress),
+		"api_tls":        into(&l.APITLS, r.certificate),
+		"proxy_protocol": into(&l.ProxyProtocol, r.networks),
+	}
+}
+
+func (r *reader) checkListeners(root *node, cfg *Config) {
+	if cfg.HasProxy() && cfg.Listen == cfg.APIListen && !strings.HasSuffix(cfg.Listen, ":0") {
+		r.fail(cmp.Or(root.get("api_listen"), root.get("listen")), "give listen and api_listen different ports",
+			"the proxy and the API cannot both listen on %s", cfg.Listen)
+	}
+}
+
+func isPort(s string) bool {
+	_, err := strconv.ParseUint(s, 10, 16)
+	return err == nil
+}
+
+func (r *reader) listenAddress(n *node) string {
+	if _, port, err := net.SplitHostPort(r.text(n)); err != nil || !isPort(port) {
+		r.fail(n, "write a host and a port, such as 127.0.0.1:8080, or :8080 for every interface", "%q is not an address to listen on", n.text)
+	}
+	return r.text(n)
+}
 
 // certificate loads a listener's key pair, so that a reload finds a bad one
 // before it replaces a good one.
@@ -17,18 +59,4 @@ func (r *reader) certificate(n *node) *tls.Certificate {
 			"%s", strings.TrimPrefix(err.Error(), "tls: "))
 	}
 	return &pair
-}
-
-// origin reads an origin, and spells it as browsers do.
-func (r *reader) origin(n *node) string {
-	text := strings.TrimSuffix(r.word(n), "/")
-	u, err := url.Parse(text)
-	if text != "*" && (err != nil || u.Host == "" || text != u.Scheme+"://"+u.Host || strings.Contains(text, "*")) {
-		r.fail(n, "write a scheme and a host, such as https://app.example, or * for every origin", "%q is not an origin", n.text)
-		return ""
-	}
-	if port, ok := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]; ok {
-		return strings.TrimSuffix(text, port)
-	}
-	return text
 }

@@ -50,7 +50,12 @@ func into[T any](dst *T, read func(*node) T) func(*node) {
 	return func(n *node) { *dst = read(n) }
 }
 
-func (r *reader) section(n *node, known fields) {
+// section reads a mapping whose settings are those of all the tables together.
+func (r *reader) section(n *node, tables ...fields) {
+	known := fields{}
+	for _, table := range tables {
+		maps.Copy(known, table)
+	}
 	for _, child := range r.entries(n) {
 		read, ok := known[child.key]
 		if !ok {

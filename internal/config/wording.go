@@ -45,3 +45,17 @@ func (r *reader) loginPage(n *node) string {
 	}
 	return text
 }
+
+// origin reads an origin, and spells it as browsers do.
+func (r *reader) origin(n *node) string {
+	text := strings.TrimSuffix(r.word(n), "/")
+	u, err := url.Parse(text)
+	if text != "*" && (err != nil || u.Host == "" || text != u.Scheme+"://"+u.Host || strings.Contains(text, "*")) {
+		r.fail(n, "write a scheme and a host, such as https://app.example, or * for every origin", "%q is not an origin", n.text)
+		return ""
+	}
+	if port, ok := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]; ok {
+		return strings.TrimSuffix(text, port)
+	}
+	return text
+}

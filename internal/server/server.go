@@ -80,21 +80,21 @@ func (s *Server) settings() *config.Config { return s.App.Current().Config }
 func (s *Server) openPorts(budget share.Budget) (err error) {
 	cfg := s.settings()
 	apiBudget := budget
-	if cfg.Upstream != nil {
+	if cfg.HasProxy() {
 		apiBudget = budget.Part(1)
 	}
 	opts := s.portOptions("api_listen", cfg.APIListen, s.strangersTakeTurns(s.dashboard.Handler(s.api)), share.Config{Budget: apiBudget, Processor: s.processor})
 	if cfg.APITLS != nil {
-		opts.certificate = func() *tls.Certificate { return s.settings().APITLS }
+		opts.certificate = func(string) *tls.Certificate { return s.settings().APITLS }
 	}
-	if s.apiPort, err = listen(opts); err != nil || cfg.Upstream == nil {
+	if s.apiPort, err = listen(opts); err != nil || !cfg.HasProxy() {
 		return err
 	}
 
 	opts = s.portOptions("listen", cfg.Listen, s.proxy, share.Config{Budget: budget.Part(3), Processor: s.processor, Forwards: true})
 	opts.proxyHeaders = func() []netip.Prefix { return s.settings().ProxyProtocol }
-	if cfg.TLS != nil {
-		opts.certificate = func() *tls.Certificate { return s.settings().TLS }
+	if cfg.ProxyHasTLS() {
+		opts.certificate = func(name string) *tls.Certificate { return s.settings().Certificate(name) }
 	}
 	if s.proxyPort, err = listen(opts); err != nil {
 		return err
@@ -124,7 +124,7 @@ func (s *Server) portOptions(setting, address string, handler http.Handler, shar
 		count(shed)
 		s.App.Log.Warn("connections_shed", "listener", setting, "reason", shed.For.String(), "count", shed.Count, "ip", shed.Heaviest)
 	}
-	return portOptions{setting: setting, address: address, handler: handler, log: s.App.Log, shares: shares}
+	return portOptions{socketOptions: socketOptions{setting: setting, address: address}, handler: handler, log: s.App.Log, shares: shares}
 }
 
 func (s *Server) ports() []*port {
@@ -141,8 +141,8 @@ func (s *Server) logStart() {
 	}
 	if s.proxyPort != nil {
 		idle, active := s.proxyPort.listener.Capacity()
-		log.Info("proxy_listening", "address", s.ProxyAddress(), "upstream", cfg.Upstream.String(), "logins", len(cfg.Logins),
-			"max_connections", idle, "max_requests", active)
+		about := slices.Concat([]any{"address", s.ProxyAddress()}, s.App.Current().ProxyAttrs())
+		log.Info("proxy_listening", append(about, "max_connections", idle, "max_requests", active)...)
 	}
 	scheme := "http://"
 	if cfg.APITLS != nil {

@@ -41,19 +41,21 @@ func New(a *app.App) *Proxy {
 func (p *Proxy) Close() { p.pool.transport.Load().CloseIdleConnections() }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	state := p.app.Current()
-	upstream := state.Config.Upstream
-	x := state.Gate.Begin(w, r, func(x *gate.Exchange, question *http.Request) (*http.Response, error) {
-		direct(question, upstream, x)
+	site, r := p.findSite(w, r)
+	if site == nil {
+		return
+	}
+	x := site.Gate.Begin(w, r, func(x *gate.Exchange, question *http.Request) (*http.Response, error) {
+		direct(question, site, x)
 		return p.transportFor(x).RoundTrip(question)
 	})
 	if x != nil {
 		defer x.Close()
-		p.forward(w, x, upstream)
+		p.forward(w, x, site)
 	}
 }
 
-func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, upstream *url.URL) {
+func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, site *site) {
 	r := x.Request
 	var upload *web.Upload // nil without a body
 	if r.ContentLength != 0 {
@@ -67,7 +69,7 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, upstream *url.U
 	rp.Rewrite = func(r *httputil.ProxyRequest) {
 		r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what Go cannot parse
 		keepPath(r.Out.URL, r.In)
-		direct(r.Out, upstream, x)
+		direct(r.Out, site, x)
 		x.RemoveBypasses(r.Out.Header)
 	}
 	rp.ModifyResponse = func(resp *http.Response) error {
@@ -121,9 +123,10 @@ func keepPath(out *url.URL, in *http.Request) {
 }
 
 // direct addresses a request to the app, on behalf of an exchange's client.
-func direct(out *http.Request, upstream *url.URL, x *gate.Exchange) {
-	out.URL.Scheme, out.URL.Host = upstream.Scheme, upstream.Host
+func direct(out *http.Request, site *site, x *gate.Exchange) {
+	out.URL.Scheme, out.URL.Host = site.Upstream.URL.Scheme, site.Upstream.URL.Host
 	describeClient(out.Header, x.Request, x.Client)
+	site.describe(out)
 }
 
 const bufferSize = 32 << 10

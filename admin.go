@@ -244,7 +244,8 @@ func (s *subject) concerns(r *compiledRule, key store.Key) bool {
 // were. Known addresses and device tokens stay.
 func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
 	g := guard.live.Load()
-	if s, ok := store.Of(g.cfg.Store).Backend.(floorKeeper); ok {
+	// The floors of all sets of users are in one table, so a named set must leave it alone.
+	if s, ok := store.Of(g.cfg.Store).Backend.(floorKeeper); ok && g.cfg.Users == "" {
 		s.DropFloors(g.cfg.Name)
 	}
 	return g.releaseAbout(ctx, &subject{})

@@ -359,16 +359,20 @@ type ticket struct {
 // run ignores one that would have been refused, as it would if it were enforced.
 func (t *ticket) isIgnoredBy(r *compiledRule) bool { return t.wouldRefuse && r.mode != enforced }
 
-// Version 2 has the same fields, and says that the name is odd. Every other attempt
-// is written as version 1, which replicas of any release can settle.
-const ticketVersion, oddTicketVersion = 1, 2
+// Version 2 has the same fields as version 1, and says that the name is odd. Version 3
+// adds that flag and the site as fields. An attempt is written in the lowest version that
+// can hold it, so that replicas of any release can settle an ordinary one.
+const ticketVersion, oddTicketVersion, siteTicketVersion = 1, 2, 3
 
 // unusedField is a place in the format that has no meaning now. It has to be zero, or a
 // replica of the first release would look for the attempt in its own memory.
 const unusedField = 0
 
 func (t *ticket) version() byte {
-	if t.oddName {
+	switch {
+	case t.site != "":
+		return siteTicketVersion
+	case t.oddName:
 		return oddTicketVersion
 	}
 	return ticketVersion
@@ -383,7 +387,7 @@ func (a *Attempt) ID() string {
 }
 
 // Resume returns the attempt that has the given [Attempt.ID], or [ErrNotFound]
-// if no guard with this name and one of these secrets made it.
+// if no guard with this name, these users and one of these secrets made it.
 func (guard *Guard) Resume(id string) (*Attempt, error) {
 	g := guard.live.Load()
 	record, ok := g.ring.OpenText(keyring.AttemptID, id)
@@ -408,12 +412,18 @@ func (t *ticket) encode() []byte {
 	for _, text := range t.texts() {
 		b = wire.AppendBytes(b, *text)
 	}
-	return wire.AppendBytes(b, t.ip.AsSlice())
+	if b = wire.AppendBytes(b, t.ip.AsSlice()); t.version() == siteTicketVersion {
+		b = wire.AppendBytes(binary.AppendVarint(b, flag(t.oddName)), t.site)
+	}
+	return b
 }
 
 func (t *ticket) decode(record []byte) error {
-	t.oddName = len(record) > 0 && record[0] == oddTicketVersion
-	r := wire.Open(record, t.version())
+	version := byte(ticketVersion)
+	if len(record) > 0 && (record[0] == oddTicketVersion || record[0] == siteTicketVersion) {
+		version = record[0]
+	}
+	r := wire.Open(record, version)
 	t.id = r.Uint64()
 	t.lane, t.deadline, t.revoked = laneSet(r.Int()), r.Int(), r.Int()
 	t.reservations, t.keyLayout, t.wouldRefuse, _ = r.Int(), r.Int(), r.Int() != 0, r.Int()
@@ -428,6 +438,9 @@ func (t *ticket) decode(record []byte) error {
 	t.looksSecret = ident.LooksSecret(t.name)
 	if err := t.ip.UnmarshalBinary(r.Bytes()); err != nil {
 		return err
+	}
+	if t.oddName = version == oddTicketVersion; version == siteTicketVersion {
+		t.oddName, t.site = r.Int() != 0, string(r.Bytes())
 	}
 	return r.Close()
 }

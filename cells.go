@@ -122,7 +122,7 @@ func (d *decision) addCounters(lanes laneSet) {
 		d.addCounter(r)
 		if d.oddName && r.by == ByUser && !r.trusted() {
 			shared := d.addCounter(r)
-			shared.cell.Key.User, shared.forOddNames = hashName(d.realm, oddNames), true
+			shared.cell.Key.User, shared.forOddNames = d.g.hashName(d.realm, oddNames), true
 		}
 		d.openLanes |= r.opens() & lanes
 	}

@@ -85,12 +85,12 @@ var errNoHold = fmt.Errorf("the held login is wrong, used or expired: %w", ErrNo
 // holds returns the side state of the held logins. An outage must stop it, or each
 // replica could take a code's guesses, and let a login be claimed, once more.
 func (g *engine) holds() *store.Side {
-	return store.OpenSide(g.cfg.Store, store.SideOptions{Name: "holds." + g.cfg.Name, MaxKeys: g.cfg.MaxKeys})
+	return store.OpenSide(g.cfg.Store, store.SideOptions{Name: "holds." + g.cfg.scope(), MaxKeys: g.cfg.MaxKeys})
 }
 
 // changeMark runs change on a name's mark, and stores it if that has changed it.
 func (g *engine) changeMark(ctx context.Context, key [16]byte, change func(m *hold.Mark, now int64)) error {
-	marks := store.OpenSide(g.cfg.Store, store.SideOptions{Name: "marks." + g.cfg.Name, MaxKeys: g.cfg.MaxKeys, LocalInOutage: true})
+	marks := store.OpenSide(g.cfg.Store, store.SideOptions{Name: "marks." + g.cfg.scope(), MaxKeys: g.cfg.MaxKeys, LocalInOutage: true})
 	return publicError(marks.Update(ctx, key, func(now int64, record []byte) *store.Record {
 		mark := hold.DecodeMark(record)
 		old := mark
@@ -101,8 +101,10 @@ func (g *engine) changeMark(ctx context.Context, key [16]byte, change func(m *ho
 	}))
 }
 
-// Login returns whom the attempt is about: its Realm, User, Email and IP, as in its events.
-func (a *Attempt) Login() Login { return Login{Realm: a.realm, User: a.name, Email: a.email, IP: a.ip} }
+// Login returns whom the attempt is about: its Site, Realm, User, Email and IP, as in its events.
+func (a *Attempt) Login() Login {
+	return Login{Site: a.site, Realm: a.realm, User: a.name, Email: a.email, IP: a.ip}
+}
 
 // NeedsConfirmation reports whether [Config.Confirm] asks for this attempt to be held,
 // should its secret be right. Skip it for an account that has a second factor.
@@ -134,7 +136,7 @@ func (a *Attempt) Hold(ctx context.Context, names ...string) (Hold, error) {
 	}
 	login := hold.Login{Realm: a.realm, Name: a.name, Exact: a.exact, IP: a.ip, Revoked: a.revoked}
 	for _, name := range names {
-		login.AddMark(hashName(a.realm, g.names().Counted(name)))
+		login.AddMark(g.hashName(a.realm, g.names().Counted(name)))
 	}
 	login.AddMark(a.folded)
 
@@ -267,7 +269,7 @@ func (guard *Guard) Claim(ctx context.Context, waiting, code string, login Login
 func (g *engine) trustHeld(ctx context.Context, l *hold.Login, login *Login) (Result, error) {
 	d := g.newDecision()
 	defer d.close()
-	d.client = client{realm: l.Realm, name: l.Name, exact: l.Exact, folded: hashName(l.Realm, g.names().Counted(l.Name)), ip: ident.PlainIP(login.IP)}
+	d.client = client{realm: l.Realm, name: l.Name, exact: l.Exact, folded: g.hashName(l.Realm, g.names().Counted(l.Name)), ip: ident.PlainIP(login.IP)}
 	_, d.otherTokens = trust.ReadCookie(g.ring, login.Device, l.Exact)
 	g.fillParts(&d.parts, &d.client)
 	d.addAccount()

@@ -75,7 +75,7 @@ func (d *decision) decide(ctx context.Context, login *Login) error {
 	}
 	if wait := g.blockedFor(login); wait > 0 {
 		d.realm, d.name, d.ip = ident.ClipName(login.Realm), ident.ClipName(login.User), ident.PlainIP(login.IP)
-		d.looksSecret = ident.LooksSecret(d.name)
+		d.site, d.looksSecret = ident.ClipName(login.Site), ident.LooksSecret(d.name)
 		return d.refuse(&RefusedError{Reason: ReasonBlocked, RetryAfter: wholeSeconds(wait.Milliseconds())})
 	}
 	if g.exempt(login) {

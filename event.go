@@ -57,6 +57,9 @@ type Event struct {
 	Time  time.Time
 	Guard string
 
+	// The guard's [Config.Users], and the attempt's [Login.Site].
+	Users, Site string
+
 	// A limiter's name, and at most 256 bytes of the key that it was given. A key
 	// that looks like a secret is hidden, as a name is.
 	Limit, Key string
@@ -105,6 +108,8 @@ func (e Event) LogValue() slog.Value {
 	}
 	text := func(key, value string) { add(value != "", slog.String(key, value)) }
 	text("guard", e.Guard)
+	text("site", e.Site)
+	add(e.Users != "" && e.Users != e.Site, slog.String("users", e.Users))
 	add(e.Kind == EventSignalEnded, slog.String("signal", string(e.Signal)))
 	text("limit", e.Limit)
 	text("key", e.Key)
@@ -132,7 +137,7 @@ func (guard *Guard) emit(e Event) {
 	if cfg.OnEvent == nil {
 		return
 	}
-	e.Guard = cfg.Name
+	e.Guard, e.Users = cfg.Name, cfg.Users
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
@@ -173,7 +178,7 @@ func (d *decision) time() time.Time {
 
 // event returns an event about the decision's client.
 func (d *decision) event(kind EventKind) Event {
-	e := Event{Kind: kind, Time: d.time(), Realm: d.realm, Email: d.email, IP: d.ip, Lane: d.lane.first()}
+	e := Event{Kind: kind, Time: d.time(), Site: d.site, Realm: d.realm, Email: d.email, IP: d.ip, Lane: d.lane.first()}
 	d.g.nameUser(&e, d.name, d.hidesName())
 	return e
 }

@@ -24,6 +24,12 @@ type Config struct {
 	// The default is "login".
 	Name string
 
+	// Users names the set of users that this guard is for, where one store serves
+	// several apps. Guards with the same Name and different Users share what counts by
+	// address alone, and the room that MaxKeys gives. Their users, trust, tokens and
+	// signals are their own. The default is the set with no name.
+	Users string
+
 	// Policy holds the rules. The default is [DefaultPolicy]. New copies it.
 	Policy *Policy
 
@@ -99,6 +105,9 @@ func (c Config) Validate() error {
 			return &ConfigError{"secret", "is shorter than 32 characters", "make one with: openssl rand -hex 32"}
 		}
 	}
+	if err := checkName("users", c.Users); err != nil && c.Users != "" {
+		return err
+	}
 	if c.MaxWait > longestWait {
 		return &ConfigError{"max_wait", "is longer than a minute", "clients give up sooner; 5s is the default"}
 	}
@@ -121,6 +130,14 @@ func (c Config) withDefaults() Config {
 		c.Signals = &Signals{Challenge: slices.Clone(c.Signals.Challenge), Manual: c.Signals.Manual}
 	}
 	return c
+}
+
+// scope names what belongs to this guard and its users alone.
+func (c Config) scope() string {
+	if c.Users == "" {
+		return c.Name
+	}
+	return c.Name + "@" + c.Users
 }
 
 // A Guard counts failed attempts and refuses further ones. It is safe for
@@ -156,6 +173,7 @@ type engine struct {
 	subnetMask       ident.Mask
 	lapseAfter       time.Duration
 	keyLayout        int64
+	usersMask        [16]byte // see hashName
 	space            *store.Failover
 	signals          signalSettings
 	decisions        sync.Pool
@@ -171,7 +189,7 @@ func New(cfg Config) (*Guard, error) {
 		secrets = []string{rand.Text() + rand.Text()}
 	}
 	guard := &Guard{
-		ring:      keyring.New(secrets, cfg.withDefaults().Name),
+		ring:      keyring.New(secrets, cfg.withDefaults().scope()),
 		ownsStore: cfg.Store == nil,
 		verifying: verifications{by: map[ident.AddressKey]int{}},
 	}
@@ -193,7 +211,8 @@ func (guard *Guard) apply(cfg Config) {
 	g := &engine{
 		Guard:            guard,
 		cfg:              cfg,
-		rules:            compile(p, cfg.DryRun),
+		rules:            compile(p, cfg.DryRun, cfg.Users),
+		usersMask:        usersMask(cfg.Users),
 		ipMask:           ident.Mask{V4: 32, V6: p.IPPrefixV6},
 		subnetMask:       ident.Mask{V4: p.SubnetPrefixV4, V6: p.SubnetPrefixV6},
 		lapseAfter:       p.lapseAfter(),
@@ -205,14 +224,15 @@ func (guard *Guard) apply(cfg Config) {
 		g.lanes |= r.laneSet()
 		g.countsByUser = g.countsByUser || r.By != ByIP && r.By != BySubnet && r.laneSet()&inStranger != 0
 	}
-	g.space = st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal, g.merge)
+	g.space = st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal)
+	g.space.MergeWith(cfg.Users, g.merge)
 	guard.live.Store(g)
 
-	st.Announce("guard "+cfg.Name, store.Terms{Settings: guardDigest(&cfg), Secrets: guard.ring.Checksums()})
+	st.Announce("guard "+cfg.scope(), store.Terms{Settings: guardDigest(&cfg), Secrets: guard.ring.Checksums()})
 	guard.scheduleDetection() // the store may have signals from before
 }
 
-// Update replaces all settings but Name, Store and Secrets while the guard is in
+// Update replaces all settings but Name, Users, Store and Secrets while the guard is in
 // use. As in [New], one that is left out gets its default, and so does Policy.
 // After an error, which is a *[ConfigError], nothing has changed.
 //
@@ -223,7 +243,7 @@ func (guard *Guard) apply(cfg Config) {
 // events go to the new OnEvent.
 func (guard *Guard) Update(cfg Config) error {
 	return guard.change(func(c *Config) {
-		cfg.Name, cfg.Store, cfg.Secrets = c.Name, c.Store, nil
+		cfg.Name, cfg.Users, cfg.Store, cfg.Secrets = c.Name, c.Users, c.Store, nil
 		*c = cfg
 	})
 }

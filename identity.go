@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -32,6 +33,10 @@ type Login struct {
 
 	// Realm keeps the users of several tenants apart.
 	Realm string
+
+	// Site says where the login was made, for a guard that several apps share. The
+	// guard only hands it back, in [Event.Site].
+	Site string
 
 	// IP is the client's address. Package clientip finds it behind proxies.
 	IP netip.Addr
@@ -73,7 +78,7 @@ const (
 // A client is a Login reduced to what decisions need. It holds no secret.
 type client struct {
 	realm, name string // as given, but clipped
-	email       string
+	email, site string
 	ip          netip.Addr
 	allowListed bool
 	oddName     bool
@@ -113,7 +118,7 @@ func (g *engine) checkLength(login *Login) error {
 // identify fills in an empty client, and the parts of its keys.
 func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 	c.realm, c.name = ident.ClipName(login.Realm), ident.ClipName(login.User)
-	c.email, c.ip = ident.ClipName(login.Email), ident.PlainIP(login.IP)
+	c.email, c.site, c.ip = ident.ClipName(login.Email), ident.ClipName(login.Site), ident.PlainIP(login.IP)
 	c.allowListed = g.isAllowListed(c.ip)
 	if g.signals.detector != nil {
 		g.hashForDetection(c, login)
@@ -121,10 +126,10 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 	if c.hasUser() {
 		names := g.names()
 		exact := names.Account(login.User)
-		c.exact, c.exactLabel = hashName(login.Realm, exact), label(login.Realm, exact)
+		c.exact, c.exactLabel = g.hashName(login.Realm, exact), label(login.Realm, exact)
 		c.folded, c.foldedLabel = c.exact, c.exactLabel
 		if folded := names.Counted(exact); folded != exact {
-			c.folded, c.foldedLabel = hashName(login.Realm, folded), label(login.Realm, folded)
+			c.folded, c.foldedLabel = g.hashName(login.Realm, folded), label(login.Realm, folded)
 		}
 		c.oddName, c.looksSecret = login.OddName, ident.LooksSecret(c.name)
 		if g.lanes&inDevice != 0 {
@@ -142,9 +147,20 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 // folds to it, since it has a space.
 const oddNames = "(odd names)"
 
-func hashName(realm, name string) [16]byte {
+// hashName returns what stands for a user in keys. The mask keeps the guard's set of
+// users apart from every other, in a way that no choice of realm or name can undo.
+func (g *engine) hashName(realm, name string) (hash [16]byte) {
 	sum := sha256.Sum256(append(wire.AppendBytes(make([]byte, 0, 128), realm), name...))
-	return [16]byte(sum[:])
+	subtle.XORBytes(hash[:], sum[:16], g.usersMask[:])
+	return hash
+}
+
+func usersMask(users string) [16]byte {
+	if users == "" {
+		return [16]byte{}
+	}
+	sum := sha256.Sum256([]byte(users))
+	return [16]byte(sum[16:])
 }
 
 func label(realm, name string) string {

@@ -58,6 +58,12 @@ func (r *compiledRule) trusted() bool   { return r.lanes&inUntrusted == 0 }
 func (r *compiledRule) byUser() bool    { return r.user != noPart }
 func (r *compiledRule) byAddress() bool { return r.addr != noPart && r.addr != deviceID }
 
+// isSharedAmongUsers says whether the rule's entries are the same for every [Config.Users].
+// A dry run must not lock an address for the others, nor a success clear it for them.
+func (r *compiledRule) isSharedAmongUsers() bool {
+	return !r.byUser() && r.mode == enforced && !r.clearedBySuccess
+}
+
 // reportsOnly says whether reaching the rule's limit has no effect.
 func (r *compiledRule) reportsOnly() bool {
 	return r.mode == ruleDryRun || r.mode == guardDryRun && !r.demotes()
@@ -90,7 +96,7 @@ func (r *compiledRule) opens() laneSet {
 	return r.lanes
 }
 
-func compile(p *Policy, dryRun bool) []compiledRule {
+func compile(p *Policy, dryRun bool, users string) []compiledRule {
 	var rules []compiledRule
 	for _, r := range p.allRules() {
 		c := compiledRule{name: r.Name, by: r.By, lanes: r.laneSet(), clearedBySuccess: r.ClearedBySuccess}
@@ -125,6 +131,9 @@ func compile(p *Policy, dryRun bool) []compiledRule {
 			parts, c.emptyKey.Quota = partsByKey[r.By].trusted, store.Trusted
 		}
 		c.user, c.addr = parts.user, parts.addr
+		if users != "" && !c.isSharedAmongUsers() {
+			c.emptyKey.Rule = hashRule(fmt.Sprint(r.id(), " ", users))
+		}
 		rules = append(rules, c)
 	}
 	return rules
@@ -160,7 +169,11 @@ func (r *Rule) onlyTrusted() bool { return r.laneSet()&inUntrusted == 0 }
 // position, and changes with anything that gives its entries another meaning.
 // It is never zero, which is the id of account records.
 func (r *Rule) id() uint32 {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %t %t", r.Name, r.By, r.isWindow(), r.onlyTrusted()))
+	return hashRule(fmt.Sprintf("%s %s %t %t", r.Name, r.By, r.isWindow(), r.onlyTrusted()))
+}
+
+func hashRule(text string) uint32 {
+	sum := sha256.Sum256([]byte(text))
 	return binary.BigEndian.Uint32(sum[:]) | 1
 }
 
@@ -196,7 +209,7 @@ func (p *Policy) Ceiling(in ...Lane) (guesses int, ok bool) {
 	if slices.ContainsFunc(in, func(lane Lane) bool { return !slices.Contains(lanes, lane) }) {
 		return 0, false
 	}
-	return ceiling(compile(withDefaults(p), false), cmp.Or((&Rule{Lanes: in}).laneSet(), inUntrusted))
+	return ceiling(compile(withDefaults(p), false, ""), cmp.Or((&Rule{Lanes: in}).laneSet(), inUntrusted))
 }
 
 func ceiling(rules []compiledRule, set laneSet) (guesses int, ok bool) {

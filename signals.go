@@ -68,7 +68,7 @@ func (det *detection) configure(cfg *Config) signalSettings {
 		return signalSettings{}
 	}
 	if det.detector == nil {
-		det.detector = detect.New(store.Of(cfg.Store).Space("signals."+cfg.Name, store.Bounds{MaxKeys: maxTallies}))
+		det.detector = detect.New(store.Of(cfg.Store).Space("signals."+cfg.scope(), store.Bounds{MaxKeys: maxTallies}))
 	}
 	s := signalSettings{detector: det.detector, automatic: !cfg.Signals.Manual}
 	for _, kind := range cfg.Signals.Challenge {
@@ -140,7 +140,7 @@ func (guard *Guard) ActiveSignals(ctx context.Context) ([]Event, error) {
 	events := make([]Event, len(active))
 	for i, s := range active {
 		events[i] = g.signalEvent(signalKinds[s.Kind], s, now)
-		events[i].Guard, events[i].Wait = g.cfg.Name, wholeSeconds(s.Until-now)
+		events[i].Guard, events[i].Users, events[i].Wait = g.cfg.Name, g.cfg.Users, wholeSeconds(s.Until-now)
 	}
 	return events, nil
 }

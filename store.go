@@ -12,7 +12,7 @@ import (
 
 // A Store keeps the state of any number of guards and limiters. Those with
 // different names share nothing in it, and two guards or two limiters with the
-// same name share everything.
+// same name share everything, unless the guards differ in [Config.Users].
 //
 // [NewMemoryStore] and the packages diskstore and valkeystore make them.
 type Store struct{ handle } //nolint:unused // store.Of reaches it through its method

@@ -25,7 +25,7 @@ func drillApp(t *testing.T, app *realApp, served, drilled string) []drill.Findin
 	defer server.Stop()
 	cfg, err := config.Load(config.Input{File: "slowdoor.yaml", YAML: []byte(drilled), Offline: true})
 	check(t, err)
-	account := drill.Account{URL: must(url.Parse(proxy.Base + app.loginPage)), User: "mara", Password: appPassword, Site: cfg.Site}
+	account := drill.Account{URL: must(url.Parse(proxy.Base + app.loginPage)), User: "mara", Password: appPassword, Site: cfg.Settings}
 	findings, err := account.Run(t.Context())
 	for _, f := range findings {
 		t.Log(f)

@@ -31,6 +31,6 @@ func (a *Attempt) HoldIfNeeded(names ...string) (*slowdoor.Hold, error) {
 func (l Login) Claim(w http.ResponseWriter, r *http.Request, waiting, code string) error {
 	login, https := l.describe(r)
 	result, err := l.Guard.Claim(r.Context(), waiting, code, login)
-	web.SetDevice(w, result.Device, https)
+	web.SetDevice(w, r, result.Device, https)
 	return err
 }

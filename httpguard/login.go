@@ -106,7 +106,7 @@ type Attempt struct {
 // with Cache-Control: no-store. Call it before writing the response.
 func (a *Attempt) Succeed() slowdoor.Result {
 	result := a.settle(a.attempt.Succeed)
-	web.SetDevice(a.w, result.Device, a.https)
+	web.SetDevice(a.w, a.r, result.Device, a.https)
 	return result
 }
 

@@ -13,7 +13,7 @@ func (l Login) Trust(w http.ResponseWriter, r *http.Request, user string) error 
 	login, https := l.describe(r)
 	login.User = user
 	result, err := l.Guard.Trust(r.Context(), login)
-	web.SetDevice(w, result.Device, https)
+	web.SetDevice(w, r, result.Device, https)
 	return err
 }
 

@@ -43,7 +43,7 @@ func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 		page.Form = &web.Form{Hidden: map[string]string{"token": token + "." + rand.Text()}, Button: say.Text("unlock.button")}
 		page.Write(w, r, http.StatusOK)
 	case err == nil:
-		web.SetDevice(w, result.Device, https)
+		web.SetDevice(w, r, result.Device, https)
 		web.Message(r, "unlock.done.title", "unlock.done.text").WithLinks(r, back).Write(w, r, http.StatusOK)
 	case errors.Is(err, slowdoor.ErrNotFound):
 		web.Message(r, "unlock.gone.title", "unlock.gone.text").WithLinks(r, back).Write(w, r, http.StatusGone)

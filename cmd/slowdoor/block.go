@@ -49,8 +49,9 @@ func unblockCommand() *cobra.Command {
 
 func blocksCommand() *cobra.Command {
 	return adminCommand(&cobra.Command{
-		Use:   "blocks",
-		Short: "List the blocks",
+		Use:         "blocks",
+		Short:       "List the blocks",
+		Annotations: map[string]string{withoutSite: once},
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Blocks, string, error) {
 		list, err := c.Blocks(cmd.Context(), s)
 		return list, admin.BlocksText(list), err
@@ -60,16 +61,19 @@ func blocksCommand() *cobra.Command {
 // targetCommand is adminCommand for one argument: a user, an address, a network or a
 // range.
 func targetCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *admin.Client, api.Target) (Answer, string, error)) *cobra.Command {
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args, cmd.Annotations = cobra.ExactArgs(1), map[string]string{withoutSite: once}
 	isUser := cmd.Flags().Bool("user", false, "take the argument for a user, though it looks like an address")
 	adminCommand(cmd, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (none Answer, _ string, _ error) {
 		switch _, isRange := netlist.ParseRange(s.User); {
 		case cmd.Flag("guard").Changed:
 			return none, "", &config.Error{Setting: "--guard", Problem: "a block holds at every guard", Hint: "leave the flag out"}
 		case *isUser || !isRange && !netlist.MeantAsAddress(s.User):
-			return ask(cmd, c, api.Target{Realm: s.Realm, User: s.User})
+			if _, err := sitesToAsk(cmd, c, s, needsSite); err != nil {
+				return none, "", err
+			}
+			return ask(cmd, c, api.Target{Site: s.Site, Realm: s.Realm, User: s.User})
 		case isRange:
-			return ask(cmd, c, api.Target{IP: s.User})
+			return ask(cmd, c, api.Target{Site: s.Site, IP: s.User})
 		}
 		return none, "", &config.Error{Problem: fmt.Sprintf("%q is not an address, a network or a range", s.User), Hint: "correct it, or add --user if it is a name"}
 	})

@@ -11,8 +11,8 @@ import (
 
 func checkCommand() *cobra.Command {
 	var (
-		asJSON bool
-		app    string
+		asJSON    bool
+		app, site string
 	)
 	cmd := &cobra.Command{
 		Use:     "check",
@@ -24,11 +24,12 @@ func checkCommand() *cobra.Command {
 			if cmd.Flags().Changed("print-app") {
 				return printApp(cmd, app)
 			}
-			return check(cmd, asJSON)
+			return check(cmd, site, asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, for scripts")
 	cmd.Flags().StringVar(&app, "print-app", "", "only print the preset with this `name`, to copy and change")
+	cmd.Flags().StringVar(&site, "site", "", "print all about the site with this `name`")
 	addSettingsFlags(cmd)
 	return cmd
 }
@@ -41,7 +42,7 @@ func printApp(cmd *cobra.Command, name string) error {
 	return err
 }
 
-func check(cmd *cobra.Command, asJSON bool) error {
+func check(cmd *cobra.Command, site string, asJSON bool) error {
 	cfg, err := loadSettings(cmd)
 	if err != nil {
 		return err
@@ -51,6 +52,11 @@ func check(cmd *cobra.Command, asJSON bool) error {
 		return err
 	}
 	cfg.Warnings = append(cfg.Warnings, secrets.Warnings()...)
+	if site != "" {
+		if cfg, err = cfg.ForSite(site); err != nil {
+			return err
+		}
+	}
 	settings, err := summary.New(cfg)
 	if err != nil {
 		return err

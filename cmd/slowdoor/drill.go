@@ -22,8 +22,8 @@ import (
 
 type drillFlags struct {
 	drill.Options
-	user, app, config string
-	yes               bool
+	user, app, config, siteName string
+	yes                         bool
 }
 
 func drillCommand() *cobra.Command {
@@ -60,6 +60,7 @@ of your own.`, drill.Requests),
 	cmd.Flags().StringVar(&f.user, "user", "", "`name` of a test account of your own, to lock and then try in every disguise")
 	cmd.Flags().StringVar(&f.app, "app", "", "with --user, the `name` of the preset whose doors to try")
 	cmd.Flags().StringVar(&f.config, "config", "", "with --user, the YAML `file` of settings whose doors to try")
+	cmd.Flags().StringVar(&f.siteName, "site", "", "with --config, the `name` of the site (default: the one that has the URL)")
 	cmd.Flags().StringVar(&f.UserField, "user-field", "", "`name` of the user's field (default: the form's own, or username)")
 	cmd.Flags().StringVar(&f.PasswordField, "password-field", "", "`name` of the password's field (default: the form's own, or password)")
 	cmd.Flags().BoolVar(&f.JSON, "json-body", false, "post JSON to the URL itself")
@@ -116,12 +117,12 @@ func (f *drillFlags) drillAccount(cmd *cobra.Command, input *bufio.Reader) error
 }
 
 // site checks the flags of a drill with an account, and returns the doors to try.
-func (f *drillFlags) site() (gate.Site, error) {
+func (f *drillFlags) site() (gate.Settings, error) {
 	switch {
 	case strings.TrimSpace(f.user) == "":
-		return gate.Site{}, &config.Error{Problem: "there is no account to drill", Hint: "add --user with the name of a test account of your own"}
+		return gate.Settings{}, &config.Error{Problem: "there is no account to drill", Hint: "add --user with the name of a test account of your own"}
 	case f.UserField != "" || f.PasswordField != "" || f.JSON:
-		return gate.Site{}, &config.Error{Problem: "with --user, the settings say where the fields are", Hint: "remove --user-field, --password-field and --json-body"}
+		return gate.Settings{}, &config.Error{Problem: "with --user, the settings say where the fields are", Hint: "remove --user-field, --password-field and --json-body"}
 	}
 	flags := map[string]string{}
 	if f.app != "" {
@@ -129,12 +130,18 @@ func (f *drillFlags) site() (gate.Site, error) {
 	}
 	cfg, err := config.Load(config.Input{File: f.config, Flags: flags, Offline: true})
 	if err != nil {
-		return gate.Site{}, err
+		return gate.Settings{}, err
+	}
+	if site, err := cfg.SiteAt(f.URL.Host, f.URL); f.siteName == "" && err == nil {
+		f.siteName = site.Name
+	}
+	if cfg, err = cfg.ForSite(f.siteName); err != nil {
+		return gate.Settings{}, err
 	}
 	if len(cfg.Logins) == 0 {
-		return gate.Site{}, &config.Error{Problem: "there are no doors to try", Hint: "give --app or --config, as you give them to serve"}
+		return gate.Settings{}, &config.Error{Problem: "there are no doors to try", Hint: "give --app or --config, as you give them to serve, and --site if the URL is not the site's own"}
 	}
-	return cfg.Site, nil
+	return cfg.Settings, nil
 }
 
 func readPassword(cmd *cobra.Command, input *bufio.Reader, user string) (password string, err error) {

@@ -24,7 +24,7 @@ func locksCommand() *cobra.Command {
 
 func listCommand() *cobra.Command {
 	var filter admin.Filter
-	cmd := &cobra.Command{Use: "list", Short: "List the locks", Example: "  slowdoor locks list --search mara"}
+	cmd := &cobra.Command{Use: "list", Short: "List the locks", Example: "  slowdoor locks list --search mara", Annotations: map[string]string{withoutSite: atEverySite}}
 	cmd.Flags().BoolVar(&filter.All, "all", false, "also list counts and demotions")
 	cmd.Flags().StringVar(&filter.Rule, "rule", "", "only the rule with this `name`")
 	cmd.Flags().StringVar(&filter.Search, "search", "", "only names and addresses that contain this `text`")
@@ -35,7 +35,7 @@ func listCommand() *cobra.Command {
 		if err != nil {
 			return page, "", err
 		}
-		others, err := c.OtherGuards(cmd.Context(), s.Guard)
+		others, err := c.OtherGuards(cmd.Context(), s)
 		return page, admin.ListText(page, others), err
 	})
 }
@@ -49,8 +49,9 @@ func releaseCommand() *cobra.Command {
 That also lifts a block on the user or on that one address.
 A lock on an address outlasts the release of a user alone, so give both if you can.
 For a user whose name is an address, give "" as the address.`,
-		Example: "  slowdoor locks release mara 192.0.2.7",
-		Args:    cobra.RangeArgs(1, 2),
+		Example:     "  slowdoor locks release mara 192.0.2.7",
+		Args:        cobra.RangeArgs(1, 2),
+		Annotations: map[string]string{withoutSite: addressAtEverySite},
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Cleared, string, error) {
 		s = userOrAddress(cmd, s)
 		done, err := c.Release(cmd.Context(), s)
@@ -76,7 +77,7 @@ func clearCommand() *cobra.Command {
 		Use:   "clear",
 		Short: "Release all of a guard's locks and counts, which gives attackers a fresh budget too",
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Cleared, string, error) {
-		done, err := c.Clear(cmd.Context(), s.Guard)
+		done, err := c.Clear(cmd.Context(), s)
 		return done, fmt.Sprintf("Entries released: %d.\n", done.Cleared), err
 	})
 }

@@ -45,7 +45,7 @@ func run(ctx context.Context) int {
 	}
 	root.AddCommand(checkCommand(), demoCommand(), drillCommand(), learnCommand(), replayCommand(), serveCommand(), simulateCommand(),
 		locksCommand(), whyCommand(), trustCommand(), forgetCommand(), unlockLinkCommand(),
-		blockCommand(), blocksCommand(), unblockCommand(), backupCommand(), versionCommand())
+		blockCommand(), blocksCommand(), unblockCommand(), backupCommand(), pamCommand(), versionCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -54,6 +54,10 @@ func run(ctx context.Context) int {
 	if !started {
 		explain(os.Stderr, err, usageHint(cmd))
 		return exitUsage
+	}
+	if errors.Is(err, errRefused) {
+		explain(os.Stderr, err, "")
+		return exitRefused
 	}
 	if bad, ok := errors.AsType[*config.Error](err); ok {
 		explain(os.Stderr, err, bad.Hint)

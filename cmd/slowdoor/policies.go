@@ -15,13 +15,14 @@ import (
 // policyFlags choose what replay and simulate compare.
 type policyFlags struct {
 	files, presets []string
-	app            string
+	app, site      string
 	asJSON         bool
 }
 
 func (f *policyFlags) add(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringArrayVar(&f.files, "config", nil, "YAML `file` of a policy to try; may repeat")
+	cmd.Flags().StringVar(&f.site, "site", "", "with --config, the `name` of the site whose policy and routes to take")
 	cmd.Flags().StringSliceVar(&f.presets, "preset", nil, "`name` of a policy to try; may repeat: "+strings.Join(trial.Presets, ", "))
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON, for scripts")
 }
@@ -32,8 +33,14 @@ func (f *policyFlags) load(baselines ...string) (policies []trial.Policy, err er
 	add := func(name string, in config.Input) error {
 		in.Getenv, in.Offline = os.Getenv, true
 		cfg, err := config.Load(in)
+		if err == nil && in.File != "" {
+			cfg, err = cfg.ForSite(f.site)
+		}
 		policies = append(policies, trial.Policy{Name: name, Settings: cfg})
 		return err
+	}
+	if f.site != "" && f.files == nil {
+		return nil, &config.Error{Where: "--site", Problem: "there are no settings to take it from", Hint: "add --config"}
 	}
 	for _, file := range f.files {
 		if err := add(file, config.Input{File: file}); err != nil {

@@ -19,8 +19,9 @@ func whyCommand() *cobra.Command {
 
 The answer is for a client with no device cookie. It changes nothing.
 For a user whose name is an address, give "" as the address.`,
-		Example: "  slowdoor why odo 198.51.100.1",
-		Args:    cobra.RangeArgs(1, 2),
+		Example:     "  slowdoor why odo 198.51.100.1",
+		Args:        cobra.RangeArgs(1, 2),
+		Annotations: map[string]string{withoutSite: atEverySite},
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (admin.Why, string, error) {
 		s = userOrAddress(cmd, s)
 		why, err := c.Why(cmd.Context(), s)
@@ -29,6 +30,11 @@ For a user whose name is an address, give "" as the address.`,
 			Trust:   commandLineAbout(cmd, "trust", s),
 			Unblock: func(network string) string { return commandLine(cmd, "unblock", nil, network) },
 			WhyAt:   whyAt(cmd, s),
+			WhyAtSite: func(site string) string {
+				at := s
+				at.Site = site
+				return commandLineAbout(cmd, "why", at)
+			},
 		}), err
 	})
 }
@@ -51,6 +57,9 @@ func whyAt(cmd *cobra.Command, s admin.Subject) func(guard string) string {
 // commandLineAbout returns a shell command about a subject, for the user to copy.
 func commandLineAbout(cmd *cobra.Command, name string, s admin.Subject) string {
 	var flags []string
+	if s.Site != "" {
+		flags = append(flags, "--site", s.Site)
+	}
 	if s.Guard != gate.DefaultGuard {
 		flags = append(flags, "--guard", s.Guard)
 	}

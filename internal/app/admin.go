@@ -1,16 +1,12 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -25,23 +21,6 @@ type Mistake struct {
 
 func (m *Mistake) Error() string { return m.Text }
 
-// Guard returns the guard with a name, or the default one if that is empty.
-func (s *State) Guard(name string) (*Guard, error) {
-	if g := s.Guards[cmp.Or(name, gate.DefaultGuard)]; g != nil {
-		return g, nil
-	}
-	all := ident.Clip(strings.Join(s.GuardNames(), ", "), 200)
-	return nil, &Mistake{Text: fmt.Sprintf("There is no guard named %q. There are: %s.", ident.Clip(name, 64), all), NotFound: true}
-}
-
-// Limit returns the limit with a name.
-func (s *State) Limit(name string) (*Limit, error) {
-	if l := s.Limits[name]; l != nil {
-		return l, nil
-	}
-	return nil, &Mistake{Text: fmt.Sprintf("There is no limit named %q.", ident.Clip(name, 64)), NotFound: true}
-}
-
 // Released is how many entries and blocks a release has removed.
 type Released struct{ Entries, Blocks int }
 
@@ -51,7 +30,7 @@ func (g *Guard) Release(ctx context.Context, login slowdoor.Login) (done Release
 	if done.Entries, err = g.Guard.Release(ctx, login); err != nil {
 		return done, err
 	}
-	done.Blocks, err = g.app.lift(ctx, func(t Target) bool { return t.covers(login, g.Names) && t.Range.From() == t.Range.To() })
+	done.Blocks, err = g.app.lift(ctx, func(t Target) bool { return t.covers(g.subject(login)) && t.Range.From() == t.Range.To() })
 	return done, err
 }
 
@@ -62,7 +41,7 @@ type UnlockLink struct{ Token, URL string }
 func (g *Guard) UnlockLink(ctx context.Context, login slowdoor.Login) (UnlockLink, error) {
 	link, err := g.NoticeLink(ctx, login)
 	if err == nil {
-		g.app.Log.Info("unlock_link_made", "guard", g.Settings.Name, "user", ident.ClipName(login.User))
+		g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", ident.ClipName(login.User))...)
 	}
 	return link, err
 }
@@ -76,29 +55,40 @@ func (g *Guard) NoticeLink(ctx context.Context, login slowdoor.Login) (UnlockLin
 	if err != nil {
 		return UnlockLink{}, err
 	}
-	return UnlockLink{token, g.app.Current().Config.UnlockURL(g.Settings.Name, token)}, nil
+	return UnlockLink{token, g.Site.UnlockURL(g.Settings.Name, token)}, nil
 }
 
 // IsBlocked reports whether an administrator has shut a login out. The setting deny is not that.
-func (g *Guard) IsBlocked(login slowdoor.Login) bool { return g.app.blocks.wait(login, g.Names) > 0 }
+func (g *Guard) IsBlocked(login slowdoor.Login) bool { return g.app.blocks.wait(g.subject(login)) > 0 }
 
 // Blocks returns the blocks that refuse a login, oldest first. For a login with
 // no user and no address, it returns them all.
 func (g *Guard) Blocks(ctx context.Context, login slowdoor.Login) ([]Block, error) {
 	blocks, err := g.app.blocks.list(ctx)
 	if login.User != "" || login.IP.IsValid() {
-		blocks = slices.DeleteFunc(blocks, func(b Block) bool { return !b.covers(login, g.Names) })
+		blocks = slices.DeleteFunc(blocks, func(b Block) bool { return !b.covers(g.subject(login)) })
 	}
 	return blocks, err
 }
 
-// Block shuts a target out of every guard for a time, in place of any earlier block on it.
+// Block shuts addresses out of every guard, or a user out of those for its users, for
+// a time, in place of any earlier block on it.
 func (a *App) Block(ctx context.Context, target Target, length time.Duration) error {
 	err := a.blocks.add(ctx, target, length)
 	if err == nil {
 		a.Log.Info("blocked", append(target.logAttrs(), "wait_seconds", int64(length/time.Second))...)
 	}
 	return err
+}
+
+// TargetToLift is [State.ParseTarget], but also takes the users of a site that has been removed.
+func (s *State) TargetToLift(site, realm, user, ip string) (Target, error) {
+	if _, err := s.Site(site); err == nil || user == "" {
+		return s.ParseTarget(site, realm, user, ip)
+	}
+	target, err := s.ParseTarget("", realm, user, ip)
+	target.Users = site
+	return target, err
 }
 
 // Unblock ends the block on exactly a target, and reports whether there was one.

@@ -1,5 +1,5 @@
-// Package app is the running system: the store, the guards and limits on it, the
-// gate, their events, and what an administrator can do to them. It has no listener.
+// Package app is the running system: the store, the guards and limits on it, each
+// site's gate, their events, and what an administrator can do to them. It has no listener.
 // The proxy, the API, the dashboard and notices are faces on it.
 //
 // Settings take effect in one way, at the start and at a reload alike:
@@ -8,18 +8,16 @@
 package app
 
 import (
+	"cmp"
 	"log/slog"
-	"maps"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/diskstore"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
-	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/valkeystore"
 )
@@ -51,38 +49,9 @@ type App struct {
 	state     atomic.Pointer[State]
 	observers []func(slowdoor.Event)
 
+	applying     sync.Mutex
+	claim        claim
 	reloadFailed atomic.Bool
-}
-
-// A State is one version of the settings, with the parts that run under it. It
-// never changes, so a request can keep the one that it began with.
-type State struct {
-	Config   *config.Config
-	Guards   map[string]*Guard
-	Limits   map[string]*Limit
-	ClientIP *clientip.Resolver
-	Gate     *gate.Gate
-}
-
-// GuardNames returns the names of the guards, in order.
-func (s *State) GuardNames() []string { return slices.Sorted(maps.Keys(s.Guards)) }
-
-// A Guard is a running guard, and the settings that it has under one [State].
-type Guard struct {
-	*slowdoor.Guard
-	Settings slowdoor.Config // with the policy's defaults filled in
-
-	// What this guard takes for one user, and for one address.
-	Names     ident.Names
-	Addresses ident.Mask
-
-	app *App
-}
-
-// A Limit is a running limiter, and the settings that it has under one [State].
-type Limit struct {
-	gate.Limit
-	Limiter *slowdoor.Limiter
 }
 
 // Open opens the store that the settings name. Add any observers, and then call
@@ -122,8 +91,10 @@ func (a *App) Current() *State { return a.state.Load() }
 func (a *App) Observe(observer func(slowdoor.Event)) { a.observers = append(a.observers, observer) }
 
 // reporter returns an OnEvent that logs routine events at a level, and tells the observers.
-func (a *App) reporter(level slog.Level) func(slowdoor.Event) {
+// An event that names no site is about the given one.
+func (a *App) reporter(level slog.Level, site string) func(slowdoor.Event) {
 	return func(e slowdoor.Event) {
+		e.Site = cmp.Or(e.Site, site)
 		logs.Event(a.Log, level, e)
 		for _, observe := range a.observers {
 			observe(e)
@@ -138,7 +109,8 @@ func (a *App) Warn(message string) { a.Log.Warn(string(slowdoor.EventWarning), "
 // of signals. There are no more events after it, but the store is still open.
 func (a *App) Stop() {
 	a.work.Stop()
-	for _, g := range a.Current().Guards {
+	a.claim.stop()
+	for _, g := range a.Current().AllGuards() {
 		g.Close()
 	}
 }
@@ -147,9 +119,4 @@ func (a *App) Stop() {
 func (a *App) Close() error {
 	a.blocks.close()
 	return a.Store.Close()
-}
-
-// ProxyAttrs says what is behind the proxy, as a log line's keys and values.
-func (s *State) ProxyAttrs() []any {
-	return []any{"upstream", s.Config.Upstream.String(), "logins", len(s.Config.Logins)}
 }

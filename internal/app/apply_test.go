@@ -47,7 +47,7 @@ func reload(t *testing.T, a *App, yaml string) {
 	}
 }
 
-func loginGuard(a *App) *Guard { return a.Current().Guards[gate.DefaultGuard] }
+func loginGuard(a *App) *Guard { return a.Current().Top().Guards[gate.DefaultGuard] }
 
 func fromBot(user string) slowdoor.Login {
 	return slowdoor.Login{User: user, IP: netip.AddrFrom4([4]byte{198, 18, 0, 1})}
@@ -112,11 +112,11 @@ func TestAReloadChangesGuardsAndKeepsWhatNeedsARestart(t *testing.T) {
 		}
 		reload(t, a, "{api_listen: ':1', guards: {login: {fold: exact}, new: {}}}")
 		state := a.Current()
-		if got := state.GuardNames(); !slices.Equal(got, []string{"login", "new"}) || state.Config.APIListen != "127.0.0.1:8081" {
+		if got := state.Top().GuardNames(); !slices.Equal(got, []string{"login", "new"}) || state.Config.APIListen != "127.0.0.1:8081" {
 			t.Errorf("the guards are %v, and the API is said to listen on %s", got, state.Config.APIListen)
 		}
 		for guard, want := range map[string]slowdoor.Reason{"login": "", "new": slowdoor.ReasonBlocked} {
-			if status, err := state.Guards[guard].Check(t.Context(), fromBot("MARA")); status.Reason != want || err != nil {
+			if status, err := state.Top().Guards[guard].Check(t.Context(), fromBot("MARA")); status.Reason != want || err != nil {
 				t.Errorf("at %s, MARA gets %q, %v", guard, status.Reason, err)
 			}
 		}

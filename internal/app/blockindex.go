@@ -5,7 +5,6 @@ import (
 
 	"github.com/gaissmai/bart"
 
-	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -36,10 +35,10 @@ func newBlockIndex(value []byte, records []blockRecord) *blockIndex {
 }
 
 // until returns when the last block on a login ends, or zero.
-func (x *blockIndex) until(login slowdoor.Login, names ident.Names) (until int64) {
+func (x *blockIndex) until(login subject) (until int64) {
 	if len(x.users) > 0 {
 		for _, r := range x.users[foldedTarget(login.Realm, login.User)] {
-			if r.covers(login, names) {
+			if r.covers(login) {
 				until = max(until, r.Until)
 			}
 		}

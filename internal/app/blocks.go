@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
@@ -37,8 +36,9 @@ type Block struct {
 	Left time.Duration
 }
 
-// The stored form is this byte, and then the records in JSON.
-const blocksVersion = 1
+// The stored form is a version byte, and then the records in JSON. Version 2 is written
+// only if a record names its users, which a replica of the first release would overlook.
+const blocksVersion, blocksWithUsersVersion = 1, 2
 
 type blockRecord struct {
 	Target
@@ -91,8 +91,8 @@ func openBlocks(s *slowdoor.Store, now func() time.Time) *blockSet {
 }
 
 // wait returns how much longer a login is blocked, or zero. It does no I/O.
-func (s *blockSet) wait(login slowdoor.Login, names ident.Names) time.Duration {
-	until := s.index.Load().until(login, names)
+func (s *blockSet) wait(login subject) time.Duration {
+	until := s.index.Load().until(login)
 	if until == 0 {
 		return 0
 	}
@@ -181,7 +181,7 @@ func (s *blockSet) decode(value []byte) (*blockIndex, error) {
 		return current, nil
 	}
 	var records []blockRecord
-	if len(value) > 0 && (value[0] != blocksVersion || json.Unmarshal(value[1:], &records) != nil || slices.ContainsFunc(records, blockRecord.isDamaged)) {
+	if len(value) > 0 && (value[0] != blocksVersion && value[0] != blocksWithUsersVersion || json.Unmarshal(value[1:], &records) != nil || slices.ContainsFunc(records, blockRecord.isDamaged)) {
 		return nil, fmt.Errorf("reading the blocks: %w", wire.ErrDamaged)
 	}
 	return newBlockIndex(bytes.Clone(value), records), nil
@@ -191,6 +191,9 @@ func encodeBlocks(records []blockRecord) *store.Record {
 	text, _ := json.Marshal(records) // it has only strings and numbers
 	stored := &store.Record{Value: append([]byte{blocksVersion}, text...), Permanent: true}
 	for _, r := range records {
+		if r.Users != "" {
+			stored.Value[0] = blocksWithUsersVersion
+		}
 		stored.Expires = max(stored.Expires, r.Until+longestClockJump.Milliseconds())
 	}
 	return stored

@@ -35,19 +35,19 @@ func add(t *testing.T, s *blockSet, target Target, length time.Duration) {
 }
 
 func addresses(text string) Target {
-	target, _ := ParseTarget("", "", text)
+	target, _ := new(State).ParseTarget("", "", "", text)
 	return target
 }
 
 // A client is a login, and how its guard compares names.
 type client struct {
-	Realm, User       string
-	IP                netip.Addr
-	Exact, IgnoreCase bool
+	Users, Realm, User string
+	IP                 netip.Addr
+	Exact, IgnoreCase  bool
 }
 
 func waitOf(s *blockSet, c client) time.Duration {
-	return s.wait(slowdoor.Login{Realm: c.Realm, User: c.User, IP: c.IP}, ident.Names{Exact: c.Exact, IgnoreCase: c.IgnoreCase})
+	return s.wait(subject{slowdoor.Login{Realm: c.Realm, User: c.User, IP: c.IP}, c.Users, ident.Names{Exact: c.Exact, IgnoreCase: c.IgnoreCase}})
 }
 
 func from(ip string) client { return client{IP: netip.MustParseAddr(ip)} }

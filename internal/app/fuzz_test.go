@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
@@ -29,13 +28,13 @@ func FuzzBlocks(f *testing.F) {
 			t.Error(err)
 		}
 		for _, b := range list {
-			login, want := slowdoor.Login{Realm: b.Realm, User: b.User, IP: b.Range.To()}, time.Duration(0)
+			login, want := subject{Login: slowdoor.Login{Realm: b.Realm, User: b.User, IP: b.Range.To()}, users: b.Users}, time.Duration(0)
 			for _, other := range list {
-				if other.covers(login, ident.Names{}) {
+				if other.covers(login) {
 					want = max(want, other.Left)
 				}
 			}
-			if got := set.wait(login, ident.Names{}); got != want || got <= 0 {
+			if got := set.wait(login); got != want || got <= 0 {
 				t.Errorf("%+v waits %v, and by the list %v", login, got, want)
 			}
 		}

@@ -12,21 +12,28 @@ import (
 
 // A Target is whom a block refuses: a user, or else a range of addresses.
 type Target struct {
+	Users string         `json:"users,omitempty"` // the set that the user is in
 	Realm string         `json:"realm,omitempty"`
 	User  string         `json:"user,omitempty"`
 	Range netipx.IPRange `json:"range,omitzero"`
 }
 
-// ParseTarget takes either a user with any realm, or else in ip an address, a
+// ParseTarget takes either one of a site's users with any realm, or else in ip an address, a
 // network or FIRST-LAST. Its error is a *[Mistake].
-func ParseTarget(realm, user, ip string) (Target, error) {
+func (s *State) ParseTarget(site, realm, user, ip string) (Target, error) {
 	switch {
 	case (user == "") == (ip == "") || ip != "" && realm != "":
 		return Target{}, &Mistake{Text: "Send either ip, or user with any realm."}
 	case max(len(user), len(realm)) > ident.MaxName:
 		return Target{}, &Mistake{Text: fmt.Sprintf("A blocked user or realm has at most %d bytes.", ident.MaxName)}
 	case user != "":
-		return Target{Realm: realm, User: user}, nil
+		found, err := s.Site(site)
+		if err != nil {
+			return Target{}, err
+		}
+		return Target{Users: found.Users, Realm: realm, User: user}, nil
+	case site != "":
+		return Target{}, &Mistake{Text: "A block on an address holds at every site, so it takes none."}
 	}
 	span, ok := netlist.ParseRange(ip)
 	if !ok {
@@ -50,21 +57,30 @@ func (t Target) IP() string {
 }
 
 // logAttrs returns the target as a log line's keys and values.
-func (t Target) logAttrs() []any {
-	switch {
-	case t.User == "":
-		return []any{"ip", t.IP()}
-	case t.Realm == "":
-		return []any{"user", t.User}
+func (t Target) logAttrs() (attrs []any) {
+	for _, field := range [][2]string{{"users", t.Users}, {"realm", t.Realm}, {"user", t.User}, {"ip", t.IP()}} {
+		if field[1] != "" {
+			attrs = append(attrs, field[0], field[1])
+		}
 	}
-	return []any{"realm", t.Realm, "user", t.User}
+	return attrs
 }
 
-// covers reports whether a block on the target refuses a login, at a guard that
-// compares names in a given way.
-func (t Target) covers(login slowdoor.Login, names ident.Names) bool {
+// A subject is a login at a guard, which is for some users and compares their names in some way.
+type subject struct {
+	slowdoor.Login
+	users string
+	names ident.Names
+}
+
+func (g *Guard) subject(login slowdoor.Login) subject {
+	return subject{login, g.Settings.Users, g.Names}
+}
+
+// covers reports whether a block on the target refuses a login.
+func (t Target) covers(s subject) bool {
 	if t.User == "" {
-		return t.Range.Contains(ident.PlainIP(login.IP))
+		return t.Range.Contains(ident.PlainIP(s.IP))
 	}
-	return login.User != "" && t.Realm == login.Realm && names.SameBudget(t.User, login.User)
+	return s.User != "" && t.Users == s.users && t.Realm == s.Realm && s.names.SameBudget(t.User, s.User)
 }

@@ -33,19 +33,28 @@ func AppText(name string) ([]byte, error) {
 	return text, nil
 }
 
-// app returns the settings of the preset that n names, or nil.
-func (r *reader) app(n *node) *node {
+// app returns the name and the settings of the preset that n names, if n is not nil.
+// All sites with one preset get the same nodes, so those must not be changed.
+func (r *reader) app(n *node) (name string, preset *node) {
 	if n == nil {
-		return nil
+		return "", nil
 	}
-	name := r.oneOf(Apps()...)(n)
+	name = r.oneOf(Apps()...)(n)
 	text, err := AppText(name)
-	if err != nil {
-		return nil // oneOf has reported it
+	if err != nil || r.presets[name] != nil {
+		return name, r.presets[name] // oneOf has reported any error
 	}
-	root, parseErr := parse(appFile(name), text)
+	preset, parseErr := parse(appFile(name), text)
 	if parseErr != nil {
 		r.err = parseErr
 	}
-	return root
+	r.presets[name] = preset
+	return name, preset
+}
+
+// isPresets reports whether a setting comes from a preset, and not from the operator.
+func (r *reader) isPresets(n *node) bool {
+	file, _, _ := strings.Cut(n.where, ":")
+	name := strings.TrimSuffix(path.Base(file), ".yaml")
+	return r.presets[name] != nil && file == appFile(name)
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/slowdoor/slowdoor/internal/gate"
-	"github.com/slowdoor/slowdoor/internal/route"
 )
 
 // closed reads the file's closed routes, and those of the app's that open does not name.
@@ -34,11 +33,11 @@ func (r *reader) closed(own, app, open *node) (closed []gate.Closed) {
 // closedRoute reads a route, or a section with a match.
 func (r *reader) closedRoute(n *node) (c gate.Closed) {
 	if n.kind != mapping {
-		return gate.Closed{Match: []route.Pattern{r.pattern(n)}}
+		return gate.Closed{Match: r.routes(n)}
 	}
 	r.section(n, fields{
 		"name":    into(&c.Name, r.word),
-		"match":   into(&c.Match, each(r, r.pattern)),
+		"match":   into(&c.Match, r.routes),
 		"when":    into(&c.When, r.conditions),
 		"message": into(&c.Message, r.text),
 		"drill":   into(&c.Drill, r.drill),

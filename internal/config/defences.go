@@ -134,7 +134,7 @@ func (r *reader) breach(n *node, newPasswords ...*node) (b gate.Breach) {
 	for _, list := range newPasswords {
 		for _, item := range r.items(list) {
 			var p gate.NewPassword
-			r.section(item, fields{"match": into(&p.Match, each(r, r.pattern)), "password": into(&p.Source, r.source)})
+			r.section(item, fields{"match": into(&p.Match, r.routes), "password": into(&p.Source, r.source)})
 			if kind := p.Source.Kind; p.Match == nil || kind != credential.Form && kind != credential.JSON {
 				r.fail(item, "write such as {match: POST /signup, password: form:password}", "needs a match, and a password in the body")
 			}

@@ -6,19 +6,22 @@ import (
 	"github.com/slowdoor/slowdoor/internal/route"
 )
 
-func (r *reader) forwardAuth(n *node, cfg *Config) {
+func (r *reader) forwardAuth(d *draft, cfg *Config) {
 	// The header is the one that all front proxies set on their question. The
 	// caller's token shows that it is a proxy, so one alone needs no set-up.
 	cfg.ForwardAuthIP = clientip.Config{TrustedProxies: cfg.ClientIP.TrustedProxies, Hops: max(1, cfg.ClientIP.Hops)}
 
-	f := &cfg.ForwardAuth
+	f := &d.ForwardAuth
 	everywhere := r.pattern(&node{kind: scalar, text: "* /"})
 	f.Guards, f.Locks = []string{gate.DefaultGuard}, []route.Pattern{everywhere}
-	r.section(n, fields{
-		"guards": into(&f.Guards, each(r, func(n *node) string { return r.guardName(n, cfg.Guards) })),
+	if d.top != nil {
+		f.Locks = d.top.ForwardAuth.Locks
+	}
+	r.section(d.own.get("forward_auth"), fields{
+		"guards": into(&f.Guards, each(r, func(n *node) string { return r.guardName(n, d.Guards) })),
 		"locks": func(n *node) {
 			if f.Locks = nil; !isOff(n) {
-				f.Locks = each(r, r.pattern)(n)
+				f.Locks = r.routes(n)
 			}
 		},
 	})

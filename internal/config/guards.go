@@ -20,7 +20,7 @@ var presets = map[string]func() *slowdoor.Policy{
 	"code":    slowdoor.CodePolicy,
 }
 
-// defaults are the top-level settings that apply to every guard and limit.
+// defaults are the settings that apply to every guard and limit of a site.
 type defaults struct {
 	maxKeys                int
 	maxKeysAt              *node
@@ -33,17 +33,17 @@ type defaults struct {
 
 const maxGuards = 1000
 
-func (r *reader) guards(n *node, shared defaults) map[string]slowdoor.Config {
+func (r *reader) guards(n *node, users string, shared defaults) map[string]slowdoor.Config {
 	guards := map[string]slowdoor.Config{}
 	for i, g := range r.entries(n) {
 		if i == maxGuards {
 			r.fail(g, "let tenants share a guard, each with its own realm", "there are more than %d guards", maxGuards)
 			break
 		}
-		guards[g.key] = r.guard(g, shared)
+		guards[g.key] = r.guard(g, users, shared)
 	}
 	if _, ok := guards[gate.DefaultGuard]; !ok {
-		guards[gate.DefaultGuard] = r.guard(&node{key: gate.DefaultGuard, path: "guards." + gate.DefaultGuard}, shared)
+		guards[gate.DefaultGuard] = r.guard(&node{key: gate.DefaultGuard, path: n.childPath(gate.DefaultGuard)}, users, shared)
 	}
 	return guards
 }
@@ -57,10 +57,10 @@ func (r *reader) preset(guard *node) *slowdoor.Policy {
 	return slowdoor.DefaultPolicy()
 }
 
-func (r *reader) guard(n *node, shared defaults) slowdoor.Config {
+func (r *reader) guard(n *node, users string, shared defaults) slowdoor.Config {
 	policy := r.preset(n)
 	cfg := slowdoor.Config{
-		Name: n.key, Policy: policy, MaxKeys: shared.maxKeys,
+		Name: n.key, Users: users, Policy: policy, MaxKeys: shared.maxKeys,
 		Allow: allowing(shared.allow), Block: denying(shared.deny, shared.allow),
 	}
 	// A preset that refuses does so for safety, and only its own guard's setting undoes that.

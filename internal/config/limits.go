@@ -18,7 +18,8 @@ import (
 const maxLimits = 1000
 
 // limits reads the file's limits, and those of the app's that it does not replace by name.
-func (r *reader) limits(own, app *node, shared defaults) []gate.Limit {
+// Those of a site get names such as blog/search.
+func (r *reader) limits(own, app *node, site string, shared defaults) []gate.Limit {
 	items := slices.Clone(r.items(own))
 	for _, item := range r.items(app) {
 		if !slices.ContainsFunc(items, func(n *node) bool { return n.get("name") != nil && n.get("name").text == item.get("name").text }) {
@@ -32,6 +33,7 @@ func (r *reader) limits(own, app *node, shared defaults) []gate.Limit {
 	var entries []*gate.Limit
 	for _, item := range items {
 		entries = append(entries, new(r.limit(item, shared)))
+		entries[len(entries)-1].HostWide = site == "" && !r.isPresets(item)
 	}
 	nameTheUnnamed(entries)
 
@@ -44,7 +46,19 @@ func (r *reader) limits(own, app *node, shared defaults) []gate.Limit {
 		r.checkLimit(items[i], *entry)
 		specs = append(specs, *entry)
 	}
+	for i := range specs {
+		specs[i].Config.Name = strings.TrimPrefix(site+"/", "/") + specs[i].Config.Name
+	}
 	return specs
+}
+
+// LimitsOf returns the limits that apply at a site: its own, and those that the file has at the top level.
+func (c *Config) LimitsOf(s *Site) []gate.Limit {
+	if s.Name == "" {
+		return s.Limits
+	}
+	hostWide := slices.DeleteFunc(slices.Clone(c.Limits), func(l gate.Limit) bool { return !l.HostWide })
+	return append(hostWide, s.Limits...)
 }
 
 // nameTheUnnamed makes up the names by which limits find their histories after
@@ -75,7 +89,7 @@ func (r *reader) limit(n *node, shared defaults) gate.Limit {
 	c := &spec.Config
 	r.section(n, fields{
 		"name":        into(&c.Name, r.limitName),
-		"match":       into(&spec.Match, each(r, r.pattern)),
+		"match":       into(&spec.Match, r.routes),
 		"rate":        func(rate *node) { c.Rate = r.rate(n, rate) },
 		"key":         into(&spec.Key, r.limitKey),
 		"algorithm":   into(&c.Algorithm, r.algorithm),

@@ -57,7 +57,7 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) []gate.Login 
 	login := gate.Login{Guard: gate.DefaultGuard}
 	f := &login.Fields
 	r.section(n, fields{
-		"match":        into(&login.Match, each(r, r.pattern)),
+		"match":        into(&login.Match, r.routes),
 		"when":         into(&f.When, r.conditions),
 		"guard":        func(n *node) { login.Guard = r.guardName(n, guards) },
 		"user":         into(&users, each(r, r.source)),
@@ -123,12 +123,12 @@ func (r *reader) byEncoding(n *node, users []credential.Source, f credential.Fie
 
 // namePattern reads a regular expression that has to match the whole of a name.
 func (r *reader) namePattern(n *node) *regexp.Regexp {
-	_, err := regexp.Compile(r.text(n)) // alone first, or a stray ) could undo the anchors
+	_, err := r.compile(r.text(n)) // alone first, or a stray ) could undo the anchors
 	if err != nil {
 		r.fail(n, `write a regular expression in single quotes, such as '[\w.@+-]+'`, "%v", err)
 		return nil
 	}
-	pattern, _ := regexp.Compile(`^(?:` + r.text(n) + `)$`)
+	pattern, _ := r.compile(`^(?:` + r.text(n) + `)$`)
 	return pattern
 }
 
@@ -196,7 +196,7 @@ func (r *reader) conditions(n *node) []credential.Condition {
 // anyExpression reads a regular expression, or a list of which any may match.
 func (r *reader) anyExpression(n *node) *regexp.Regexp {
 	texts := each(r, func(n *node) string {
-		if _, err := regexp.Compile(r.text(n)); err != nil {
+		if _, err := r.compile(r.text(n)); err != nil {
 			r.fail(n, "write a regular expression in single quotes, such as '^password$', or . for any value", "%v", err)
 		}
 		return r.text(n)
@@ -205,7 +205,7 @@ func (r *reader) anyExpression(n *node) *regexp.Regexp {
 	if len(texts) > 1 {
 		text = "(?:" + text + ")"
 	}
-	pattern, err := regexp.Compile(text)
+	pattern, err := r.compile(text)
 	if err != nil || len(texts) == 0 {
 		r.fail(n, "give one or more regular expressions", "cannot be read as one expression")
 	}

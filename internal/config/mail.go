@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/mail"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/gate"
@@ -31,26 +32,95 @@ type Mail struct {
 func (m *Mail) KnowsOwners() bool { return m.Owners != nil || m.OwnersURL != "" }
 
 // ConfirmURL returns the link for a held login's token, or "" without a public_url.
-func (c *Config) ConfirmURL(token string) string {
-	if c.PublicURL == nil {
+func (s *Site) ConfirmURL(token string) string {
+	if s.PublicURL == nil {
 		return ""
 	}
-	link := c.PublicURL.JoinPath(gate.ConfirmPath)
+	link := s.PublicURL.JoinPath(gate.ConfirmPath)
 	link.RawQuery = url.Values{"token": {token}}.Encode()
 	return link.String()
 }
 
 // UnlockURL returns the link for an unlock token, or "" without a public_url.
-func (c *Config) UnlockURL(guard, token string) string {
-	if c.PublicURL == nil {
+func (s *Site) UnlockURL(guard, token string) string {
+	if s.PublicURL == nil {
 		return ""
 	}
-	link, query := c.PublicURL.JoinPath(gate.UnlockPath), url.Values{"token": {token}}
+	link, query := s.PublicURL.JoinPath(gate.UnlockPath), url.Values{"token": {token}}
 	if guard != gate.DefaultGuard {
 		query.Set("guard", guard)
 	}
 	link.RawQuery = query.Encode()
 	return link.String()
+}
+
+// ownersSettings say where the addresses of one set of users are. A site with other
+// users must not inherit them, or a link for its mara would go to another mara.
+var ownersSettings = []string{"users_file", "users_url"}
+
+// siteNotices returns the top level's notices, with the mail that is the site's own.
+func (r *reader) siteNotices(d *draft, cfg *Config) (s Notices) {
+	own := d.own.get("notices")
+	if d.top == nil {
+		s = r.notices(own, cfg)
+	} else {
+		s = d.top.Notices
+		r.section(own, fields{"mail": ignore})
+	}
+	if mail := d.mailSettings(); mail != nil && (d.top != nil || !mail.equals(own.get("mail"))) {
+		s.Mail = r.mail(mail)
+	}
+	if s.Mail == nil {
+		return s
+	}
+	s.Mail.Language = d.Pages.Wording.Default()
+	if d.PublicURL != nil {
+		s.Mail.Site, d.MailsLinks = d.PublicURL.Hostname(), s.Mail.KnowsOwners()
+	} else if d.top != nil && d.Upstream != nil && s.Mail.KnowsOwners() {
+		cfg.Warnings = append(cfg.Warnings, d.Title()+" has no public_url, so its mails have no unlock link")
+	}
+	return s
+}
+
+// mailSettings returns the site's own, with what it lacks from the top level, and the
+// owners' addresses from any site with the same users. It is nil if there is no mail.
+func (d *draft) mailSettings() *node {
+	own := d.own.get("notices").get("mail")
+	inherited := own
+	if d.top != nil {
+		inherited = d.top.own.get("notices").get("mail")
+	}
+	if cmp.Or(own, inherited) == nil {
+		return nil
+	}
+	mail := cmp.Or(own, inherited).clone()
+	if own == nil {
+		mail.remove(ownersSettings...)
+	} else if inherited != nil && mail.kind == mapping {
+		inherited = inherited.clone()
+		inherited.remove(ownersSettings...)
+		mail.fillFrom(inherited)
+	}
+	for _, peer := range d.peers {
+		if owners := ownersIn(peer.own.get("notices").get("mail")); owners != nil && ownersIn(mail) == nil {
+			mail.fillFrom(&node{items: []*node{owners}})
+		}
+	}
+	return mail
+}
+
+func ownersIn(mail *node) *node {
+	return cmp.Or(mail.get(ownersSettings[0]), mail.get(ownersSettings[1]))
+}
+
+// unusedOwners warns of addresses at the top level that were probably meant for the sites.
+func unusedOwners(drafts []*draft) []string {
+	top := drafts[0]
+	owners := ownersIn(top.own.get("notices").get("mail"))
+	if owners == nil || top.Upstream != nil || len(top.peers) > 1 || !slices.ContainsFunc(drafts, func(d *draft) bool { return d.Upstream != nil }) {
+		return nil
+	}
+	return []string{owners.path + " is only for the top level's users; put it under notices.mail of the site whose users it lists"}
 }
 
 func (r *reader) mail(n *node) *Mail {

@@ -29,19 +29,13 @@ func (r *reader) webURL(n *node) *url.URL {
 	return u
 }
 
+// notices reads the top level's.
 func (r *reader) notices(n *node, cfg *Config) (s Notices) {
 	r.section(n, fields{
 		"webhook": into(&s.Webhook, r.webhook),
 		"mail":    into(&s.Mail, r.mail),
 	})
-	if s.Mail != nil {
-		s.Mail.Language = cfg.Pages.Wording.Default()
-		cfg.MailsLinks = s.Mail.KnowsOwners() && cfg.PublicURL != nil
-	}
-	switch {
-	case cfg.PublicURL != nil && s.Mail != nil:
-		s.Mail.Site = cfg.PublicURL.Hostname()
-	case cfg.PublicURL == nil && (s.Webhook != nil || s.Mail != nil):
+	if cfg.PublicURL == nil && len(cfg.Sites) == 1 && (s.Webhook != nil || s.Mail != nil) { // the one site is PAM's
 		cfg.Warnings = append(cfg.Warnings, "public_url is not set, so notices of locks have no unlock link")
 	}
 	return s

@@ -14,11 +14,16 @@ func (c *Config) Follow(running *Config) (ignored []string, err error) {
 		return nil, &Error{Problem: "the file is empty", Hint: "write {} in it to go back to the defaults"}
 	}
 	listener := cmp.Or(
-		toggled("upstream", running.Upstream, c.Upstream),
-		toggled("tls", running.TLS, c.TLS),
-		toggled("api_tls", running.APITLS, c.APITLS),
+		toggled("upstream", running.HasProxy(), c.HasProxy()),
+		toggled("tls", running.ProxyHasTLS(), c.ProxyHasTLS()),
+		toggled("api_tls", running.APITLS != nil, c.APITLS != nil),
 	)
-	if listener != "" {
+	switch listener {
+	case "":
+	case "upstream":
+		return nil, &Error{Setting: listener, Problem: "cannot be added or removed while running, if it is the only one",
+			Hint: "restart the server; under sites: {} the proxy runs with no site, and they can all come and go"}
+	default:
 		return nil, &Error{Setting: listener, Problem: "cannot be added or removed while running", Hint: "restart the server"}
 	}
 	return slices.Concat(
@@ -33,8 +38,8 @@ func (c *Config) Follow(running *Config) (ignored []string, err error) {
 }
 
 // toggled returns a setting's name if it has been added or removed.
-func toggled[T any](name string, running, next *T) string {
-	if (running == nil) == (next == nil) {
+func toggled(name string, running, next bool) string {
+	if running == next {
 		return ""
 	}
 	return name

@@ -94,14 +94,26 @@ func loadSecrets(cfg *Config, getenv func(string) string, unset func(name string
 
 // FindAdminToken is [LoadSecrets] for a client of the server. It makes nothing.
 func FindAdminToken(cfg *Config, getenv func(string) string) (token, where string, _ error) {
-	token, where, bad := fromEnvironment("SLOWDOOR_ADMIN_TOKEN", getenv)
-	if bad != nil {
-		return "", where, bad
+	return findToken(cfg, getenv, "admin_token")
+}
+
+// FindCallerToken is [FindAdminToken] for a client of the decision API, which takes either token.
+func FindCallerToken(cfg *Config, getenv func(string) string) (token, where string, _ error) {
+	return findToken(cfg, getenv, "api_token", "admin_token")
+}
+
+// findToken takes the first token that has a variable, or else the first one's file.
+func findToken(cfg *Config, getenv func(string) string, names ...string) (token, where string, _ error) {
+	for _, name := range names {
+		token, where, bad := fromEnvironment(variablePrefix+strings.ToUpper(name), getenv)
+		if bad != nil {
+			return "", where, bad
+		}
+		if token != "" {
+			return token, where, nil
+		}
 	}
-	if token != "" {
-		return token, where, nil
-	}
-	where = filepath.Join(cfg.StateDir, "admin_token")
+	where = filepath.Join(cfg.StateDir, names[0])
 	token, err := readSecret(where)
 	return token, where, err
 }

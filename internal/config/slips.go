@@ -46,7 +46,7 @@ func variableSlips(environ []string) (warnings []string) {
 }
 
 // guardSlips warns of a new guard where a change to the default one was meant.
-func guardSlips(cfg *Config) (warnings []string) {
+func guardSlips(cfg *Site) (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Guards)) {
 		used := slices.ContainsFunc(cfg.Logins, func(l gate.Login) bool { return l.Guard == name })
 		if name != gate.DefaultGuard && !used && (strings.EqualFold(name, gate.DefaultGuard) || strings.EqualFold(name, gate.DefaultGuard+"s")) {

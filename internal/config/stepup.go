@@ -12,7 +12,7 @@ import (
 // This file reads what strangers have to do beyond giving a password: the settings
 // signals, challenge and confirm, and each login's step_up.
 
-// stepUpSettings are the top level's.
+// stepUpSettings are a site's, which its guards can replace.
 type stepUpSettings struct {
 	// A challenge that the settings name is offered to every client. The default one is
 	// only for those that step up. Both are nil under challenge: off.
@@ -23,11 +23,11 @@ type stepUpSettings struct {
 	hasProxy         bool
 }
 
-func (r *reader) stepUpSettings(root *node, cfg *Config) stepUpSettings {
-	n := root.get("challenge")
+func (r *reader) stepUpSettings(d *draft) stepUpSettings {
+	n := d.setting("challenge")
 	s := stepUpSettings{
-		named: r.challenger(n, cfg.PublicURL), signals: root.get("signals"), confirm: root.get("confirm"),
-		mail: cfg.Notices.Mail, hasProxy: cfg.Upstream != nil,
+		named: r.challenger(n, d.PublicURL), signals: d.setting("signals"), confirm: d.setting("confirm"),
+		mail: d.Notices.Mail, hasProxy: d.Upstream != nil,
 	}
 	if s.orDefault = s.named; n == nil {
 		s.orDefault = challenge.ProofOfWork{}

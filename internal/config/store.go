@@ -60,3 +60,6 @@ func defaultStateDir(getenv func(string) string) string {
 	}
 	return filepath.Join(base, below, "slowdoor")
 }
+
+// IsShared reports whether other servers can use the store too.
+func (s Store) IsShared() bool { return s.Kind == Valkey }

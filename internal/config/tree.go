@@ -110,11 +110,51 @@ func (n *node) fillFrom(defaults *node) {
 	for _, d := range defaults.items {
 		switch own := n.get(d.key); {
 		case own == nil:
-			n.items = append(n.items, d)
+			n.items = append(n.items, d.clone())
 		case d.kind == mapping:
 			own.fillFrom(d)
 		}
 	}
+}
+
+func (n *node) clone() *node {
+	c := *n
+	c.items = make([]*node, len(n.items))
+	for i, item := range n.items {
+		c.items[i] = item.clone()
+	}
+	return &c
+}
+
+// remove takes settings out of a mapping, which may be nil.
+func (n *node) remove(keys ...string) {
+	if n != nil {
+		n.items = slices.DeleteFunc(n.items, func(c *node) bool { return slices.Contains(keys, c.key) })
+	}
+}
+
+// equals reports whether two settings, either of which may be nil, are written alike.
+func (n *node) equals(other *node) bool {
+	if n == nil || other == nil {
+		return n == other
+	}
+	return n.key == other.key && n.text == other.text && slices.EqualFunc(n.items, other.items, (*node).equals)
+}
+
+// conflictWith returns a setting, at any depth, to which both mappings give different values.
+func (n *node) conflictWith(other *node) (mine, theirs *node) {
+	for _, item := range n.items {
+		switch same := other.get(item.key); {
+		case same == nil || same.kind == empty || item.kind == empty:
+		case item.kind == mapping && same.kind == mapping:
+			if mine, theirs = item.conflictWith(same); mine != nil {
+				return mine, theirs
+			}
+		case !item.equals(same):
+			return item, same
+		}
+	}
+	return nil, nil
 }
 
 // These stop aliases that refer to themselves or multiply.

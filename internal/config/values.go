@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +24,12 @@ type reader struct {
 	getenv  func(string) string
 	offline bool
 
-	// By guard.
+	// What many sites may have in common is read once.
+	presets     map[string]*node
+	expressions map[string]*regexp.Regexp
+
+	// These are about the site that is being read. The maps are by guard.
+	sitePath        string
 	namesPerAccount map[string]int
 	stepUps         map[string]gate.StepUp
 }
@@ -190,6 +196,14 @@ func (r *reader) duration(n *node) time.Duration {
 		r.fail(n, zeroHint, "must be more than zero")
 	}
 	return d
+}
+
+// compile is [regexp.Compile], once for each text.
+func (r *reader) compile(text string) (pattern *regexp.Regexp, err error) {
+	if r.expressions[text] == nil {
+		r.expressions[text], err = regexp.Compile(text)
+	}
+	return r.expressions[text], err
 }
 
 // splitList reads a value that may be a list with commas or spaces.

@@ -12,10 +12,17 @@ import (
 	"github.com/slowdoor/slowdoor/internal/wording"
 )
 
-// pages reads the setting wording, which may be nil, as may the public URL.
-func (r *reader) pages(n *node, publicURL *url.URL) (site web.Site) {
-	if publicURL != nil {
-		site.Prefix = strings.TrimRight(publicURL.EscapedPath(), "/")
+// pages reads the setting wording, and works out where the site's pages are.
+func (r *reader) pages(d *draft) (site web.Site) {
+	if site.Prefix = d.Path; d.PublicURL != nil {
+		site.Prefix = strings.TrimRight(d.PublicURL.EscapedPath(), "/")
+	}
+	if d.Path != "" {
+		site.CookiePath = site.Prefix
+	}
+	n := d.own.get("wording")
+	if n == nil && d.top != nil {
+		site.Wording = d.top.Pages.Wording
 	}
 	var dirName, language string
 	r.section(n, fields{"dir": into(&dirName, r.text), "language": into(&language, r.text)})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/route"
 )
 
 // maxInspected is how much of an answer's body a test can see.
@@ -23,6 +24,9 @@ type Answer struct {
 	Header  http.Header
 	Body    []byte        // its start, if it has been read
 	Request *http.Request // as the app got it
+
+	// SitePath is the path that the site is under. A test's location need not have it.
+	SitePath string
 
 	attempt *attempt // that it settles, if any
 }
@@ -94,14 +98,15 @@ func (a *Answer) Redirect() *url.URL {
 }
 
 func (a *Answer) redirectsTo(path Glob) bool {
-	switch target := a.Redirect(); {
-	case target == nil:
+	target := a.Redirect()
+	if target == nil {
 		return false
-	case strings.Contains(path.pattern, "?"):
-		return path.re.MatchString(target.RequestURI())
-	default:
-		return path.re.MatchString(target.Path)
 	}
+	text := target.Path
+	if strings.Contains(path.pattern, "?") {
+		text = target.RequestURI()
+	}
+	return path.re.MatchString(text) || route.IsUnder(text, a.SitePath) && path.re.MatchString(text[len(a.SitePath):])
 }
 
 // A Test recognises one kind of answer from the app. Every part that is set

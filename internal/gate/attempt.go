@@ -37,7 +37,7 @@ func (x *Exchange) askGuard(c *claim) (_ *attempt, goesOn bool) {
 	ctx, g := x.Request.Context(), x.gate
 	a := &attempt{claim: c, x: x, ctx: context.WithoutCancel(ctx), earliest: time.Now().Add(g.site.MinFailure)}
 	a.login = web.LoginFrom(x.Request, x.Client)
-	a.login.User, a.login.Secret, a.login.MaxWait = c.user, c.secret, c.MaxWait
+	a.login.Site, a.login.User, a.login.Secret, a.login.MaxWait = g.site.Name, c.user, c.secret, c.MaxWait
 
 	// With a pattern for names, the operator has said which the app can have.
 	a.login.OddName = c.NamePattern == nil && c.Fields.NamesUser() && !c.Names.Exact && ident.IsOdd(c.user)
@@ -117,10 +117,11 @@ func (a *attempt) provesUser() bool {
 // A forwardedLogin is an attempt whose request is with the app.
 type forwardedLogin struct {
 	*attempt
-	client  context.Context // ends when the client leaves
-	cancel  context.CancelCauseFunc
-	timeout *time.Timer
-	reached atomic.Bool
+	client    context.Context // ends when the client leaves
+	cancel    context.CancelCauseFunc
+	timeout   *time.Timer
+	reached   atomic.Bool
+	announced atomic.Uint64 // the id of its announcement to Dovecot's endpoint, if it has one
 
 	stopWatching func() bool // for the server's end
 }
@@ -128,7 +129,7 @@ type forwardedLogin struct {
 // awaitAnswer prepares the request for an attempt that the app's answer will settle.
 func (x *Exchange) awaitAnswer(a *attempt) {
 	l := &forwardedLogin{attempt: a, client: x.Request.Context()}
-	ctx, cancel := context.WithCancelCause(notingConnection(a.ctx, &l.reached))
+	ctx, cancel := context.WithCancelCause(l.announcingToDovecot(notingConnection(a.ctx, &l.reached)))
 	l.cancel = cancel
 	l.stopWatching = context.AfterFunc(x.gate.opts.Work.stopping, func() { l.cancel(nil) })
 	l.timeout = time.AfterFunc(a.guard.LapseAfter()-lapseMargin, l.timeOut)
@@ -159,10 +160,11 @@ func (l *forwardedLogin) endWithClient() {
 // finish settles the attempt by the app's answer, and holds a failure back until
 // it has taken as long as any other.
 func (l *forwardedLogin) finish(answer *Answer) error {
-	answer.attempt = l.attempt
+	answer.attempt, answer.SitePath = l.attempt, l.x.gate.site.Path
 	if l.mayBeginSecondFactor() {
 		l.noteName(answer.cookies(l.Session))
 	}
+	l.withdrawFromDovecot()
 	verdict := l.Judge(answer)
 	err := l.conclude(answer, verdict)
 	l.timeout.Stop()
@@ -199,7 +201,7 @@ func (l *forwardedLogin) conclude(answer *Answer, verdict Verdict) error {
 		l.rememberSession(answer, verdict)
 	}
 	if device != "" {
-		web.SetDevice(x.w, device, x.Client.HTTPS)
+		web.SetDevice(x.w, x.Request, device, x.Client.HTTPS)
 		answer.Header.Del("Cache-Control") // no-store has been set with the cookie
 	}
 	return nil
@@ -210,5 +212,6 @@ func (l *forwardedLogin) close() {
 	l.timeout.Stop()
 	l.stopWatching()
 	l.cancel(nil)
+	l.withdrawFromDovecot()
 	l.settle(Inconclusive)
 }

@@ -56,7 +56,7 @@ func (x *Exchange) claimHeld(ctx context.Context, guard *slowdoor.Guard, code st
 	for _, waiting := range x.waiting() {
 		switch result, err := guard.Claim(ctx, waiting, code, web.LoginFrom(x.Request, x.Client)); {
 		case err == nil:
-			web.SetDevice(x.w, result.Device, x.Client.HTTPS)
+			web.SetDevice(x.w, x.Request, result.Device, x.Client.HTTPS)
 			return claimed{device: result.Device}
 		case errors.Is(err, slowdoor.ErrUnconfirmed):
 			c.waiting = true

@@ -46,8 +46,8 @@ func (g *Gate) ServeForwardAuth(w http.ResponseWriter, r *http.Request) {
 	if asked, err := url.ParseRequestURI(target); err == nil {
 		original.URL = asked
 	}
-	path, ip := route.ReadTarget(target), g.opts.ForwardAuthIP.IP(r)
-	if route.Any(g.site.ForwardAuth.Locks, method, path) {
+	path, ip := g.below(original.URL, route.ReadTarget(target)), g.opts.ForwardAuthIP.IP(r)
+	if route.Any(g.site.ForwardAuth.Locks, method, path.inSite) {
 		share.EndTurn(r.Context())
 		if err := g.checkLocks(r.Context(), ip); err != nil {
 			web.AnswerError(w, original, err, func() web.WaysIn { return web.WaysIn{LoginPage: web.FormPage(original)} })

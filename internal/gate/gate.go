@@ -18,7 +18,6 @@ import (
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/keyring"
-	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/share"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
@@ -26,8 +25,11 @@ import (
 // DefaultGuard is the guard that always exists, and is meant where none is named.
 const DefaultGuard = "login"
 
-// A Site is the settings that describe one app.
-type Site struct {
+// Settings describe one site's app.
+type Settings struct {
+	Name string // empty for the site at the top level of the settings
+	Path string // under which the site is on its host, such as "/git"; routes are relative to it
+
 	Logins      []Login
 	Closed      []Closed
 	SignCookies []string // patterns for the app's cookies that clients must not alter
@@ -38,7 +40,10 @@ type Site struct {
 	Pages       web.Site
 	MailsLinks  bool          // a refused user can ask for an unlock link
 	MinFailure  time.Duration // the least time that a failed or refused login takes
-	DryRun      bool          // the whole server's
+	DryRun      bool          // the whole site's
+
+	// Webmail is set if the app checks its passwords with a Dovecot that asks slowdoor too.
+	Webmail *Webmail
 }
 
 // Options are the running parts that a site's settings refer to.
@@ -51,18 +56,20 @@ type Options struct {
 
 	Store   *slowdoor.Store
 	Secrets []string
-	MaxKeys int // the most sessions to remember
+	Scope   string // keeps this site's sessions and signed values apart from other sites'
+	MaxKeys int    // the most sessions to remember
 	Log     *slog.Logger
 	Work    *Work
 
-	SendLink LinkSender // needed if the site mails links
-	Hold     Holder     // needed if a guard confirms logins
+	WebmailLogins *WebmailLogins // needed if the site is a webmail
+	SendLink      LinkSender     // needed if the site mails links
+	Hold          Holder         // needed if a guard confirms logins
 }
 
 // A Gate is a site at work. It never changes: a reload makes a new one, on the
 // same guards, limiters and [Work].
 type Gate struct {
-	site Site
+	site Settings
 	opts Options
 
 	doors         []*door  // one for each login
@@ -76,8 +83,8 @@ type Gate struct {
 }
 
 // New returns the gate for settings that package config has accepted.
-func New(site Site, opts Options) *Gate {
-	g := &Gate{site: site, opts: opts, sessions: newSessions(site.Logins, opts), pageKeys: keyring.New(opts.Secrets, "proxy.")}
+func New(site Settings, opts Options) *Gate {
+	g := &Gate{site: site, opts: opts, sessions: newSessions(site.Logins, opts), pageKeys: keyring.New(opts.Secrets, "proxy."+opts.Scope)}
 	g.advice.given = map[string]bool{}
 	for _, login := range site.Logins {
 		d := &door{Login: login, guard: opts.Guards[login.Guard]}
@@ -111,7 +118,10 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	defer share.EndTurn(r.Context())
 
 	x := &Exchange{Client: g.opts.ClientIP.Resolve(r), gate: g, w: w, ask: ask}
-	path := route.ReadPath(r.URL)
+	path := g.readPath(r.URL)
+	if r = g.enter(w, r); r == nil {
+		return nil
+	}
 	if x.Request = g.applyLimits(w, r, path, x.Client.IP); x.Request == nil {
 		return nil
 	}
@@ -130,7 +140,7 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	if !x.checkAuthorization() {
 		return nil
 	}
-	if m := g.match(r, path); (!m.isEmpty() || g.site.DryRun) && !x.checkLogins(m) {
+	if m := g.match(r, path.inSite); (!m.isEmpty() || g.site.DryRun) && !x.checkLogins(m) {
 		return nil
 	}
 	return x

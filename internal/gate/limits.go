@@ -19,6 +19,7 @@ import (
 type Limit struct {
 	Config   slowdoor.LimitConfig // without Store and OnEvent
 	Match    []route.Pattern
+	HostWide bool // it is the top level's, so on every site its routes are whole paths
 	Key      Key
 	Allow    *netlist.List // the addresses that a limit by address leaves alone
 	Status   int
@@ -30,8 +31,12 @@ func (l *Limit) Exempts(ip netip.Addr) bool {
 	return (l.Key == ByIP || l.Key == BySubnet) && l.Allow.Contains(ip)
 }
 
-// Counts reports whether the limit applies to a request from an address.
-func (l *Limit) Counts(method string, path route.Path, ip netip.Addr) bool {
+// Counts reports whether the limit applies to a request from an address. It takes the
+// whole path, and the path without the site's own.
+func (l *Limit) Counts(method string, whole, path route.Path, ip netip.Addr) bool {
+	if l.HostWide {
+		path = whole
+	}
 	return route.Any(l.Match, method, path) && !l.Exempts(ip)
 }
 
@@ -90,10 +95,10 @@ type runningLimit struct {
 
 // applyLimits charges a request to all the limits on its route. It returns the
 // request to go on with, or nil if it has answered.
-func (g *Gate) applyLimits(w http.ResponseWriter, r *http.Request, path route.Path, ip netip.Addr) *http.Request {
+func (g *Gate) applyLimits(w http.ResponseWriter, r *http.Request, path requestPath, ip netip.Addr) *http.Request {
 	var budgets []httpguard.Budget
 	for i := range g.limits {
-		if l := &g.limits[i]; l.Counts(r.Method, path, ip) {
+		if l := &g.limits[i]; l.Counts(r.Method, path.onHost, path.inSite, ip) {
 			budgets = append(budgets, httpguard.Budget{Limiter: l.limiter, Key: l.Key.ofRequest(ip), Status: l.Status})
 		}
 	}

@@ -55,7 +55,7 @@ func newSessions(logins []Login, opts Options) *sessions {
 	s := &sessions{
 		side:  store.OpenSide(opts.Store, store.SideOptions{Name: name, MaxKeys: opts.MaxKeys, LocalInOutage: true}),
 		names: store.OpenSide(opts.Store, store.SideOptions{Name: "notes.session_names", MaxKeys: opts.MaxKeys, LocalInOutage: true}),
-		ring:  keyring.New(opts.Secrets, name), log: opts.Log,
+		ring:  keyring.New(opts.Secrets, name+opts.Scope), log: opts.Log,
 	}
 	for _, login := range logins {
 		if login.Session != "" && !slices.Contains(s.cookies, login.Session) {

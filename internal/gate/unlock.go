@@ -25,10 +25,10 @@ const UnlockPath = "/.slowdoor/unlock"
 
 // A LinkRequest asks for an unlock link to be mailed to the owner of a name.
 type LinkRequest struct {
-	Guard    string
-	User     string // as it was typed, so it may be a password
-	IP       netip.Addr
-	Language *wording.Language
+	Site, Guard string
+	User        string // as it was typed, so it may be a password
+	IP          netip.Addr
+	Language    *wording.Language
 }
 
 // A LinkSender takes a request for a link, and sends the mail later. Neither its result nor
@@ -100,7 +100,7 @@ func (x *Exchange) serveLinkRequest() {
 		return
 	}
 
-	err := g.opts.SendLink(r.Context(), LinkRequest{Guard: guard, User: user, IP: x.Client.IP, Language: web.LanguageOf(r)})
+	err := g.opts.SendLink(r.Context(), LinkRequest{Site: g.site.Name, Guard: guard, User: user, IP: x.Client.IP, Language: web.LanguageOf(r)})
 	switch refusal, refused := errors.AsType[*slowdoor.RefusedError](err); {
 	case err == nil:
 		web.Message(r, "ask.done.title", "ask.done.text", "ask.done.earlier").WithLinks(r, back).Write(w, r, http.StatusOK)

@@ -91,7 +91,7 @@ func Event(l *slog.Logger, level slog.Level, e slowdoor.Event) {
 }
 
 func topicOf(e *slowdoor.Event) topic {
-	t := topic{event: string(e.Kind), owner: cmp.Or(e.Guard, e.Limit)}
+	t := topic{event: string(e.Kind), owner: cmp.Or(e.Guard, e.Limit), users: e.Users}
 	if e.Kind == slowdoor.EventLocked {
 		t.rule = e.Rule
 	}

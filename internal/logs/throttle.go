@@ -21,7 +21,7 @@ const (
 // have a topic for each rule, so that a flood of locks on names cannot hide from fail2ban
 // the locks on addresses. No part of a topic comes from a client, so their number is
 // bounded.
-type topic struct{ event, owner, rule string }
+type topic struct{ event, owner, users, rule string }
 
 type budgets struct {
 	mu      sync.Mutex

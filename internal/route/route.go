@@ -6,6 +6,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -70,6 +71,15 @@ func isWildcard(seg string) bool { return len(seg) > 2 && seg[0] == '{' && seg[l
 func isEllipsis(seg string) bool { return isWildcard(seg) && strings.HasSuffix(seg, "...}") }
 
 func (p Pattern) String() string { return p.method + " " + p.path }
+
+// Below returns the pattern without a site's path at its start, if it has that.
+func (p Pattern) Below(sitePath string) (below Pattern, ok bool) {
+	if sitePath == "" || !IsUnder(p.path, sitePath) {
+		return Pattern{}, false
+	}
+	below, err := Parse(p.method + " " + cmp.Or(p.path[len(sitePath):], "/"))
+	return below, err == nil
+}
 
 // HasMethod reports whether the pattern covers a method. GET covers HEAD.
 func (p Pattern) HasMethod(method string) bool {

@@ -104,7 +104,7 @@ func (f *fixture) reload(yaml string) {
 	f.App.Reload(func() (*config.Config, error) { return f.load(yaml) })
 }
 
-func (f *fixture) guard() *slowdoor.Guard { return f.App.Current().Guards["login"].Guard }
+func (f *fixture) guard() *slowdoor.Guard { return f.App.Current().Top().Guards["login"].Guard }
 
 func (f *fixture) advance(d time.Duration) { f.elapsed.Add(int64(d)) }
 

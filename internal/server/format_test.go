@@ -34,7 +34,7 @@ func TestNotesOfVersion1StillHold(t *testing.T) {
 		s.proxy.Do("POST /code", "code=1", webtest.FormType, "Cookie: sid="+session)
 	}
 	// A session that has had two names also spends the budget of the odd names.
-	page, err := s.App.Current().Guards["otp"].Entries(t.Context(), slowdoor.Query{All: true, Rule: "user"})
+	page, err := s.App.Current().Top().Guards["otp"].Entries(t.Context(), slowdoor.Query{All: true, Rule: "user"})
 	failures := map[string]int{}
 	for _, e := range page.Entries {
 		failures[e.Identifier] = e.Failures

@@ -124,6 +124,7 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(404, "POST /api/v0/claim", `{"waiting":"`+held.Waiting+`"}`)
 	c.call(200, "POST /api/v0/breached", `{"password":"right"}`)
 	c.call(200, "POST /api/v0/dovecot?command=allow", `{"login":"odo","remote":"192.0.2.9"}`)
+	c.call(200, "POST /api/v0/pam", `{"step":"begin","user":"odo","ip":"192.0.2.9"}`)
 
 	c.call(200, "POST /api/v0/limits/pdf", `{"key":"192.0.2.7","cost":1}`)
 	c.call(429, "POST /api/v0/limits/pdf", `{"key":"192.0.2.7"}`)
@@ -145,6 +146,7 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(400, "GET "+entries+"?include=some", "")
 	c.call(200, "DELETE "+entries+"/"+idsOf(c.call(200, "GET "+entries+"?scope=user&q=mar", "")).Entries[0].ID, "")
 	c.call(200, "GET /api/v0/guards", "")
+	c.call(200, "GET /api/v0/sites", "")
 	c.call(200, "GET /api/v0/backup", "")
 	c.call(200, "POST /api/v0/release", mara)
 	c.call(200, "DELETE "+entries+"?guard=login", "")

@@ -31,7 +31,7 @@ type Merge func(now int64, base, own []byte, stored *Cell) bool
 type ledger struct {
 	shared, local Space
 	store         Shared
-	merge         atomic.Pointer[Merge]
+	merges        sync.Map // a Merge for each owner of cells in the space
 
 	// changes counts the updates made alone, and is zero when no cell is owed.
 	changes atomic.Int64
@@ -43,14 +43,31 @@ type ledger struct {
 }
 
 // Failover opens a space. It has a standby only if the caller asks for one and
-// the store is shared. Merge may be nil.
-func (s *Store) Failover(name string, bounds Bounds, withStandby bool, merge Merge) *Failover {
+// the store is shared.
+func (s *Store) Failover(name string, bounds Bounds, withStandby bool) *Failover {
 	f := &Failover{Space: s.Space(name, bounds)}
 	if withStandby && s.standby != nil {
 		f.ledger = s.standby.ledger(name, bounds)
-		f.ledger.merge.Store(&merge)
 	}
 	return f
+}
+
+// MergeWith sets how one owner's cells are handed over. Several guards can share a
+// space, and each knows only its own rules.
+func (f *Failover) MergeWith(owner string, merge Merge) {
+	if f.ledger != nil {
+		f.ledger.merges.Store(owner, merge)
+	}
+}
+
+// merge is the [Merge] of whichever owner knows the cell.
+func (l *ledger) merge(now int64, base, own []byte, stored *Cell) bool {
+	for _, merge := range l.merges.Range {
+		if merge.(Merge)(now, base, own, stored) {
+			return true
+		}
+	}
+	return false
 }
 
 // HasReached is [Shared.Reached], and true if there is no standby.
@@ -133,7 +150,7 @@ func (l *ledger) updateAlone(ctx context.Context, cells, doubtful []Cell, decide
 		for i := range copies {
 			c := &copies[i]
 			if stored != nil {
-				c.follow(&stored[i], now, *l.merge.Load())
+				c.follow(&stored[i], now, l.merge)
 			}
 			cells[i] = Cell{Key: c.Key, Value: c.Value, Floor: c.Floor}
 		}

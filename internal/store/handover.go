@@ -64,7 +64,7 @@ func (l *ledger) handOver(ctx context.Context, cells []Cell) error {
 	err = l.shared.Update(ctx, merged, func(now int64) {
 		read = slices.Clone(merged)
 		for i, c := range owed {
-			c.follow(&read[i], now, *l.merge.Load())
+			c.follow(&read[i], now, l.merge)
 			merged[i] = c.Cell
 			merged[i].Changed = !bytes.Equal(c.Value, read[i].Value)
 		}

@@ -65,7 +65,7 @@ func (c *localCell) follow(stored *Cell, now int64, merge Merge) {
 	default:
 		sum := *stored
 		sum.Weight = max(sum.Weight, c.Weight)
-		if merge != nil && merge(now, c.base, c.Value, &sum) || stored.Value != nil {
+		if merge(now, c.base, c.Value, &sum) || stored.Value != nil {
 			c.set(&sum, now)
 		}
 	}

@@ -20,7 +20,7 @@ type SideOptions struct {
 
 // OpenSide returns a store's side state of one kind.
 func OpenSide(h Holder, opts SideOptions) *Side {
-	return &Side{Of(h).Failover(opts.Name, Bounds{MaxKeys: opts.MaxKeys}, opts.LocalInOutage, nil)}
+	return &Side{Of(h).Failover(opts.Name, Bounds{MaxKeys: opts.MaxKeys}, opts.LocalInOutage)}
 }
 
 // A Record is what [Side.Update] stores. The zero Record removes the old one.

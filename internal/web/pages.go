@@ -23,7 +23,9 @@ func isGit(r *http.Request) bool { return strings.HasPrefix(r.UserAgent(), "git/
 // The zero value has the built-in wording, and is at the root of its host.
 type Site struct {
 	Wording *wording.Catalog
-	Prefix  string // the path that a front proxy strips, with no slash at its end
+	Prefix  string // the path under which users reach the site, with no slash at its end
+
+	CookiePath string // that of the device cookie, if it is not /
 }
 
 type siteKey struct{}

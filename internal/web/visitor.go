@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 
@@ -35,13 +36,14 @@ func LoginFrom(r *http.Request, client clientip.Client) slowdoor.Login {
 }
 
 // SetDevice sets the device cookie to a [slowdoor.Result.Device], and forbids
-// caching the response. It does nothing if device is empty.
-func SetDevice(w http.ResponseWriter, device string, https bool) {
+// caching the response. It does nothing if device is empty. Each site on a host
+// has a cookie of its own, since one has room for only a few tokens.
+func SetDevice(w http.ResponseWriter, r *http.Request, device string, https bool) {
 	if device == "" {
 		return
 	}
 	http.SetCookie(w, &http.Cookie{
-		Name: DeviceCookie, Value: device, Path: "/", MaxAge: trust.TokenLifetime / 1000,
+		Name: DeviceCookie, Value: device, Path: cmp.Or(siteOf(r).CookiePath, "/"), MaxAge: trust.TokenLifetime / 1000,
 		HttpOnly: true, Secure: https, SameSite: http.SameSiteLaxMode,
 	})
 	w.Header().Set("Cache-Control", "no-store")

@@ -23,18 +23,22 @@ func (c *Client) Block(ctx context.Context, t api.Target, length time.Duration) 
 
 // Unblock lifts the block on a target.
 func (c *Client) Unblock(ctx context.Context, t api.Target) (api.Unblocked, error) {
-	return call[api.Unblocked](ctx, c, http.MethodDelete, "blocks", url.Values{"realm": {t.Realm}, "user": {t.User}, "ip": {t.IP}}, nil)
+	return call[api.Unblocked](ctx, c, http.MethodDelete, "blocks", atSite(t.Site, url.Values{"realm": {t.Realm}, "user": {t.User}, "ip": {t.IP}}), nil)
 }
 
 // TargetText names a target.
 func TargetText(t api.Target) string {
-	switch {
-	case t.User == "":
+	if t.User == "" {
 		return printable(t.IP)
-	case t.Realm == "":
-		return "the user " + printable(t.User)
 	}
-	return "the user " + printable(t.User) + " of " + printable(t.Realm)
+	text := "the user " + printable(t.User)
+	if t.Realm != "" {
+		text += " of " + printable(t.Realm)
+	}
+	if t.Site != "" {
+		text += " at " + printable(t.Site)
+	}
+	return text
 }
 
 // BlocksText is a list of blocks as a table.

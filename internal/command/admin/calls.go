@@ -2,12 +2,14 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server/api"
 )
 
@@ -15,6 +17,7 @@ const entriesPath = "meta/login-rate-limit"
 
 // A Subject is the user, the address or both that a call is about, and the guard to ask.
 type Subject struct {
+	Site  string `json:"site,omitempty"`
 	Guard string `json:"guard,omitempty"`
 	Realm string `json:"realm,omitempty"`
 	User  string `json:"user,omitempty"`
@@ -22,7 +25,14 @@ type Subject struct {
 }
 
 func (s Subject) query() url.Values {
-	return url.Values{"guard": {s.Guard}, "realm": {s.Realm}, "user": {s.User}, "ip": {s.IP}}
+	return atSite(s.Site, url.Values{"guard": {s.Guard}, "realm": {s.Realm}, "user": {s.User}, "ip": {s.IP}})
+}
+
+func atSite(site string, query url.Values) url.Values {
+	if site != "" {
+		query.Set("site", site)
+	}
+	return query
 }
 
 // A Filter selects a page of entries.
@@ -48,8 +58,8 @@ func (c *Client) Release(ctx context.Context, s Subject) (api.Cleared, error) {
 }
 
 // Clear removes all of a guard's entries.
-func (c *Client) Clear(ctx context.Context, guard string) (api.Cleared, error) {
-	return call[api.Cleared](ctx, c, http.MethodDelete, entriesPath, url.Values{"guard": {guard}}, nil)
+func (c *Client) Clear(ctx context.Context, s Subject) (api.Cleared, error) {
+	return call[api.Cleared](ctx, c, http.MethodDelete, entriesPath, atSite(s.Site, url.Values{"guard": {s.Guard}}), nil)
 }
 
 // Trust makes an address known for a user.
@@ -67,10 +77,15 @@ func (c *Client) UnlockLink(ctx context.Context, s Subject) (api.UnlockLink, err
 	return call[api.UnlockLink](ctx, c, http.MethodPost, "unlock-links", nil, s)
 }
 
-// OtherGuards returns the names of all guards but one.
-func (c *Client) OtherGuards(ctx context.Context, guard string) ([]string, error) {
-	list, err := call[api.Guards](ctx, c, http.MethodGet, "guards", nil, nil)
-	return slices.DeleteFunc(list.Guards, func(name string) bool { return name == guard }), err
+// PAM asks about a step of a login through PAM, or reports it.
+func (c *Client) PAM(ctx context.Context, question api.PAMRequest) (api.Decision, error) {
+	return call[api.Decision](ctx, c, http.MethodPost, "pam", nil, question)
+}
+
+// OtherGuards returns the names of the other guards at the subject's site.
+func (c *Client) OtherGuards(ctx context.Context, s Subject) ([]string, error) {
+	list, err := call[api.Guards](ctx, c, http.MethodGet, "guards", atSite(s.Site, url.Values{}), nil)
+	return slices.DeleteFunc(list.Guards, func(name string) bool { return name == s.Guard }), err
 }
 
 func (c *Client) check(ctx context.Context, s Subject) (api.Decision, error) {
@@ -79,10 +94,23 @@ func (c *Client) check(ctx context.Context, s Subject) (api.Decision, error) {
 
 // LockedElsewhere returns the other guards at which a rule refuses s.
 func (c *Client) LockedElsewhere(ctx context.Context, s Subject) ([]string, error) {
-	others, err := c.OtherGuards(ctx, s.Guard)
+	others, err := c.OtherGuards(ctx, s)
 	return slices.DeleteFunc(others, func(name string) bool {
 		s.Guard = name
 		decision, _ := c.check(ctx, s) // an error means that no rule there applies to s
 		return decision.Rule == ""
 	}), err
+}
+
+// NewCaller is [New] for the decision API alone.
+func NewCaller(cfg *config.Config, getenv func(string) string) (*Client, error) {
+	token, source, err := config.FindCallerToken(cfg, getenv)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the API token from %s: %w", source, err)
+	}
+	c, err := New(cfg, func(name string) string { return map[string]string{"SLOWDOOR_ADMIN_TOKEN": token}[name] })
+	if err == nil {
+		c.tokenSource = source
+	}
+	return c, err
 }

@@ -19,6 +19,7 @@ type Why struct {
 	Entries         []api.Entry `json:"entries"`
 	Blocks          []api.Block `json:"blocks"`
 	LockedElsewhere []string    `json:"locked_at_other_guards"`
+	LockedAtSites   []string    `json:"locked_at_sites,omitempty"`
 
 	rules []summary.Rule
 }
@@ -37,8 +38,12 @@ func (c *Client) Why(ctx context.Context, s Subject) (Why, error) {
 	if err != nil {
 		return Why{}, err
 	}
+	sites, err := c.LockedAtOtherSites(ctx, s)
+	if err != nil {
+		return Why{}, err
+	}
 	page, err := c.List(ctx, s, Filter{All: true, Limit: 10_000})
-	return Why{decision, page.Entries, list.Blocks, others, page.Config.Rules}, err
+	return Why{decision, page.Entries, list.Blocks, others, sites, page.Config.Rules}, err
 }
 
 // The refusals that no rule's lock explains.
@@ -55,6 +60,7 @@ type Commands struct {
 	Release, Trust string
 	Unblock        func(network string) string
 	WhyAt          func(guard string) string
+	WhyAtSite      func(site string) string
 }
 
 // maxWhyRows keeps the verdict on screen when a botnet has tried the name.
@@ -68,6 +74,9 @@ func (y Why) Text(s Subject, now time.Time, offer Commands) string {
 	isPair := s.User != "" && s.IP != ""
 	unseenLock := !isPair && slices.ContainsFunc(y.Entries, func(e api.Entry) bool { return e.Locked && !e.DryRun })
 	fmt.Fprint(&out, y.verdict(s, unseenLock), y.cause(now, offer), ElsewhereText(y.LockedElsewhere, offer.WhyAt))
+	for _, site := range y.LockedAtSites {
+		fmt.Fprintf(&out, "The site %s has a user of that name, who is locked. To see it: %s\n", printable(site), offer.WhyAtSite(site))
+	}
 	if s.IP == "" {
 		out.WriteString("That leaves out what counts by address. Add the user's address to see it.\n")
 	}

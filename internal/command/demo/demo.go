@@ -72,7 +72,7 @@ func Listen(opts Options) (*Demo, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	cfg.PublicURL = &url.URL{Scheme: "http", Host: s.ProxyAddress()} // for unlock links; the port is known only now
-	sample.guard = s.App.Current().Guards[gate.DefaultGuard].Guard
+	sample.guard = s.App.Current().Top().Guards[gate.DefaultGuard].Guard
 	sample.attack = newAttack(cfg.PublicURL.JoinPath("login").String(), sample.guard)
 	sample.dashboard = "http://" + s.APIAddress() + "/#token=" + secrets.AdminToken
 	if opts.Attack {

@@ -94,7 +94,7 @@ func TestThePageSaysWhatWillHappenToABrowserThatHasSignedIn(t *testing.T) {
 
 func TestTheAttackStartsAWave(t *testing.T) {
 	v := visit(t)
-	guard, ticks := v.App.Current().Guards[gate.DefaultGuard].Guard, make(chan time.Time)
+	guard, ticks := v.App.Current().Top().Guards[gate.DefaultGuard].Guard, make(chan time.Time)
 	go func() {
 		defer close(ticks) // so that the rest plays without a pause
 		ticks <- time.Now()

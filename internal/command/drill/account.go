@@ -20,7 +20,7 @@ import (
 type Account struct {
 	URL            *url.URL // any page of the site; best the one with the login form
 	User, Password string
-	Site           gate.Site // the doors to try
+	Site           gate.Settings // the doors to try
 }
 
 // An Outcome is what became of a door.
@@ -75,6 +75,7 @@ func (account Account) Run(ctx context.Context) ([]Finding, error) {
 	defer cancel()
 	a := &accountDrill{Account: account, locks: map[string]*target{}}
 	a.client.site = &url.URL{Scheme: a.URL.Scheme, Host: a.URL.Host, Path: a.URL.Path, RawPath: a.URL.RawPath, RawQuery: a.URL.RawQuery}
+	a.client.sitePath = a.Site.Path
 	for _, login := range a.Site.Logins {
 		if login.Refusal != nil {
 			a.client.refusals = append(a.client.refusals, login.Refusal)
@@ -98,13 +99,13 @@ func (a *accountDrill) targets() (targets []*target, err error) {
 	for _, d := range slices.Concat(doors, lacking) {
 		switch reason := d.whyNot(doors); {
 		case reason == "":
-			for _, t := range d.targets() {
+			for _, t := range d.targets(a.Site.Path) {
 				if d.preset == "" || !slices.ContainsFunc(targets, func(own *target) bool { return own.findings == nil && own.String() == t.String() }) {
 					targets = append(targets, t)
 				}
 			}
 		case d.preset == "":
-			t := d.targets()[0]
+			t := d.targets(a.Site.Path)[0]
 			t.note(NotTried, reason)
 			targets = append(targets, t)
 		}

@@ -141,7 +141,7 @@ func (s *site) serve(t *testing.T, settings string) string {
 func drillAt(ctx context.Context, t *testing.T, address, settings string) string {
 	t.Helper()
 	target, _ := url.Parse(address)
-	findings, err := drill.Account{URL: target, User: "mara", Password: password, Site: load(t, settings, nil).Site}.Run(ctx)
+	findings, err := drill.Account{URL: target, User: "mara", Password: password, Site: load(t, settings, nil).Settings}.Run(ctx)
 	var out strings.Builder
 	for _, f := range findings {
 		fmt.Fprintln(&out, f)

@@ -37,6 +37,7 @@ const (
 // nothing that a page or a disguise says can lead it to another.
 type client struct {
 	site     *url.URL
+	sitePath string          // under which the site is
 	refusals []*gate.Refusal // the operator's own
 	sent     int
 }
@@ -107,6 +108,7 @@ func (c *client) roundTrip(ctx context.Context, d *draft) (reply, error) {
 	defer resp.Body.Close()
 	defer conn.Close()                       // first, or closing the body would read all of it
 	answer, _ := gate.ReadAnswer(resp, true) // the start of a body can still be judged
+	answer.SitePath = c.sitePath
 	return reply{answer, c.originOf(&answer)}, context.Cause(ctx)
 }
 

@@ -19,7 +19,7 @@ type door struct {
 	preset string // set if the door is only in a preset that the settings resemble
 }
 
-func doorsOf(site *gate.Site) (doors []*door) {
+func doorsOf(site *gate.Settings) (doors []*door) {
 	for _, login := range site.Logins {
 		doors = append(doors, &door{Login: login})
 	}
@@ -44,7 +44,7 @@ func presetDoors(own []*door) (doors []*door, err error) {
 		if err != nil {
 			return nil, err
 		}
-		preset := doorsOf(&cfg.Site)
+		preset := doorsOf(&cfg.Settings)
 		if !slices.ContainsFunc(preset, func(d *door) bool { return slices.ContainsFunc(own, d.resembles) }) {
 			continue
 		}
@@ -124,10 +124,11 @@ func (d *door) whyNot(all []*door) string {
 	return ""
 }
 
-// targets returns the requests with which to try a door.
-func (d *door) targets() (targets []*target) {
+// targets returns the requests with which to try a door, at a site under a path.
+func (d *door) targets(sitePath string) (targets []*target) {
 	add := func(method, uri string, pattern *route.Pattern) {
-		t := &target{door: d, method: method, uri: uri, pattern: pattern}
+		uri = sitePath + uri
+		t := &target{door: d, sitePath: sitePath, method: method, uri: uri, pattern: pattern}
 		if d.Fields.NamesUser() && d.Fields.User.Kind != credential.Fixed {
 			t.user = d.Fields.User
 		}

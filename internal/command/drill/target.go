@@ -21,6 +21,7 @@ type target struct {
 	*door
 	user, secret credential.Source // where the name and the password go, if anywhere
 	method, uri  string
+	sitePath     string         // with which uri starts
 	pattern      *route.Pattern // that the request was made from; nil if it was given
 
 	page        string // to get first; empty if the request needs none
@@ -50,11 +51,14 @@ func (t *target) inHeaders() bool {
 // findPage looks for the page that has the door's form. If there is none, the first
 // that it has looked at will do for its cookies.
 func (t *target) findPage(ctx context.Context, c *client, user string) (err error) {
-	if t.page = t.Drill.Page; t.page != "" || t.secret.Kind != credential.Form && t.secret.Kind != credential.JSON {
+	if t.Drill.Page != "" {
+		t.page = t.sitePath + t.Drill.Page
+	}
+	if t.page != "" || t.secret.Kind != credential.Form && t.secret.Kind != credential.JSON {
 		return nil
 	}
 	own := strings.ReplaceAll(t.uri, "{user}", url.PathEscape(user))
-	for _, page := range slices.Compact([]string{own, c.site.RequestURI(), "/"}) {
+	for _, page := range slices.Compact([]string{own, c.site.RequestURI(), t.sitePath + "/"}) {
 		v, err := c.visit(ctx, page)
 		if err != nil {
 			return err
@@ -83,7 +87,7 @@ func (t *target) draft(v *visit, site *url.URL, account, user, password string) 
 
 	if f, found := v.form(t.secret.Name); found && d.encoding == asForm {
 		d.body = f.all
-		if a := f.action; t.pattern != nil && a != nil && a.Host == site.Host && t.pattern.HasPath(route.ReadPath(a)) {
+		if a := f.action; t.pattern != nil && a != nil && a.Host == site.Host && t.pattern.HasPath(route.ReadPath(a).Below(t.sitePath)) {
 			d.path, d.query = "/"+strings.TrimPrefix(a.EscapedPath(), "/"), parseQuery(a.RawQuery)
 		}
 	} else {

@@ -211,7 +211,7 @@ type guardedSite struct {
 	site
 	t       *testing.T
 	base    string
-	doors   gate.Site
+	doors   gate.Settings
 	log     webtest.Log
 	clients int
 }
@@ -238,7 +238,7 @@ func guard(t *testing.T, s site, result *learn.Result) *guardedSite {
 		stop()
 		running.Wait()
 	})
-	g.base, g.doors = "http://"+srv.ProxyAddress(), cfg.Site
+	g.base, g.doors = "http://"+srv.ProxyAddress(), cfg.Settings
 	return g
 }
 

@@ -28,19 +28,20 @@ type Limit struct {
 // A webLog finds the logins among a web server's requests. Such a log has no bodies and no
 // headers, so only the route and the status can be used.
 type webLog struct {
-	run    *run
-	logins []gate.Login
+	run      *run
+	logins   []gate.Login
+	sitePath string
 }
 
 func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
 	hasRoutes := func(cfg *config.Config) bool { return len(cfg.Logins)+len(cfg.Limits) > 0 }
 	routes := r.settings
 	if i := slices.IndexFunc(policies, func(p trial.Policy) bool { return hasRoutes(p.Settings) }); i < 0 {
-		return nil, &config.Error{Problem: "a web server's log does not say which requests are logins", Hint: "give --app, or --config with logins or limits"}
+		return nil, &config.Error{Problem: "a web server's log does not say which requests are logins", Hint: "give --app, or --config with logins or limits, and --site if they are a site's"}
 	} else if !hasRoutes(routes) {
 		routes = policies[i].Settings
 	}
-	w := &webLog{run: r}
+	w := &webLog{run: r, sitePath: routes.Path}
 	for _, l := range routes.Logins {
 		byHeader := len(l.Fields.When) > 0 && !l.Fields.InBody()
 		switch l.Success = successInLog(&l); {
@@ -87,8 +88,9 @@ func successInLog(l *gate.Login) []gate.Test {
 // decide applies the limits to a request. If the request is a login, it also returns its
 // outcome and the guard that counts it.
 func (w *webLog) decide(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome, guard string, _ *slowdoor.RefusedError, _ error) {
-	path := route.ReadTarget(rec.Target)
-	refusal, err := w.limit(ctx, rec, path)
+	whole := route.ReadTarget(rec.Target)
+	path := whole.Below(w.sitePath) // which is empty for a request to another site
+	refusal, err := w.limit(ctx, rec, whole, path)
 	for _, l := range w.logins {
 		if route.Any(l.Match, rec.Method, path) && (rec.User != "" || l.Fields.User.Kind != credential.Basic) {
 			return outcomes[l.JudgeStatus(rec.Status)], l.Guard, refusal, err
@@ -97,10 +99,10 @@ func (w *webLog) decide(ctx context.Context, rec *authlog.Record) (_ authlog.Out
 	return authlog.Request, "", refusal, err
 }
 
-func (w *webLog) limit(ctx context.Context, rec *authlog.Record, path route.Path) (*slowdoor.RefusedError, error) {
+func (w *webLog) limit(ctx context.Context, rec *authlog.Record, whole, inSite route.Path) (*slowdoor.RefusedError, error) {
 	var charges []slowdoor.Charge
 	for _, l := range w.run.Limits {
-		if l.spec.Counts(rec.Method, path, rec.IP) {
+		if l.spec.Counts(rec.Method, whole, inSite, rec.IP) {
 			l.Requests++
 			charges = append(charges, slowdoor.Charge{Limiter: l.limiter, Key: l.spec.Key.OfAddress(rec.IP), Cost: 1})
 		}

@@ -1,4 +1,6 @@
 # Gitea 1.25 to 1.27, and Forgejo: every place where they check a password or a code.
+strip_path: true # under a path, which then belongs in ROOT_URL
+
 guards:
   login:
     ignore_case: true

@@ -6,7 +6,7 @@ guards:
   # MediaWiki's prompt for a code does not say whose it is, so a stranger can have
   # wrong codes counted against any name. Unlike the preset "code", the default one
   # then still lets in the owner's known browser.
-  otp:
+  codes:
     forgive_repeats: false
 
 logins:
@@ -86,7 +86,7 @@ logins:
   - match: POST /
     when: {"form:OATHToken": .}
     page: *page
-    guard: otp
+    guard: codes
     user: "session:*_session"
     secret: form:OATHToken
     success: *signedIn

@@ -1,4 +1,6 @@
 # Radicale 3 has one door: Basic, on every method and path.
+strip_path: true # under a path, which it learns from X-Script-Name
+
 logins:
   - match: "* /"
     user: basic

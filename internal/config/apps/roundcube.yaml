@@ -1,4 +1,6 @@
 # Roundcube 1.6, on any path: every place where it checks an account's password.
+webmail: true # Dovecot may ask slowdoor about the same logins
+
 guards:
   login:
     ignore_case: true

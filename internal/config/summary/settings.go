@@ -23,6 +23,7 @@ type Settings struct {
 	Limits      []Limit                 `json:"limits"`
 	ForwardAuth ForwardAuth             `json:"forward_auth"`
 	Guards      map[string]CheckedGuard `json:"guards"`
+	Sites       map[string]*Site        `json:"sites,omitempty"`
 	Warnings    []string                `json:"warnings"`
 
 	cfg      *config.Config
@@ -66,8 +67,11 @@ func New(cfg *config.Config) (*Settings, error) {
 		ForwardAuth: ForwardAuth{Guards: cfg.ForwardAuth.Guards, Locks: texts(cfg.ForwardAuth.Locks)},
 		Warnings:    append([]string{}, cfg.Warnings...), SignCookies: cfg.SignCookies, cfg: cfg, policies: map[string]*slowdoor.Policy{},
 	}
+	if cfg.HasProxy() {
+		s.Listen = cfg.Listen
+	}
 	if cfg.Upstream != nil {
-		s.Listen, s.Upstream = cfg.Listen, cfg.Upstream.String()
+		s.Upstream = cfg.Upstream.String()
 	}
 	for _, l := range cfg.Limits {
 		c := l.Config
@@ -98,7 +102,7 @@ func New(cfg *config.Config) (*Settings, error) {
 	if cfg.Store.Kind == config.Memory {
 		s.Warnings = append(s.Warnings, "the store is memory, so every restart and every replica gives guessers a fresh budget")
 	}
-	return s, nil
+	return s, s.addSites()
 }
 
 func texts[T any](values []T) []string {

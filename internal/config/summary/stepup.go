@@ -65,7 +65,7 @@ func (s *Settings) writeSiteCeiling(w io.Writer, guard string) {
 		fmt.Fprintf(w, " They then have to %s.\n", join(asked, " and "))
 	}
 	if !challengesEveryone(cfg) && guard == gate.DefaultGuard {
-		fmt.Fprintf(w, "  Open to stuffing: %s.\n", strings.Join(append(s.openDoors(guard), "Dovecot, and callers of the API that do not send step_up"), "; "))
+		fmt.Fprintf(w, "  Open to stuffing: %s.\n", strings.Join(append(s.openDoors(guard), "Dovecot, PAM, and callers of the API that do not send step_up"), "; "))
 	}
 }
 

@@ -20,14 +20,22 @@ import (
 func (s *Settings) WriteText(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "The settings are valid.\n\n")
-	if s.Upstream != "" {
-		fmt.Fprintf(w, "The proxy listens on %s%s and forwards to %s.\n", s.Listen, when(s.cfg.TLS != nil, " with TLS"), s.Upstream)
+	if s.Listen != "" {
+		to := s.Upstream
+		if s.cfg.HasPlaces() || to == "" {
+			to = "the sites below" + when(to != "", ", and all other requests to "+to)
+		}
+		fmt.Fprintf(w, "The proxy listens on %s%s and forwards to %s.\n", s.Listen, when(s.cfg.ProxyHasTLS(), " with TLS"), to)
 	}
 	fmt.Fprintf(w, "The API listens on %s%s.\nThe client is %s.\n", s.APIListen, when(s.cfg.APITLS != nil, " with TLS"), describeClient(s.cfg.ClientIP))
 	if peers := s.cfg.ProxyProtocol; len(peers) > 0 {
 		fmt.Fprintf(w, "Connections from %s must name the real peer by the PROXY protocol.\n", join(peers, " and "))
 	}
 	s.writeStore(w)
+	if s.cfg.Name != "" {
+		writePlace(w, s.cfg, &s.cfg.Site)
+	}
+	s.writeSites(w)
 	writeDefences(w, s.cfg)
 	fmt.Fprintf(w, "\nForward auth, if a front proxy asks\n")
 	row(w, "the client is", describeClient(s.cfg.ForwardAuthIP))

@@ -11,6 +11,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/config/summary"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
@@ -20,13 +21,41 @@ const (
 	maxPageSize     = 10_000
 )
 
-// Guards is the list of the guards' names.
+// Guards is the list of a site's guards.
 type Guards struct {
 	Guards []string `json:"guards"`
 }
 
-func (a *API) listGuards(w http.ResponseWriter, _ *http.Request) error {
-	return ok(w, Guards{a.app.Current().GuardNames()})
+func (a *API) listGuards(w http.ResponseWriter, r *http.Request) error {
+	site, err := a.app.Current().Site(r.URL.Query().Get("site"))
+	if err != nil {
+		return err
+	}
+	return ok(w, Guards{site.GuardNames()})
+}
+
+// Sites is the list of the sites. The first is the top level's, whose name is empty.
+type Sites struct {
+	Sites []Site `json:"sites"`
+}
+
+// A Site is where one is, and whose logins it counts.
+type Site struct {
+	Name    string   `json:"name"`
+	Users   string   `json:"users"`
+	Hosts   []string `json:"hosts,omitempty"`
+	Path    string   `json:"path,omitempty"`
+	App     string   `json:"app,omitempty"`
+	Proxied bool     `json:"proxied"`
+	Guards  []string `json:"guards"`
+}
+
+func (a *API) listSites(w http.ResponseWriter, _ *http.Request) error {
+	var out Sites
+	for _, s := range a.app.Current().Sites {
+		out.Sites = append(out.Sites, Site{s.Name, cmp.Or(s.Users, config.DefaultUsers), s.Hosts, s.Path, s.App, s.Upstream != nil, s.GuardNames()})
+	}
+	return ok(w, out)
 }
 
 // A Listing is a page of a guard's entries.
@@ -68,7 +97,7 @@ func newEntry(e slowdoor.Entry) Entry {
 
 func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 	params := r.URL.Query()
-	g, err := a.guard(params.Get("guard"))
+	g, err := a.guardIn(params)
 	if err != nil {
 		return err
 	}
@@ -135,7 +164,7 @@ type Cleared struct {
 }
 
 func (a *API) clear(w http.ResponseWriter, r *http.Request) error {
-	g, err := a.guard(r.URL.Query().Get("guard"))
+	g, err := a.guardIn(r.URL.Query())
 	if err != nil {
 		return err
 	}
@@ -147,7 +176,7 @@ func (a *API) clear(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) releaseEntry(w http.ResponseWriter, r *http.Request) error {
-	g, err := a.guard(r.URL.Query().Get("guard"))
+	g, err := a.guardIn(r.URL.Query())
 	if err != nil {
 		return err
 	}

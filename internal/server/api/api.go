@@ -1,10 +1,11 @@
 // Package api serves the decision API, the admin API, forward auth, Dovecot's
-// protocol, the metrics and the health checks.
+// and PAM's questions, the metrics and the health checks.
 package api
 
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,8 +24,8 @@ type API struct {
 	app *app.App
 	mux *http.ServeMux
 
-	tokens      *tokens
-	dovecotKeys *keyring.Ring
+	tokens               *tokens
+	dovecotKeys, pamKeys *keyring.Ring
 
 	stopping atomic.Bool
 	open     openAttempts
@@ -41,6 +42,7 @@ func New(running *app.App) *API {
 		mux:         http.NewServeMux(),
 		tokens:      newTokens(running.Secrets),
 		dovecotKeys: keyring.New(running.Secrets.Signing, dovecotSide),
+		pamKeys:     keyring.New(running.Secrets.Signing, pamSide),
 		open:        openAttempts{began: map[uint64]time.Time{}},
 	}
 	for path, rt := range a.routes() {
@@ -113,7 +115,10 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
 	web.WriteDetail(w, http.StatusServiceUnavailable, "The guard cannot decide right now.")
 }
 
-func (a *API) guard(name string) (*app.Guard, error) { return a.app.Current().Guard(name) }
+// guardIn returns the guard that a query names, by its parameters site and guard.
+func (a *API) guardIn(params url.Values) (*app.Guard, error) {
+	return a.app.Current().Guard(params.Get("site"), params.Get("guard"))
+}
 
 type health struct {
 	Status string `json:"status"`

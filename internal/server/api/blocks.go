@@ -12,6 +12,7 @@ import (
 
 // A Target is a user, or an address, a network or a range.
 type Target struct {
+	Site  string `json:"site,omitempty"` // in an answer, the name of the user's set of users
 	Realm string `json:"realm,omitempty"`
 	User  string `json:"user,omitempty"`
 	IP    string `json:"ip,omitempty"`
@@ -35,12 +36,12 @@ type Unblocked struct {
 }
 
 func newBlock(b app.Block) Block {
-	return Block{Target{b.Realm, b.User, b.IP()}, web.Seconds(b.Left)}
+	return Block{Target{b.Users, b.Realm, b.User, b.IP()}, web.Seconds(b.Left)}
 }
 
 func (a *API) listBlocks(w http.ResponseWriter, r *http.Request) error {
 	params := r.URL.Query()
-	g, err := a.guard(params.Get("guard"))
+	g, err := a.guardIn(params)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (a *API) block(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	target, err := app.ParseTarget(req.Realm, req.User, req.IP)
+	target, err := a.app.Current().ParseTarget(req.Site, req.Realm, req.User, req.IP)
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (a *API) block(w http.ResponseWriter, r *http.Request) error {
 
 func (a *API) unblock(w http.ResponseWriter, r *http.Request) error {
 	params := r.URL.Query()
-	target, err := app.ParseTarget(params.Get("realm"), params.Get("user"), params.Get("ip"))
+	target, err := a.app.Current().TargetToLift(params.Get("site"), params.Get("realm"), params.Get("user"), params.Get("ip"))
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ func (a *API) holdIfNeeded(r *http.Request, g *app.Guard, attempt *slowdoor.Atte
 	if needs, err := attempt.NeedsConfirmation(r.Context()); !needs {
 		return "", err
 	}
-	waiting, err = a.app.Hold(r.Context(), g.Settings.Name, attempt, a.app.Current().Config.Pages.Wording.Match(language))
+	waiting, err = a.app.Hold(r.Context(), g.Settings.Name, attempt, g.Site.Pages.Wording.Match(language))
 	if _, tooMany := errors.AsType[*slowdoor.RefusedError](err); err == nil || tooMany {
 		return waiting, err
 	}
@@ -35,13 +35,14 @@ type confirmation struct {
 
 func (a *API) confirm(w http.ResponseWriter, r *http.Request) error {
 	req, err := readJSON[struct {
+		Site  string `json:"site"`
 		Guard string `json:"guard"`
 		Token string `json:"token"`
 	}](w, r)
 	if err != nil {
 		return err
 	}
-	g, err := a.guard(req.Guard)
+	g, err := a.app.Current().Guard(req.Site, req.Guard)
 	if err != nil {
 		return err
 	}

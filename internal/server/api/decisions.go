@@ -79,12 +79,14 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	// Only the guard that made an id can read it.
-	for _, g := range a.app.Current().Guards {
+	state := a.app.Current()
+	for _, g := range state.AllGuards() {
 		attempt, err := g.Resume(r.PathValue("id"))
 		if err != nil {
 			continue
 		}
 		if req.Confirm && req.Outcome == "success" {
+			g = state.GuardOf(&slowdoor.Event{Guard: g.Settings.Name, Users: g.Settings.Users, Site: attempt.Login().Site})
 			if waiting, err := a.holdIfNeeded(r, g, attempt, req.Language); err != nil {
 				return err
 			} else if waiting != "" {

@@ -1,10 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,18 +12,14 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
-	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/keyring"
-	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/web"
-	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // This file speaks Dovecot's authentication policy protocol. Dovecot asks "allow"
 // before it checks a password, asks again in the very same words after a right
-// one, and then sends a "report". It carries nothing from one call to the next, so
-// attempts are kept as side state in between.
+// one, and then sends a "report".
 
 // dovecotMaxWait is under the 2 s after which Dovecot stops waiting and, by
 // default, lets the login through.
@@ -52,16 +48,20 @@ type dovecotAnswer struct {
 // A dovecotCall is one request, and the guard that it is for.
 type dovecotCall struct {
 	dovecotRequest
-	guard *app.Guard
-	side  *store.Side
-	key   keyring.MAC // the same for all calls about one login
+	notes   // there can be several logins that look alike, since SMTP has no session id
+	site    string
+	webmail *gate.WebmailLogins
 }
 
 const dovecotSide = "notes.dovecot"
 
+// countedByProxy takes the place of an attempt's id, for a login that a webmail app makes
+// on behalf of one at the proxy.
+const countedByProxy = "proxy"
+
 func (a *API) dovecot(w http.ResponseWriter, r *http.Request) error {
 	state, params := a.app.Current(), r.URL.Query()
-	guard, err := state.Guard(params.Get("guard"))
+	guard, err := state.Guard(cmp.Or(params.Get("site"), params.Get("users")), params.Get("guard"))
 	if err != nil {
 		return err
 	}
@@ -73,12 +73,14 @@ func (a *API) dovecot(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	c := dovecotCall{guard: guard}
+	c := dovecotCall{site: guard.Site.Name, webmail: state.Webmail}
+	if !params.Has("site") && params.Has("users") {
+		c.site = "dovecot"
+	}
 	if json.Unmarshal(body, &c.dovecotRequest) != nil {
 		return badRequest("The body is not a request of Dovecot's.")
 	}
-	c.side = store.OpenSide(a.app.Store, store.SideOptions{Name: dovecotSide, MaxKeys: state.Config.MaxKeys, LocalInOutage: true})
-	c.key = a.dovecotKeys.Sign(keyring.Note, nil, fmt.Sprintf("%q", []string{guard.Settings.Name, c.SessionID, c.Login, c.Remote, c.PWHash}))
+	c.notes = a.openNotes(dovecotSide, a.dovecotKeys, guard, c.SessionID, c.Login, c.Remote, c.PWHash)
 
 	var answer dovecotAnswer
 	if command == "allow" {
@@ -92,51 +94,15 @@ func (a *API) dovecot(w http.ResponseWriter, r *http.Request) error {
 	return ok(w, answer)
 }
 
-func (r *dovecotRequest) login() slowdoor.Login {
-	ip, _ := clientip.Parse(r.Remote) // a local socket has none
-	login := slowdoor.Login{User: r.Login, IP: ip, Secret: r.PWHash, MaxWait: dovecotMaxWait}
+func (c *dovecotCall) login() slowdoor.Login {
+	ip, _ := clientip.Parse(c.Remote) // a local socket has none
+	login := slowdoor.Login{Site: c.site, User: c.Login, IP: ip, Secret: c.PWHash, MaxWait: dovecotMaxWait}
 	// Other mechanisms never show Dovecot the password, so all guesses have one
 	// hash, and would be forgiven as repeats.
-	if !slices.Contains([]string{"", "PLAIN", "LOGIN"}, strings.ToUpper(r.Mech)) {
+	if !slices.Contains([]string{"", "PLAIN", "LOGIN"}, strings.ToUpper(c.Mech)) {
 		login.Secret = ""
 	}
 	return login
-}
-
-// inFlight is the record of the logins that look alike. There can be several,
-// since SMTP has no session id.
-type inFlight struct {
-	attempts []string // their ids
-	asksMore bool     // the last of them has not been asked about again
-}
-
-const (
-	inFlightVersion = 1
-	maxAlike        = 32
-)
-
-func (c *dovecotCall) change(ctx context.Context, change func(*inFlight) (changed bool)) error {
-	return c.side.Update(ctx, c.key, func(now int64, old []byte) *store.Record {
-		record := wire.Open(old, inFlightVersion)
-		f := inFlight{asksMore: record.Uint() != 0}
-		for record.More() {
-			f.attempts = append(f.attempts, string(record.Bytes()))
-		}
-		switch {
-		case !change(&f):
-			return nil
-		case len(f.attempts) == 0:
-			return &store.Record{}
-		}
-		value := []byte{inFlightVersion, 0}
-		if f.asksMore {
-			value[1] = 1
-		}
-		for _, id := range f.attempts[max(0, len(f.attempts)-maxAlike):] {
-			value = wire.AppendBytes(value, id)
-		}
-		return &store.Record{Value: value, Expires: now + c.guard.LapseAfter().Milliseconds()}
-	})
 }
 
 // allow begins an attempt, unless this is the second question about one.
@@ -150,7 +116,14 @@ func (c *dovecotCall) allow(ctx context.Context) (dovecotAnswer, error) {
 		return dovecotAnswer{}, err
 	}
 
-	attempt, err := c.guard.Begin(ctx, c.login())
+	login := c.login()
+	if announced, err := c.webmail.Take(ctx, login.User, login.IP); announced {
+		return dovecotAnswer{}, c.keep(ctx, countedByProxy)
+	} else if err != nil {
+		return dovecotAnswer{}, err
+	}
+
+	attempt, err := c.guard.Begin(ctx, login)
 	if refusal, ok := errors.AsType[*slowdoor.RefusedError](err); ok {
 		return dovecotAnswer{Status: -1, Msg: "Too many attempts. Please try again in " + web.InWords(refusal.RetryAfter) + "."}, nil
 	}
@@ -160,10 +133,7 @@ func (c *dovecotCall) allow(ctx context.Context) (dovecotAnswer, error) {
 	if err != nil {
 		return dovecotAnswer{}, err
 	}
-	return dovecotAnswer{}, c.change(context.WithoutCancel(ctx), func(f *inFlight) bool {
-		f.attempts, f.asksMore = append(f.attempts, attempt.ID()), true
-		return true
-	})
+	return dovecotAnswer{}, c.keep(ctx, attempt.ID())
 }
 
 // report settles an attempt.
@@ -171,27 +141,22 @@ func (c *dovecotCall) report(ctx context.Context) error {
 	if c.PolicyReject || c.FailType == "policy" {
 		return nil // it holds no place, and counting it would let a lock feed itself
 	}
-	var id string
-	err := c.change(ctx, func(f *inFlight) bool {
-		id = ""
-		if len(f.attempts) > 0 {
-			id, f.attempts = f.attempts[0], f.attempts[1:]
-		}
-		return id != ""
-	})
+	id, err := c.take(ctx)
 	if err != nil {
 		return err
 	}
 
-	// Without an attempt, Dovecot has not asked, or has not waited for the answer.
+	// Without an attempt, Dovecot has not asked, or has not waited for the answer. Or the proxy
+	// has counted the login. The webmail's host then becomes known, for the logins that it
+	// makes at every click.
 	attempt, notFound := c.guard.Resume(id)
 	// After an internal failure, another passdb may still have checked the password.
 	switch noVerdict := c.FailType == "internal"; {
 	case notFound != nil && c.Success:
 		_, err = c.guard.Trust(ctx, c.login())
-	case notFound != nil && noVerdict:
-	case notFound != nil:
-		err = c.failUnasked(ctx)
+	case notFound != nil && noVerdict, id == countedByProxy:
+	case notFound != nil: // Dovecot reports a malformed login without asking first
+		err = failUnasked(ctx, c.guard, c.login())
 	case c.Success:
 		_, err = attempt.Succeed(ctx)
 	case noVerdict:
@@ -199,20 +164,6 @@ func (c *dovecotCall) report(ctx context.Context) error {
 	case c.FailType == "account":
 		_, err = attempt.FailUnknownUser(ctx)
 	default:
-		_, err = attempt.Fail(ctx)
-	}
-	return err
-}
-
-// failUnasked counts a failure only if it would have been admitted. Dovecot
-// reports a malformed login without asking first, so otherwise one address could
-// run up a user's count without end, even while it is locked.
-func (c *dovecotCall) failUnasked(ctx context.Context) error {
-	attempt, err := c.guard.Begin(ctx, c.login())
-	if _, refused := errors.AsType[*slowdoor.RefusedError](err); refused {
-		return nil
-	}
-	if err == nil {
 		_, err = attempt.Fail(ctx)
 	}
 	return err

@@ -1,10 +1,41 @@
 package api
 
-import "net/http"
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/slowdoor/slowdoor/internal/app"
+	paths "github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/web"
+)
 
 func (a *API) forwardAuth(w http.ResponseWriter, r *http.Request) error {
-	a.app.Current().Gate.ServeForwardAuth(w, r)
+	site, err := siteAskedAbout(a.app.Current(), r)
+	if err != nil {
+		web.WriteDetail(w, http.StatusForbidden, "The request could be for several sites.")
+		return nil
+	}
+	site.Gate.ServeForwardAuth(w, r)
 	return nil
+}
+
+// siteAskedAbout returns the site of the request that a front proxy asks about. That is
+// the top level's if no other has its host and path.
+func siteAskedAbout(state *app.State, r *http.Request) (*app.Site, error) {
+	if !state.HasPlaces() {
+		return state.Top(), nil
+	}
+	target, err := url.ParseRequestURI(cmp.Or(r.Header.Get("X-Forwarded-Uri"), "/"))
+	if err != nil {
+		return nil, err
+	}
+	site, err := state.SiteAt(r.Header.Get("X-Forwarded-Host"), target)
+	if errors.Is(err, paths.ErrNoSite) {
+		return state.Top(), nil
+	}
+	return site, err
 }
 
 // nginxForwardAuth answers every refusal with 403, since nginx turns any other

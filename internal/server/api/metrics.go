@@ -2,12 +2,14 @@ package api
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
@@ -50,17 +52,31 @@ func newMetrics(a *app.App) *metrics {
 		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	return &metrics{
-		exporter:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
-		attempts:  counter("slowdoor_login_attempts_total", "Attempts that were admitted and settled.", "guard", "lane", "outcome"),
-		refusals:  counter("slowdoor_login_refusals_total", "Attempts that were refused.", "guard", "reason", "dry_run"),
-		lapses:    counter("slowdoor_login_lapses_total", "Attempts that were never settled.", "guard"),
-		locks:     counter("slowdoor_login_locks_total", "Locks and waits that began.", "guard", "rule", "dry_run"),
-		demotions: counter("slowdoor_login_demotions_total", "Demotions that began.", "guard", "rule", "dry_run"),
-		signals:   counter("slowdoor_login_signals_total", "Signals that started.", "guard", "signal"),
+		exporter:  promhttp.HandlerFor(withoutEmptySites(registry), promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
+		attempts:  counter("slowdoor_login_attempts_total", "Attempts that were admitted and settled.", "site", "guard", "lane", "outcome"),
+		refusals:  counter("slowdoor_login_refusals_total", "Attempts that were refused.", "site", "guard", "reason", "dry_run"),
+		lapses:    counter("slowdoor_login_lapses_total", "Attempts that were never settled.", "site", "guard"),
+		locks:     counter("slowdoor_login_locks_total", "Locks and waits that began.", "site", "guard", "rule", "dry_run"),
+		demotions: counter("slowdoor_login_demotions_total", "Demotions that began.", "site", "guard", "rule", "dry_run"),
+		signals:   counter("slowdoor_login_signals_total", "Signals that started.", "site", "guard", "signal"),
 		limited:   counter("slowdoor_limit_refusals_total", "Requests that a limit refused.", "limit", "reason", "dry_run"),
 		delayed:   counter("slowdoor_limit_delays_total", "Requests that a limit delayed.", "limit", "dry_run"),
 		shed:      counter("slowdoor_connections_shed_total", "Connections that were closed to make room.", "listener", "reason"),
 	}
+}
+
+// withoutEmptySites leaves the label site out of the top level's series.
+func withoutEmptySites(g prometheus.Gatherer) prometheus.Gatherer {
+	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := g.Gather()
+		for _, family := range families {
+			for _, m := range family.Metric {
+				// The list belongs to the counter, so it is copied.
+				m.Label = slices.DeleteFunc(slices.Clone(m.Label), func(l *dto.LabelPair) bool { return l.GetName() == "site" && l.GetValue() == "" })
+			}
+		}
+		return families, err
+	})
 }
 
 // SheddingCounter starts a listener's series at zero, and returns what counts in them.
@@ -96,8 +112,12 @@ var (
 // because Prometheus cannot see the rise of a counter that first appears at 1.
 func (a *API) serveMetrics(w http.ResponseWriter, r *http.Request) error {
 	state := a.app.Current()
-	for _, g := range state.Guards {
-		a.startGuard(&g.Settings)
+	for _, site := range state.Sites {
+		for _, g := range site.Guards {
+			if !site.IsBuiltIn { // most servers never hear from PAM
+				a.startGuard(site.Name, &g.Settings)
+			}
+		}
 	}
 	for _, l := range state.Limits {
 		a.startLimit(&l.Config)
@@ -106,24 +126,24 @@ func (a *API) serveMetrics(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (m *metrics) startGuard(cfg *slowdoor.Config) {
-	m.lapses.WithLabelValues(cfg.Name)
+func (m *metrics) startGuard(site string, cfg *slowdoor.Config) {
+	m.lapses.WithLabelValues(site, cfg.Name)
 	for _, outcome := range outcomes {
 		for _, lane := range lanes {
-			m.attempts.WithLabelValues(cfg.Name, string(lane), outcome)
+			m.attempts.WithLabelValues(site, cfg.Name, string(lane), outcome)
 		}
 	}
 	for _, reason := range guardReasons {
-		m.refusals.WithLabelValues(cfg.Name, string(reason), strconv.FormatBool(cfg.DryRun))
+		m.refusals.WithLabelValues(site, cfg.Name, string(reason), strconv.FormatBool(cfg.DryRun))
 	}
 	for _, signal := range signals {
-		m.signals.WithLabelValues(cfg.Name, string(signal))
+		m.signals.WithLabelValues(site, cfg.Name, string(signal))
 	}
 	for _, r := range cfg.Policy.Rules {
 		if r.Demote { // a guard's dry run still demotes
-			m.demotions.WithLabelValues(cfg.Name, r.Name, strconv.FormatBool(r.DryRun))
+			m.demotions.WithLabelValues(site, cfg.Name, r.Name, strconv.FormatBool(r.DryRun))
 		} else {
-			m.locks.WithLabelValues(cfg.Name, r.Name, strconv.FormatBool(r.DryRun || cfg.DryRun))
+			m.locks.WithLabelValues(site, cfg.Name, r.Name, strconv.FormatBool(r.DryRun || cfg.DryRun))
 		}
 	}
 }
@@ -142,17 +162,17 @@ func (m *metrics) Count(e slowdoor.Event) {
 	switch e.Kind {
 	case slowdoor.EventLoginSucceeded, slowdoor.EventLoginFailed, slowdoor.EventLoginCanceled, slowdoor.EventLoginInconclusive,
 		slowdoor.EventLoginPending, slowdoor.EventLoginHeld:
-		m.attempts.WithLabelValues(e.Guard, string(e.Lane), outcomes[e.Kind]).Inc()
+		m.attempts.WithLabelValues(e.Site, e.Guard, string(e.Lane), outcomes[e.Kind]).Inc()
 	case slowdoor.EventLoginRefused:
-		m.refusals.WithLabelValues(e.Guard, string(e.Reason), dryRun).Inc()
+		m.refusals.WithLabelValues(e.Site, e.Guard, string(e.Reason), dryRun).Inc()
 	case slowdoor.EventLoginLapsed:
-		m.lapses.WithLabelValues(e.Guard).Inc()
+		m.lapses.WithLabelValues(e.Site, e.Guard).Inc()
 	case slowdoor.EventLocked:
-		m.locks.WithLabelValues(e.Guard, e.Rule, dryRun).Inc()
+		m.locks.WithLabelValues(e.Site, e.Guard, e.Rule, dryRun).Inc()
 	case slowdoor.EventDemoted:
-		m.demotions.WithLabelValues(e.Guard, e.Rule, dryRun).Inc()
+		m.demotions.WithLabelValues(e.Site, e.Guard, e.Rule, dryRun).Inc()
 	case slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess:
-		m.signals.WithLabelValues(e.Guard, string(e.Kind)).Inc()
+		m.signals.WithLabelValues(e.Site, e.Guard, string(e.Kind)).Inc()
 	case slowdoor.EventRequestRefused:
 		m.limited.WithLabelValues(e.Limit, string(e.Reason), dryRun).Inc()
 	case slowdoor.EventRequestDelayed:

@@ -140,10 +140,20 @@ paths:
       summary: Answer Dovecot's auth policy protocol
       parameters:
         - {name: command, in: query, required: true, schema: {type: string, enum: [allow, report]}}
+        - &site {name: site, in: query, description: "A site, or the name of its users. The default is the top level.", schema: {type: string}}
+        - {name: users, in: query, description: "In place of site, the users to share.", schema: {type: string}}
         - &guard {name: guard, in: query, schema: {type: string, default: login}}
       requestBody: {required: true, description: As Dovecot sends it., content: {application/json: {schema: {type: object}}}}
       responses:
         "200": {description: The verdict., content: {application/json: {schema: {$ref: "#/components/schemas/DovecotAnswer"}}}}
+        default: *problem
+  /api/v0/pam:
+    post:
+      operationId: pam
+      summary: Take a step of a login through PAM, for "slowdoor pam"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PAMStep"}}}}
+      responses:
+        "200": {description: The decision either way. Only begin can be refused., content: *decision}
         default: *problem
 
   /api/v0/limits/{name}:
@@ -195,10 +205,19 @@ paths:
   /api/v0/guards:
     get:
       operationId: listGuards
-      summary: List the guards' names
+      summary: List the names of a site's guards
       security: *admin
+      parameters: [*site]
       responses:
         "200": {description: The names., content: {application/json: {schema: {$ref: "#/components/schemas/Guards"}}}}
+        default: *problem
+  /api/v0/sites:
+    get:
+      operationId: listSites
+      summary: List the sites, the top level first
+      security: *admin
+      responses:
+        "200": {description: The sites., content: {application/json: {schema: {$ref: "#/components/schemas/Sites"}}}}
         default: *problem
   /api/v0/backup:
     get:
@@ -225,6 +244,7 @@ paths:
       summary: List the blocks, or those that refuse a user or an address
       security: *admin
       parameters:
+        - *site
         - *guard
         - &user {name: user, in: query, schema: {type: string}}
         - &realm {name: realm, in: query, schema: {type: string}}
@@ -244,7 +264,7 @@ paths:
       operationId: unblock
       summary: Lift the block on a user, or on exactly those addresses
       security: *admin
-      parameters: [*user, *realm, *ip]
+      parameters: [*site, *user, *realm, *ip]
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Unblocked"}}}}
         default: *problem
@@ -254,6 +274,7 @@ paths:
       summary: List a guard's entries
       security: *admin
       parameters:
+        - *site
         - *guard
         - {name: include, in: query, schema: {type: string, enum: [locked, all], default: locked}}
         - {name: scope, in: query, description: A rule's name., schema: {type: string}}
@@ -270,7 +291,7 @@ paths:
       operationId: clearEntries
       summary: Release all of a guard's entries, and keep its trust
       security: *admin
-      parameters: [*guard]
+      parameters: [*site, *guard]
       responses:
         "200": {$ref: "#/components/responses/Cleared"}
         default: *problem
@@ -279,7 +300,7 @@ paths:
       operationId: releaseEntry
       summary: Release one entry
       security: *admin
-      parameters: [*id, *guard]
+      parameters: [*id, *site, *guard]
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Released"}}}}
         default: *problem
@@ -306,6 +327,7 @@ components:
       type: object
       additionalProperties: false
       properties:
+        site: {type: string, description: "A site, or the name of its users. The default is the top level."}
         guard: {type: string, default: login}
         user: {type: string, description: "The name as given, whether or not it exists."}
         realm: {type: string, description: The user's tenant.}
@@ -333,12 +355,12 @@ components:
       type: object
       additionalProperties: false
       required: [token]
-      properties: {token: {type: string}, guard: {type: string, default: login}}
+      properties: {token: {type: string}, site: {type: string}, guard: {type: string, default: login}}
     Claim:
       type: object
       additionalProperties: false
       required: [waiting]
-      properties: {waiting: {type: string}, code: {type: string}, guard: {type: string, default: login}, ip: {type: string}, device: {type: string}}
+      properties: {waiting: {type: string}, code: {type: string}, site: {type: string}, guard: {type: string, default: login}, ip: {type: string}, device: {type: string}}
     Confirmation:
       type: object
       additionalProperties: false
@@ -348,7 +370,7 @@ components:
       type: object
       additionalProperties: false
       required: [token]
-      properties: {token: {type: string}, guard: {type: string, default: login}, device: {type: string}}
+      properties: {token: {type: string}, site: {type: string}, guard: {type: string, default: login}, device: {type: string}}
     Password:
       type: object
       additionalProperties: false
@@ -367,6 +389,7 @@ components:
       description: It has either a user or an ip.
       required: [expires_in]
       properties:
+        site: {type: string, description: "The user's site. An answer has the name of that site's users."}
         user: {type: string}
         realm: {type: string, description: The user's tenant.}
         ip: {type: string, description: "An address, a network, or a range written FIRST-LAST."}
@@ -445,6 +468,34 @@ components:
         cleared: {type: integer, description: Entries.}
         unblocked: {type: integer, description: Blocks that a release has lifted.}
     Guards: {type: object, required: [guards], properties: {guards: {type: array, items: {type: string}}}}
+    Sites:
+      type: object
+      required: [sites]
+      properties:
+        sites:
+          type: array
+          items:
+            type: object
+            required: [name, users, proxied, guards]
+            properties:
+              name: {type: string, description: It is empty for the top level.}
+              users: {type: string}
+              hosts: {type: array, items: {type: string}}
+              path: {type: string}
+              app: {type: string}
+              proxied: {type: boolean, description: It has an upstream.}
+              guards: {type: array, items: {type: string}}
+    PAMStep:
+      type: object
+      additionalProperties: false
+      required: [step]
+      properties:
+        step: {type: string, enum: [begin, failure, success, session]}
+        user: {type: string}
+        ip: {type: string}
+        site: {type: string, default: pam}
+        users: {type: string, description: "In place of site, the users to share."}
+        guard: {type: string, default: login}
     Health: {type: object, required: [status], properties: {status: {type: string}}}
     Problem: {type: object, required: [detail], properties: {detail: {type: string}}}
 

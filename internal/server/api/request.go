@@ -80,6 +80,7 @@ var jsonTypes = map[reflect.Kind]string{
 }
 
 type loginRequest struct {
+	Site      string `json:"site"`
 	Guard     string `json:"guard"`
 	Realm     string `json:"realm"`
 	User      string `json:"user"`
@@ -127,7 +128,7 @@ func (a *API) withLogin(handle loginHandler) handler {
 }
 
 func (a *API) readLogin(req *loginRequest) (guard *app.Guard, login slowdoor.Login, err error) {
-	if guard, err = a.guard(req.Guard); err != nil {
+	if guard, err = a.app.Current().Guard(req.Site, req.Guard); err != nil {
 		return nil, login, err
 	}
 	client, err := a.client(req)
@@ -135,11 +136,11 @@ func (a *API) readLogin(req *loginRequest) (guard *app.Guard, login slowdoor.Log
 		return nil, login, err
 	}
 	login = slowdoor.Login{
-		Realm: req.Realm, User: req.User, IP: client.IP, Forwarded: client.Forwarded,
+		Site: guard.Site.Name, Realm: req.Realm, User: req.User, IP: client.IP, Forwarded: client.Forwarded,
 		Secret: req.Secret, Device: req.Device, ChallengePass: req.Pass, Email: req.Email,
 	}
 	if req.StepUp {
-		a.app.Current().Config.StepUps[guard.Settings.Name].Offer(&login)
+		guard.Site.StepUps[guard.Settings.Name].Offer(&login)
 	}
 	if strings.ContainsRune(req.Secret, utf8.RuneError) {
 		login.Secret = "" // decoding has lost bytes, so different guesses would look like repeats

@@ -52,26 +52,28 @@ func (a *API) routes() map[string]route {
 		"/api/v0/confirm":       {caller, post(a.confirm)},
 		"/api/v0/claim":         {caller, post(a.claim)},
 		"/api/v0/breached":      {caller, post(a.breached)},
-		"/api/v0/dovecot":       {caller, methods{http.MethodPost: {a.dovecot, "command guard"}}},
+		"/api/v0/dovecot":       {caller, methods{http.MethodPost: {a.dovecot, "command site users guard"}}},
+		"/api/v0/pam":           {caller, post(a.pam)},
 
 		"/api/v0/limits/{name}":      {caller, post(a.take)},
 		"/api/v0/forward-auth":       {caller, get(a.forwardAuth)},
 		"/api/v0/forward-auth/nginx": {caller, get(a.nginxForwardAuth)},
 
 		"/api/v0/limits/{name}/reset": {admin, post(a.reset)},
-		"/api/v0/guards":              {admin, methods{http.MethodGet: {a.listGuards, ""}}},
+		"/api/v0/guards":              {admin, methods{http.MethodGet: {a.listGuards, "site"}}},
+		"/api/v0/sites":               {admin, methods{http.MethodGet: {a.listSites, ""}}},
 		"/api/v0/backup":              {admin, methods{http.MethodGet: {a.backup, ""}}},
 		"/api/v0/release":             {admin, post(a.withLogin(release))},
 		"/api/v0/blocks": {admin, methods{
-			http.MethodGet:    {a.listBlocks, "guard user realm ip"},
+			http.MethodGet:    {a.listBlocks, "site guard user realm ip"},
 			http.MethodPost:   {a.block, ""},
-			http.MethodDelete: {a.unblock, "user realm ip"},
+			http.MethodDelete: {a.unblock, "site user realm ip"},
 		}},
 		"/api/v0/meta/login-rate-limit": {admin, methods{
-			http.MethodGet:    {a.list, "guard include scope q user realm ip limit cursor"},
-			http.MethodDelete: {a.clear, "guard"},
+			http.MethodGet:    {a.list, "site guard include scope q user realm ip limit cursor"},
+			http.MethodDelete: {a.clear, "site guard"},
 		}},
-		"/api/v0/meta/login-rate-limit/{id}": {admin, methods{http.MethodDelete: {a.releaseEntry, "guard"}}},
+		"/api/v0/meta/login-rate-limit/{id}": {admin, methods{http.MethodDelete: {a.releaseEntry, "site guard"}}},
 	}
 }
 

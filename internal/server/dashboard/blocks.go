@@ -4,7 +4,7 @@ import (
 	"net/url"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 type blocksPage struct {
@@ -15,6 +15,7 @@ type blocksPage struct {
 
 type blockRow struct {
 	Who  name
+	Site string // the users that a blocked user is one of
 	Ends moment
 
 	// The target, as a query string. A form's field would not keep every byte of a name.
@@ -29,11 +30,11 @@ func (v *visit) blocks() any {
 	}
 	for _, b := range list {
 		row := blockRow{
-			Who: name{Text: b.IP()}, Ends: v.after(b.Left),
-			Target: url.Values{"realm": {b.Realm}, "user": {b.User}, "ip": {b.IP()}}.Encode(),
+			Who: name{Text: b.IP()}, Site: b.Users, Ends: v.after(b.Left),
+			Target: url.Values{"site": {b.Users}, "realm": {b.Realm}, "user": {b.User}, "ip": {b.IP()}}.Encode(),
 		}
 		if b.User != "" {
-			row.Who = v.userName(b.Realm, b.User)
+			row.Who = v.at(b.Users, gate.DefaultGuard).userName(b.Realm, b.User)
 		}
 		p.Rows = append(p.Rows, row)
 	}
@@ -42,7 +43,7 @@ func (v *visit) blocks() any {
 
 func (v *visit) lift() (string, error) {
 	fields, _ := url.ParseQuery(v.r.PostFormValue("target")) // a bad one names no target
-	target, err := app.ParseTarget(fields.Get("realm"), fields.Get("user"), fields.Get("ip"))
+	target, err := v.state.TargetToLift(fields.Get("site"), fields.Get("realm"), fields.Get("user"), fields.Get("ip"))
 	if err != nil {
 		return "", err
 	}

@@ -36,6 +36,17 @@ func (s *series) add(step int64, o outcome) {
 	}
 }
 
+func (s *series) totals(sp span, now int64) (totals [outcomeCount]int) {
+	for _, bar := range s {
+		for o, n := range bar.counts {
+			if bar.step > now/sp.step-chartBars {
+				totals[o] += n
+			}
+		}
+	}
+	return totals
+}
+
 // A chart is a stacked bar chart in SVG. Each bar takes 10 units of width, and the height
 // is 100.
 type chart struct {

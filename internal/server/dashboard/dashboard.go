@@ -36,7 +36,7 @@ type Dashboard struct {
 	tokens     *tokenCheck
 	sessions   *sessions
 	listings   *listingCache
-	activities sync.Map // of *activity, by guard name
+	activities sync.Map // of *activity, by activityKey
 }
 
 // New returns a dashboard. Have the app call its Observe, and close it when the server stops.
@@ -52,18 +52,20 @@ func (d *Dashboard) Close() error {
 
 // Observe adds an event to its guard's chart, top lists and recent attempts.
 func (d *Dashboard) Observe(e slowdoor.Event) {
-	if guard := d.app.Current().Guards[e.Guard]; guard != nil {
-		d.activity(e.Guard).observe(guard, &e)
+	if guard := d.app.Current().GuardOf(&e); guard != nil {
+		d.activity(guard).observe(guard, &e)
 	}
 }
 
-func (d *Dashboard) activity(guard string) *activity {
-	a, ok := d.activities.Load(guard)
+func (d *Dashboard) activity(guard *app.Guard) *activity {
+	a, ok := d.activities.Load(activityKey(guard))
 	if !ok {
-		a, _ = d.activities.LoadOrStore(guard, &activity{})
+		a, _ = d.activities.LoadOrStore(activityKey(guard), &activity{})
 	}
 	return a.(*activity)
 }
+
+func activityKey(g *app.Guard) [2]string { return [2]string{g.Settings.Users, g.Settings.Name} }
 
 // Handler serves the dashboard, and leaves all other paths to next.
 func (d *Dashboard) Handler(next http.Handler) http.Handler {
@@ -115,8 +117,8 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request, p page) {
 	state := d.app.Current()
 	v := &visit{Dashboard: d, state: state, w: w, r: r, params: r.URL.Query(), client: state.ClientIP.Resolve(r), Page: p.name}
-	v.GuardName = cmp.Or(v.params.Get("guard"), gate.DefaultGuard)
-	v.guard = state.Guards[v.GuardName]
+	v.SiteName, v.GuardName = v.params.Get("site"), cmp.Or(v.params.Get("guard"), gate.DefaultGuard)
+	v.guard, _ = state.Guard(v.SiteName, v.GuardName) // nil is reported below, after the check of the session
 	do := r.PostFormValue("do")
 	switch {
 	case do == "sign-in":
@@ -126,7 +128,7 @@ func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request, p page) {
 	case do == "sign-out":
 		v.signOut()
 	case v.guard == nil:
-		v.fail(http.StatusNotFound, "There is no such guard.")
+		v.fail(http.StatusNotFound, "There is no such guard or site.")
 	case r.Method != http.MethodPost:
 		v.render(http.StatusOK, p.name, p.show(v))
 	case p.actions[do] == nil:

@@ -13,6 +13,7 @@ type overview struct {
 	*visit
 	Chart            chart
 	Spans            []span
+	Sites            []siteRow
 	Sources, Targets []leader
 	Locks            lockTable
 	Store            string
@@ -28,13 +29,13 @@ type leader struct {
 }
 
 type signal struct {
-	Title, Guard, Evidence string
-	About                  []name
-	Ends                   moment
+	Title, Site, Guard, Evidence string
+	About                        []name
+	Ends                         moment
 }
 
 func (v *visit) overview() any {
-	a, now := v.activity(v.GuardName), v.app.Now().Unix()
+	a, now := v.activity(v.guard), v.app.Now().Unix()
 	chosen := max(0, slices.IndexFunc(spans[:], func(s span) bool { return s.Name == v.params.Get("span") }))
 	series := withLock(a, func() series { return a.series[chosen] })
 	o := overview{
@@ -46,6 +47,7 @@ func (v *visit) overview() any {
 	})
 	o.Targets = leaders(withLock(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)
 	o.Locks = v.totals(v.listings.list(v.guard.Guard, allLocks, v.isRefresh()))
+	o.Sites = v.siteRows(chosen, now)
 	o.addSignals()
 	return o
 }
@@ -75,14 +77,15 @@ var signalTitles = map[slowdoor.EventKind]string{
 	slowdoor.EventSprayDetected:     "Password spraying",
 }
 
-// addSignals lists the active signals of every guard, so that an attack shows whichever
-// guard is selected.
+// addSignals lists the active signals of every guard of every site, so that an attack shows
+// whichever is selected.
 func (o *overview) addSignals() {
 	var events []slowdoor.Event
-	for _, guard := range o.GuardNames() {
-		active, err := o.state.Guards[guard].ActiveSignals(o.r.Context())
+	for _, guard := range o.state.AllGuards() {
+		active, err := guard.ActiveSignals(o.r.Context())
 		if err != nil {
 			o.SignalsProblem = o.explain(err)
+			break
 		}
 		events = append(events, active...)
 	}
@@ -90,10 +93,10 @@ func (o *overview) addSignals() {
 		return cmp.Compare(slices.Index(signalOrder, a.Kind), slices.Index(signalOrder, b.Kind))
 	})
 	for _, e := range events {
-		at := *o.visit
-		at.GuardName = e.Guard
-		s := signal{Title: signalTitles[e.Kind], Evidence: e.Evidence, Ends: o.after(e.Wait)}
-		if len(o.state.Guards) > 1 {
+		site := o.state.GuardOf(&e).Site
+		at := o.at(site.Name, e.Guard)
+		s := signal{Title: signalTitles[e.Kind], Site: site.Name, Evidence: e.Evidence, Ends: o.after(e.Wait)}
+		if len(site.Guards) > 1 {
 			s.Guard = e.Guard
 		}
 		if e.User != "" {

@@ -53,7 +53,7 @@ func (v *visit) user() any {
 	if who.User == "" {
 		return p
 	}
-	a, hash := v.activity(v.GuardName), v.guard.Names.Hash(ident.ClipName(who.Realm), ident.ClipName(who.User))
+	a, hash := v.activity(v.guard), v.guard.Names.Hash(ident.ClipName(who.Realm), ident.ClipName(who.User))
 	attempts := withLock(a, func() []attempt { return a.history.of(hash) })
 	for _, at := range attempts {
 		p.Attempts = append(p.Attempts, v.attemptRow(at))

@@ -41,10 +41,10 @@ type visit struct {
 	client clientip.Client
 	guard  *app.Guard // nil if the one asked for does not exist
 
-	Page, GuardName string
-	Done, Problem   string // the result of an action
-	Secret          string // an unlock link or token that the action has made
-	Body            template.HTML
+	Page, SiteName, GuardName string
+	Done, Problem             string // the result of an action
+	Secret                    string // an unlock link or token that the action has made
+	Body                      template.HTML
 }
 
 // isRefresh reports whether the request is the page's automatic refresh.
@@ -54,6 +54,9 @@ func (v *visit) isRefresh() bool { return v.r.Header.Get("X-Refresh") != "" }
 // its value, the next name, and so on. Those with an empty value are left out.
 func (v *visit) Link(page string, pairs ...string) string {
 	params := url.Values{}
+	if v.SiteName != "" {
+		params.Set("site", v.SiteName)
+	}
 	if v.GuardName != gate.DefaultGuard {
 		params.Set("guard", v.GuardName)
 	}
@@ -81,7 +84,12 @@ func (v *visit) URL() string { return pageURL(v.Page, v.params) }
 // Now is the time that countdowns start from, in Unix milliseconds.
 func (v *visit) Now() int64 { return v.app.Now().UnixMilli() }
 
-func (v *visit) GuardNames() []string { return v.state.GuardNames() }
+func (v *visit) GuardNames() []string {
+	if v.guard == nil {
+		return v.state.Top().GuardNames()
+	}
+	return v.guard.Site.GuardNames()
+}
 
 func (v *visit) Health() slowdoor.Health { return v.app.Store.Health() }
 
@@ -138,7 +146,7 @@ func (v *visit) act(do action) (status int) {
 }
 
 func (v *visit) fail(status int, problem string) {
-	v.Problem, v.GuardName = problem, gate.DefaultGuard
+	v.Problem, v.SiteName, v.GuardName = problem, "", gate.DefaultGuard
 	v.write(status, "frame", v)
 }
 

@@ -16,17 +16,22 @@ import (
 // user is waiting for it and has to be told if it cannot be sent. The guard bounds how
 // often that happens for one account.
 func (n *Notifier) Hold(ctx context.Context, guardName string, attempt *slowdoor.Attempt, say *wording.Language) (waiting string, err error) {
-	state, login := n.app.Current(), attempt.Login()
-	guard, mail := state.Guards[guardName], state.Config.Notices.Mail
-	about := []any{"guard", guardName, "user", ident.ClipName(login.User), "ip", login.IP} // the password was right, so this is a name
+	login := attempt.Login()
+	guard, _ := n.app.Current().Guard(login.Site, guardName) // it is nil if a reload has removed it
+	about := []any{"guard", guardName}
+	if guard != nil {
+		about = guard.LogAttrs()
+	}
+	about = append(about, "user", ident.ClipName(login.User), "ip", login.IP) // the password was right, so this is a name
 	defer func() {
 		if _, tooMany := errors.AsType[*slowdoor.RefusedError](err); err != nil && !tooMany {
 			n.app.Log.Error("confirmation_failed", append(about, "error", err)...)
 		}
 	}()
-	if guard == nil || mail == nil {
+	if guard == nil || guard.Site.Notices.Mail == nil {
 		return "", errors.New("the settings have changed")
 	}
+	site, mail := guard.Site, guard.Site.Notices.Mail
 
 	address, names, err := n.findAccount(ctx, mail, guard, login)
 	if err != nil {
@@ -42,9 +47,9 @@ func (n *Notifier) Hold(ctx context.Context, guardName string, attempt *slowdoor
 	}
 
 	values := append(mailValues(say, mail, login.User, n.app.Now(), login.IP),
-		"code", hold.Code, "link", state.Config.ConfirmURL(hold.Token), "life", say.Wait(slowdoor.HoldLife))
+		"code", hold.Code, "link", site.ConfirmURL(hold.Token), "life", say.Wait(slowdoor.HoldLife))
 	body := say.Text("mail.confirm.text", values...)
-	if state.Config.PublicURL != nil {
+	if site.PublicURL != nil {
 		body += "\n\n" + say.Text("mail.confirm.link", values...)
 	}
 	body += "\n\n" + say.Text("mail.confirm.advice", values...) + "\n"

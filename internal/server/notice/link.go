@@ -8,7 +8,6 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
-	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/keyring"
@@ -54,9 +53,8 @@ var errNoLinks = errors.New("a user has asked for a link, but the settings no lo
 // SendLink is a [gate.LinkSender]. It only queues the request, so that it takes as long
 // for an invented name as for a real one.
 func (n *Notifier) SendLink(ctx context.Context, asked gate.LinkRequest) error {
-	state := n.app.Current()
-	guard := state.Guards[asked.Guard]
-	if guard == nil || !state.Config.MailsLinks {
+	guard, err := n.app.Current().Guard(asked.Site, asked.Guard)
+	if err != nil || !guard.Site.MailsLinks {
 		return errNoLinks
 	}
 	d, err := slowdoor.TakeAll(ctx, slowdoor.Charge{Limiter: n.links.asking, Key: ident.IPKey(asked.IP), Cost: 1})
@@ -66,7 +64,7 @@ func (n *Notifier) SendLink(ctx context.Context, asked gate.LinkRequest) error {
 	if !d.Allowed {
 		return &slowdoor.RefusedError{Reason: slowdoor.ReasonLimited, RetryAfter: d.RetryAfter}
 	}
-	m := &linkMail{LinkRequest: asked, n: n, settings: state.Config, guard: guard, at: n.app.Now()}
+	m := &linkMail{LinkRequest: asked, n: n, guard: guard, at: n.app.Now()}
 	if !n.links.queue.tryAdd(m.send) {
 		return errQueueFull
 	}
@@ -76,10 +74,9 @@ func (n *Notifier) SendLink(ctx context.Context, asked gate.LinkRequest) error {
 // A linkMail is a request for a link, on its way.
 type linkMail struct {
 	gate.LinkRequest
-	n        *Notifier
-	settings *config.Config
-	guard    *app.Guard
-	at       time.Time
+	n     *Notifier
+	guard *app.Guard
+	at    time.Time
 
 	claimed bool // an earlier try has had its turn, and failed
 }
@@ -87,7 +84,7 @@ type linkMail struct {
 // send is a [delivery]. A link counts as sent only once the mail server has it, so a
 // failure or a restart leaves the owner free to ask again.
 func (m *linkMail) send(ctx context.Context) error {
-	mail, links := m.settings.Notices.Mail, m.n.links
+	mail, links := m.guard.Site.Notices.Mail, m.n.links
 	owner, err := m.n.findOwner(ctx, mail, m.guard, "", m.User)
 	if errors.Is(err, gate.ErrAmbiguous) {
 		return deliveryError{error: err, final: true}
@@ -96,7 +93,7 @@ func (m *linkMail) send(ctx context.Context) error {
 	}
 
 	// The address is part of the key, so that a new one gets a link at once.
-	key := links.ring.Sign(keyring.SentLink, nil, fmt.Sprintf("%q %q %q", m.Guard, m.guard.Names.Account(owner.User), owner.Email))
+	key := links.ring.Sign(keyring.SentLink, nil, fmt.Sprintf("%q %q %q", m.guard.Scope(), m.guard.Names.Account(owner.User), owner.Email))
 	if due, err := m.isDue(ctx, key); err != nil {
 		return err
 	} else if !due {
@@ -109,12 +106,12 @@ func (m *linkMail) send(ctx context.Context) error {
 		return err
 	}
 	say := m.Language
-	values := append(mailValues(say, mail, owner.User, m.at, m.IP), "life", say.Wait(linkLife), "link", m.settings.UnlockURL(m.Guard, token))
+	values := append(mailValues(say, mail, owner.User, m.at, m.IP), "life", say.Wait(linkLife), "link", m.guard.Site.UnlockURL(m.Guard, token))
 	if err := sendMail(mail, owner.Email, say.Text("mail.link.subject", values...), say.Text("mail.link.text", values...)+"\n")(ctx); err != nil {
 		return err
 	}
 	err = links.remember(ctx, key, token)
-	m.n.app.Log.Info("unlock_link_sent", "guard", m.Guard, "user", ident.ClipName(owner.User), "ip", m.IP)
+	m.n.app.Log.Info("unlock_link_sent", append(m.guard.LogAttrs(), "user", ident.ClipName(owner.User), "ip", m.IP)...)
 	if err != nil {
 		return deliveryError{error: fmt.Errorf("remembering a link that has been sent: %w", err), final: true}
 	}

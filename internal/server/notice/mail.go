@@ -36,6 +36,7 @@ func (n *Notifier) prepareOperatorMail(ctx context.Context, e *notice) ([]delive
 		}
 	}
 	line("Time", e.Time.UTC().Format(time.RFC3339), true)
+	line("Site", e.siteName(), e.siteName() != "")
 	line("Guard", e.Guard, true)
 	line("Signal", string(e.Signal), e.Signal != "")
 	line("Evidence", e.Evidence, e.Evidence != "")

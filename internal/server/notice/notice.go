@@ -5,6 +5,7 @@
 package notice
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,9 @@ type notice struct {
 	guard *app.Guard
 	topic topic
 }
+
+// siteName returns the event's site, or else the users that several sites share.
+func (e *notice) siteName() string { return cmp.Or(e.Site, e.Users) }
 
 // unlockURL returns a link for a user. It is empty without a public_url, for a
 // guard with no devices, and during an outage.
@@ -127,9 +131,8 @@ func (n *Notifier) Observe(e slowdoor.Event) {
 	if t == "" {
 		return
 	}
-	state := n.app.Current()
-	if guard := state.Guards[e.Guard]; guard != nil && (t == signal || !guard.Settings.DryRun) {
-		n.enqueue(&notice{e, state.Config.Notices, guard, t})
+	if guard := n.app.Current().GuardOf(&e); guard != nil && (t == signal || !guard.Settings.DryRun) {
+		n.enqueue(&notice{e, guard.Site.Notices, guard, t})
 	}
 }
 

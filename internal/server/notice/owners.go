@@ -17,7 +17,7 @@ import (
 // while users_file and users_url know each account's own spelling.
 func (n *Notifier) findOwners(ctx context.Context, e *notice) ([]config.Owner, error) {
 	if e.Mail.OwnersURL != "" {
-		return n.askForOwner(ctx, e.Mail, data{Guard: e.Guard, Realm: e.Realm, User: e.TypedUser()})
+		return n.askForOwner(ctx, e.Mail, data{Site: e.guard.Site.Name, Guard: e.Guard, Realm: e.Realm, User: e.TypedUser()})
 	}
 	if e.Realm != "" {
 		return nil, nil
@@ -61,7 +61,7 @@ func (n *Notifier) findOwner(ctx context.Context, m *config.Mail, guard *app.Gua
 func (n *Notifier) possibleOwners(ctx context.Context, m *config.Mail, guard *app.Guard, realm, typed string) (owners []config.Owner, err error) {
 	switch {
 	case m.OwnersURL != "":
-		if owners, err = n.askForOwner(ctx, m, data{Guard: guard.Settings.Name, Realm: realm, User: typed}); err != nil {
+		if owners, err = n.askForOwner(ctx, m, data{Site: guard.Site.Name, Guard: guard.Settings.Name, Realm: realm, User: typed}); err != nil {
 			return nil, fmt.Errorf("looking a user up: %w", err)
 		}
 	case realm == "":

@@ -29,6 +29,7 @@ type payload struct {
 
 type data struct {
 	Guard       string             `json:"guard"`
+	Site        string             `json:"site,omitempty"`
 	Realm       string             `json:"realm,omitempty"`
 	User        string             `json:"user,omitempty"`
 	IP          netip.Addr         `json:"ip,omitzero"`
@@ -57,7 +58,7 @@ func (n *Notifier) prepareWebhook(ctx context.Context, e *notice) ([]delivery, e
 		return nil, err
 	}
 	p := payload{typeOf(e), e.Time.UTC(), data{
-		Guard: e.Guard, Realm: e.Realm, User: e.User, IP: e.IP, Rule: e.Rule, WaitSeconds: web.Seconds(e.Wait),
+		Guard: e.Guard, Site: e.siteName(), Realm: e.Realm, User: e.User, IP: e.IP, Rule: e.Rule, WaitSeconds: web.Seconds(e.Wait),
 		Count: e.Count, Signal: e.Signal, Source: e.Source, Evidence: e.Evidence,
 	}}
 	if e.topic == lock && e.concernsUser() {

@@ -45,15 +45,21 @@ func listen(opts portOptions) (*port, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newPort(l, opts), nil
+}
+
+func newPort(l net.Listener, opts portOptions) *port {
 	errorLog := logs.HTTP(opts.log)
+	// The proxy's port speaks HTTP/2 as well, which gRPC needs.
+	opts.shares.HTTP2, opts.shares.WriteTimeout = opts.shares.Forwards, writeTimeout
 	if opts.certificate != nil {
-		opts.shares.TLS, opts.shares.HandshakeTimeout = tlsConfig(opts.certificate), headerTimeout
+		opts.shares.TLS, opts.shares.HandshakeTimeout = tlsConfig(opts.certificate, opts.shares.HTTP2), headerTimeout
 		opts.shares.OnHandshakeError = func(peer net.Addr, err error) { errorLog.Printf("http: TLS handshake error from %v: %v", peer, err) }
 	}
 
 	p := &port{listener: share.Listen(l, opts.shares)}
 	p.server = &http.Server{
-		Handler:           withinShares(opts.handler),
+		Handler:           share.Handler(asStrictAsHTTP1(opts.handler), http.HandlerFunc(refuseHeaderLines)),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
@@ -69,7 +75,10 @@ func listen(opts portOptions) (*port, error) {
 			}
 		},
 	}
-	return p, nil
+	if opts.shares.HTTP2 {
+		share.ConfigureHTTP2(p.server)
+	}
+	return p
 }
 
 // tellOfConnections calls connected for each new connection, and what that returns at its end.
@@ -81,23 +90,22 @@ func (p *port) tellOfConnections(connected func(context.Context) (context.Contex
 	}
 }
 
-func withinShares(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !share.Begin(r) {
-			web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
-			w.Header().Set("Connection", "close")
-			web.WriteDetail(w, http.StatusRequestHeaderFieldsTooLarge, "The request has more than 1,000 header lines.")
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+func refuseHeaderLines(w http.ResponseWriter, r *http.Request) {
+	web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
+	if r.ProtoMajor == 1 { // an HTTP/2 connection has other requests on it
+		w.Header().Set("Connection", "close")
+	}
+	web.WriteDetail(w, http.StatusRequestHeaderFieldsTooLarge, "The request has more than 1,000 header lines.")
 }
 
-// tlsConfig serves whichever certificate is current. It offers HTTP/1.1 alone, where
-// one connection is one request at a time, as the shares assume.
-func tlsConfig(current func(serverName string) *tls.Certificate) *tls.Config {
+// tlsConfig serves whichever certificate is current.
+func tlsConfig(current func(serverName string) *tls.Certificate, http2 bool) *tls.Config {
+	protocols := []string{"http/1.1"}
+	if http2 {
+		protocols = []string{"h2", "http/1.1"}
+	}
 	return &tls.Config{
-		NextProtos:     []string{"http/1.1"},
+		NextProtos:     protocols,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return current(hello.ServerName), nil },
 	}
 }

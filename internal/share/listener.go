@@ -19,6 +19,11 @@ type Config struct {
 	TLS              *tls.Config
 	HandshakeTimeout time.Duration
 
+	// HTTP2 says that the server speaks it, set up by [ConfigureHTTP2]. WriteTimeout is for
+	// each write to one of its streams, which a client can hold up by flow control.
+	HTTP2        bool
+	WriteTimeout time.Duration
+
 	// IsProxy reports whether a peer is a trusted proxy, and ClientOf finds the client
 	// of a request from one.
 	IsProxy  func(netip.Addr) bool
@@ -28,8 +33,8 @@ type Config struct {
 	OnHandshakeError func(net.Addr, error)
 }
 
-// A Listener gives each client a share. Its HTTP server must speak HTTP/1 alone, and has to
-// call [ConnContext], [ConnState] and, before it handles a request, [Begin].
+// A Listener gives each client a share. Its HTTP server has to use [ConnContext],
+// [ConnState] and [Handler].
 type Listener struct {
 	net.Listener
 	cfg   Config
@@ -43,14 +48,14 @@ func Listen(inner net.Listener, cfg Config) *Listener {
 	s := sizeFor(cfg)
 	return &Listener{
 		Listener: inner, cfg: cfg, size: s, start: time.Now(),
-		room: room{limit: s.limit, onShed: cfg.OnShed, claims: map[*conn]*claim{}},
+		room: room{limit: s.limit, onShed: cfg.OnShed, claims: map[*holder]*claim{}},
 	}
 }
 
 // Capacity returns how many connections fit, if all are idle and if all have a request.
 func (l *Listener) Capacity() (idle, active int64) {
 	total := l.size.limit[Connections]
-	return total / l.size.connection[waiting], total / l.size.connection[busy]
+	return total / l.size.weigh(http1Conn, waiting, 0), total / l.size.weigh(http1Conn, busy, 0)
 }
 
 // Accept always takes a new connection, and makes room for it if need be.
@@ -66,30 +71,35 @@ func (l *Listener) Accept() (net.Conn, error) {
 	return c, nil
 }
 
-type connKey struct{}
+// A request's context has its connection under connKey, and its holder under holderKey.
+type (
+	connKey   struct{}
+	holderKey struct{}
+)
 
 // shared is a connection from a [Listener], with or without TLS.
 type shared interface{ base() *conn }
 
-func connOf(ctx context.Context) *conn {
-	c, _ := ctx.Value(connKey{}).(*conn)
-	return c
+func holderOf(ctx context.Context) *holder {
+	h, _ := ctx.Value(holderKey{}).(*holder)
+	return h
 }
 
 // ConnContext is for [http.Server.ConnContext]. The context ends if the connection is shed.
 func ConnContext(ctx context.Context, accepted net.Conn) context.Context {
 	c := accepted.(shared).base()
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, connKey{}, c))
+	ctx, cancel := context.WithCancel(context.WithValue(context.WithValue(ctx, connKey{}, c), holderKey{}, &c.holder))
 	context.AfterFunc(c.ctx, cancel)
 	return ctx
 }
 
 // ConnState is for [http.Server.ConnState].
-func ConnState(c net.Conn, state http.ConnState) {
-	switch state {
-	case http.StateActive:
-		c.(shared).base().endHeaders()
-	case http.StateIdle:
-		c.(shared).base().awaitRequest()
+func ConnState(accepted net.Conn, state http.ConnState) {
+	switch c := accepted.(shared).base(); {
+	case c.isHTTP2.Load(): // its streams keep the account
+	case state == http.StateActive:
+		c.endHeaders()
+	case state == http.StateIdle:
+		c.awaitRequest()
 	}
 }

@@ -10,57 +10,97 @@ import (
 // done without a turn. Browsers send about 20.
 const MaxHeaderLines = 1000
 
-// Begin charges a request that net/http has read to its client. It reports false if the
-// request has more than [MaxHeaderLines].
-func Begin(r *http.Request) bool {
-	lines, size := 0, len(r.Method)+len(r.RequestURI)+len(r.Host)
+// Handler charges each request that net/http has read to its client, and sets its TLS field.
+// It passes the request to next, or to tooLarge if it has more than [MaxHeaderLines].
+func Handler(next, tooLarge http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c := r.Context().Value(connKey{}).(*conn)
+		r.TLS = c.tlsState
+		lines, memory := weighHeaders(r)
+		handler := next
+		if lines > MaxHeaderLines {
+			handler = tooLarge
+		}
+		if c.isHTTP2.Load() {
+			c.serveStream(handler, w, r, memory)
+			return
+		}
+		c.begin(r, memory)
+		handler.ServeHTTP(w, r)
+	})
+}
+
+func weighHeaders(r *http.Request) (lines int, memory int64) {
+	// A trailer that is announced takes a place in a map, as a header does.
+	lines, size := len(r.Trailer), len(r.Method)+len(r.RequestURI)
+	if r.Header["Host"] == nil { // HTTP/2 can leave it among the headers
+		size += len(r.Host)
+	}
 	for name, values := range r.Header {
 		lines += len(values)
 		for _, value := range values {
 			size += len(name) + len(value)
 		}
 	}
-	c := connOf(r.Context())
-	c.change(func(a *account) {
-		a.stage, a.request = busy, int64(byteCost*size+lineCost*lines)
+	return lines, int64(byteCost*size + lineCost*lines)
+}
+
+// begin starts the account of a request whose headers take some memory.
+func (h *holder) begin(r *http.Request, memory int64) {
+	h.change(func(a *account) {
+		a.stage, a.request = busy, memory
 		if a.isProxy {
-			a.behind = c.listener.cfg.ClientOf(r)
+			a.behind = h.listener.cfg.ClientOf(r)
 		}
 	})
-	return lines <= MaxHeaderLines
+}
+
+// Buffer charges a request for the part of a body that an HTTP/2 peer can send ahead: its
+// length, which is negative if it is not known, or at most the window.
+func Buffer(ctx context.Context, length, window int64) {
+	if h := holderOf(ctx); h != nil {
+		h.change(func(a *account) { a.windows += sentAhead(length, window) })
+	}
+}
+
+func sentAhead(length, window int64) int64 {
+	if length < 0 {
+		return window
+	}
+	return min(length, window)
 }
 
 // TakeTurn waits until a request may use the processor, for work whose cost its client can
-// choose. Call [EndTurn] before anything else that may wait. If the connection is shed
+// choose. Call [EndTurn] before anything else that may wait. If the request is shed or reset
 // meanwhile, it ends the handler by a panic with [http.ErrAbortHandler].
 //
 // Like the functions below, it takes the request's context, and works too for a request
 // that did not come through a [Listener].
 func TakeTurn(ctx context.Context) {
-	if c := connOf(ctx); c != nil && !c.takeTurn() {
+	if h := holderOf(ctx); h != nil && !h.takeTurn() {
 		panic(http.ErrAbortHandler)
 	}
 }
 
 // EndTurn gives up the request's turn, if it has one.
 func EndTurn(ctx context.Context) {
-	if c := connOf(ctx); c != nil {
-		c.endTurn()
+	if h := holderOf(ctx); h != nil {
+		h.endTurn()
 	}
 }
 
 // ReadAll is [io.ReadAll] for a request's body, whose memory it charges to the client. A
 // request that has a turn gives it up meanwhile, and then waits for another.
 func ReadAll(ctx context.Context, body io.Reader) ([]byte, error) {
-	c := connOf(ctx)
-	if c == nil {
+	h := holderOf(ctx)
+	if h == nil {
 		return io.ReadAll(body)
 	}
-	hadTurn := c.turn.Load() != nil
-	c.endTurn()
-	c.change(func(a *account) { a.stage = waiting })
-	data, err := io.ReadAll(chargedBody{body, c})
-	c.change(func(a *account) { a.stage = busy })
+	hadTurn := h.turn.Load() != nil
+	h.endTurn()
+	h.change(func(a *account) { a.stage = waiting })
+	data, err := io.ReadAll(chargedBody{body, h})
+	h.change(func(a *account) { a.stage = busy })
 	if hadTurn {
 		TakeTurn(ctx)
 	}
@@ -69,11 +109,11 @@ func ReadAll(ctx context.Context, body io.Reader) ([]byte, error) {
 
 type chargedBody struct {
 	io.Reader
-	conn *conn
+	holder *holder
 }
 
 func (b chargedBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	b.conn.charge(byteCost * int64(n))
+	b.holder.charge(byteCost * int64(n))
 	return n, err
 }

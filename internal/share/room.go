@@ -7,6 +7,9 @@
 //
 // A client is an IPv4 address or an IPv6 /48. A trusted proxy is no client. Each of its
 // connections belongs to the client of the request on it, and counts alone in between.
+//
+// An HTTP/2 connection has many requests at once. Each is counted as a connection with one
+// request would be, and the connection that carries them is counted besides.
 package share
 
 import (
@@ -54,12 +57,15 @@ type client struct {
 	alone   uint64 // the connection's number
 }
 
-// A claim is what one connection holds, and for whom.
+// A claim is what one connection or stream holds, and for whom.
 type claim struct {
 	client client
 	ip     netip.Addr // for the log
 	stage  stage
 	weight [resources]int64
+
+	// A trusted proxy's HTTP/2 connection goes last, since many clients' requests would go with it.
+	carriesOthers bool
 }
 
 // A room keeps the accounts of one listener's connections.
@@ -68,11 +74,11 @@ type room struct {
 	onShed func(Shedding)
 
 	mu     sync.Mutex
-	claims map[*conn]*claim
+	claims map[*holder]*claim
 	used   [resources][stages]int64
 }
 
-func (r *room) enter(c *conn) {
+func (r *room) enter(c *holder) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.claims[c] = &claim{}
@@ -80,7 +86,7 @@ func (r *room) enter(c *conn) {
 
 // update changes a connection's claim, and sheds connections if it does not fit.
 // This one may be among them.
-func (r *room) update(c *conn, next claim) {
+func (r *room) update(c *holder, next claim) {
 	var sheddings []Shedding
 	r.mu.Lock()
 	if held := r.claims[c]; held != nil {
@@ -99,13 +105,13 @@ func (r *room) update(c *conn, next claim) {
 	}
 }
 
-func (r *room) leave(c *conn) {
+func (r *room) leave(c *holder) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.remove(c)
 }
 
-func (r *room) remove(c *conn) {
+func (r *room) remove(c *holder) {
 	if held := r.claims[c]; held != nil {
 		r.count(held, -1)
 		delete(r.claims, c)
@@ -139,8 +145,8 @@ func (r *room) shed(res Resource) Shedding {
 		if r.excess(res) <= -r.limit[res]/32 {
 			break
 		}
-		r.remove(v.conn)
-		v.conn.cut()
+		r.remove(v.holder)
+		v.holder.cut()
 		s.Count++
 	}
 	return s
@@ -148,7 +154,7 @@ func (r *room) shed(res Resource) Shedding {
 
 type candidate struct {
 	*claim
-	conn       *conn
+	holder     *holder
 	lastActive int64
 	// clientWeight is what the client holds once its idler connections have gone.
 	clientWeight int64
@@ -160,7 +166,7 @@ func (r *room) inOrderOfLoss(res Resource, from stage) []*candidate {
 	var all []*candidate
 	for c, held := range r.claims {
 		if held.stage == from && held.weight[res] > 0 {
-			all = append(all, &candidate{claim: held, conn: c, lastActive: c.lastActive.Load()})
+			all = append(all, &candidate{claim: held, holder: c, lastActive: c.lastActive.Load()})
 		}
 	}
 	idlestFirst := func(a, b *candidate) int { return cmp.Compare(a.lastActive, b.lastActive) }
@@ -168,7 +174,9 @@ func (r *room) inOrderOfLoss(res Resource, from stage) []*candidate {
 	weights := map[client]int64{}
 	for _, c := range slices.Backward(all) {
 		weights[c.client] += c.weight[res]
-		c.clientWeight = weights[c.client]
+		if !c.carriesOthers {
+			c.clientWeight = weights[c.client]
+		}
 	}
 	slices.SortFunc(all, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(b.clientWeight, a.clientWeight), idlestFirst(a, b))

@@ -9,13 +9,18 @@ const (
 	connectionCost = 20<<10 + ordinaryRequest // its goroutine and buffers
 	tlsCost        = 32 << 10
 	handlingCost   = 16 << 10
-	forwardingCost = 80 << 10 // a connection to the app, and the buffers for a WebSocket
+	forwardingCost = 80 << 10                 // a connection to the app, and the buffers for a WebSocket
+	http2Cost      = 96 << 10                 // more goroutines, buffers for frames, and tables for headers
+	streamCost     = 16<<10 + ordinaryRequest // its goroutine and buffers
 
 	// A header line takes a place in a map, and in each copy of the map. That is why
 	// 64 KB of short lines take a megabyte or more.
 	lineCost = 200
 	byteCost = 2 // buffers grow by doubling
 )
+
+// beyondOrdinary returns the part of a request's memory that counts as [RequestMemory].
+func beyondOrdinary(request int64) int64 { return max(0, request-ordinaryRequest) }
 
 const (
 	maxConnections   = 16_384
@@ -34,30 +39,47 @@ func (b Budget) Part(quarters int64) Budget {
 	return Budget{Memory: b.Memory / 4 * quarters, Files: b.Files / 4 * quarters}
 }
 
-// A size is a listener's limits, and what one connection weighs against them.
+// A size is a listener's limits, and what its holders weigh against them.
 type size struct {
-	limit      [resources]int64
-	connection [stages]int64
+	limit [resources]int64
+
+	place, file int64 // the weight of one among maxConnections, and of one file
+	connection  int64 // the memory of an idle one
+	forwards    bool
 }
 
 // sizeFor gives connections a third of the memory, and large requests an eighth. The rest
-// is for the store, and for garbage. A connection weighs as much as its memory, its files
-// or its place among maxConnections, whichever is the largest part of what there is.
+// is for the store, and for garbage.
 func sizeFor(cfg Config) size {
 	const enough = 1 << 40 // and far from overflowing
 	memory := min(cfg.Budget.Memory, enough)
 	total := memory / 3
-	place, file := total/maxConnections, total/max(cfg.Budget.Files, 1)
-
-	cost := int64(connectionCost)
-	if cfg.TLS != nil {
-		cost += tlsCost
+	s := size{
+		limit: [resources]int64{total, min(max(memory/8, minRequestMemory), maxRequestMemory)},
+		place: total / maxConnections, file: total / max(cfg.Budget.Files, 1),
+		connection: connectionCost, forwards: cfg.Forwards,
 	}
-	s := size{limit: [resources]int64{total, min(max(memory/8, minRequestMemory), maxRequestMemory)}}
-	s.connection[waiting] = max(cost, place, file)
-	s.connection[busy] = max(cost+handlingCost, place, file)
-	if cfg.Forwards {
-		s.connection[busy] = max(cost+handlingCost+forwardingCost, place, 2*file)
+	if cfg.TLS != nil {
+		s.connection += tlsCost
 	}
 	return s
+}
+
+// weigh returns a holder's weight among [Connections]. That is its memory, its files or its
+// place among maxConnections, whichever is the largest part of what there is.
+func (s *size) weigh(k kind, at stage, extraMemory int64) int64 {
+	memory, files := s.connection, int64(1)
+	switch k {
+	case http2Conn:
+		memory += http2Cost
+	case http2Stream:
+		memory, files = streamCost, 0
+	}
+	if at == busy && k != http2Conn {
+		memory += handlingCost
+		if s.forwards {
+			memory, files = memory+forwardingCost, files+1
+		}
+	}
+	return max(memory+extraMemory, s.place, files*s.file)
 }

@@ -22,33 +22,44 @@ func secure(c *conn) *tlsConn {
 	return t
 }
 
-// ConnectionState makes the handshake. net/http does that itself only for a bare
-// [tls.Conn]. For any other it calls this, once and before it reads.
-func (c *tlsConn) ConnectionState() tls.ConnectionState {
-	if err := c.handshake(); err != nil {
-		if bad, ok := errors.AsType[tls.RecordHeaderError](err); ok && bad.Conn != nil {
-			_, _ = io.WriteString(c.raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port takes only HTTPS.\n") // it is closed either way
-		}
-		if c.ctx.Err() == nil { // shedding has a line of its own
-			c.listener.cfg.OnHandshakeError(c.RemoteAddr(), err)
-		}
-		c.Close()
-	}
-	return c.tls.ConnectionState()
-}
-
+// handshake is made at the first Read. net/http is not told that there is TLS, since it
+// would then speak HTTP/2 only on a bare [tls.Conn], on which nothing could be weighed.
 func (c *tlsConn) handshake() error {
-	if err := c.SetReadDeadline(time.Now().Add(c.listener.cfg.HandshakeTimeout)); err != nil {
+	timeout := c.listener.cfg.HandshakeTimeout
+	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	c.sealed.inHandshake = true
 	err := c.tls.Handshake()
 	c.sealed.inHandshake = false
 	c.endTurn()
-	return err // net/http sets the next deadline
+	if err != nil {
+		return err
+	}
+	c.tlsState = new(c.tls.ConnectionState())
+	return c.SetReadDeadline(time.Now().Add(timeout)) // for the first request
+}
+
+func (c *tlsConn) refuse(err error) {
+	if bad, ok := errors.AsType[tls.RecordHeaderError](err); ok && bad.Conn != nil {
+		_, _ = io.WriteString(c.raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port takes only HTTPS.\n") // it is closed either way
+	}
+	if c.ctx.Err() == nil { // shedding has a line of its own
+		c.listener.cfg.OnHandshakeError(c.RemoteAddr(), err)
+	}
+	c.Close()
 }
 
 func (c *tlsConn) Read(b []byte) (int, error) {
+	if c.tlsState == nil {
+		if c.ctx.Err() != nil {
+			return 0, errShed
+		}
+		if err := c.handshake(); err != nil {
+			c.refuse(err)
+			return 0, errShed
+		}
+	}
 	n, err := c.conn.Read(b)
 	if n > 0 {
 		c.sealed.held = 0

@@ -33,13 +33,14 @@ type Upload struct {
 	io.ReadCloser
 	left    atomic.Int64 // bytes; negative if unknown
 	stalled atomic.Bool
+	mayRest bool // it is a gRPC stream, which can be silent for as long as it likes
 	mu      sync.Mutex
 	conn    *http.ResponseController // nil once detached
 }
 
 // NewUpload wraps a request's body. Call Detach before the handler returns.
 func NewUpload(w http.ResponseWriter, r *http.Request) *Upload {
-	u := &Upload{ReadCloser: r.Body, conn: http.NewResponseController(w)}
+	u := &Upload{ReadCloser: r.Body, conn: http.NewResponseController(w), mayRest: IsGRPC(r)}
 	u.left.Store(r.ContentLength)
 	return u
 }
@@ -51,7 +52,11 @@ func (u *Upload) Done() bool { return u.left.Load() == 0 }
 func (u *Upload) Stalled() bool { return u.stalled.Load() }
 
 func (u *Upload) Read(b []byte) (int, error) {
-	u.set(time.Now().Add(StallTimeout))
+	if u.mayRest {
+		u.set(time.Time{})
+	} else {
+		u.set(time.Now().Add(StallTimeout))
+	}
 	n, err := u.ReadCloser.Read(b)
 	u.left.Add(int64(-n))
 	if errors.Is(err, os.ErrDeadlineExceeded) {

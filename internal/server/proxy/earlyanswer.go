@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"net"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,16 +17,18 @@ type appConn struct {
 	net.Conn
 	readingOver context.Context
 	endReading  context.CancelFunc
+	countedIn   atomic.Pointer[atomic.Int64]
 }
 
-func dialApp(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
+// newAppConn counts the connection in open until it is closed, unless that is nil.
+func newAppConn(conn net.Conn, open *atomic.Int64) *appConn {
 	c := &appConn{Conn: conn}
 	c.readingOver, c.endReading = context.WithCancel(context.Background())
-	return c, nil
+	if open != nil {
+		open.Add(1)
+		c.countedIn.Store(open)
+	}
+	return c
 }
 
 func (c *appConn) Read(b []byte) (int, error) {
@@ -49,8 +52,11 @@ func (c *appConn) Write(b []byte) (int, error) {
 
 func (c *appConn) Close() error {
 	c.endReading()
+	if open := c.countedIn.Swap(nil); open != nil {
+		open.Add(-1)
+	}
 	return c.Conn.Close()
 }
 
 // CloseWrite lets one direction of an upgraded connection end before the other.
-func (c *appConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+func (c *appConn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error }).CloseWrite() }

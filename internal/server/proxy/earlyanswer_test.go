@@ -20,7 +20,8 @@ func TestAnAnswerToAnUnreadUploadIsNotLost(t *testing.T) {
 	}))
 	defer app.Close()
 
-	client, upload := http.Client{Transport: newTransport(longestIdle)}, make([]byte, 16<<20)
+	to := load(t, "upstream: "+app.URL).Upstreams()[0]
+	client, upload := http.Client{Transport: newTransport(to, nil)}, make([]byte, 16<<20)
 	for range 100 {
 		resp, err := client.Post(app.URL, "text/calendar", bytes.NewReader(upload))
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/route"
+	"github.com/slowdoor/slowdoor/internal/share"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -22,32 +23,29 @@ type Proxy struct {
 	app      *app.App
 	buffers  buffers
 	errorLog *log.Logger
-
-	pool pool
-	// On a fresh connection a login is never sent twice, and never lost to an idle
-	// connection that the app has just closed, which would count against the name.
-	fresh *http.Transport
+	pools    pools
 }
 
-// New returns the proxy to whichever upstream the settings name at the time.
-func New(a *app.App) *Proxy {
-	p := &Proxy{app: a, errorLog: logs.HTTP(a.Log), fresh: newTransport(0)}
-	p.fresh.DisableKeepAlives = true
-	p.pool.transport.Store(newTransport(longestIdle))
-	return p
-}
+// New returns the proxy to whichever upstreams the settings name at the time.
+func New(a *app.App) *Proxy { return &Proxy{app: a, errorLog: logs.HTTP(a.Log)} }
 
-// Close closes the idle connections to the app.
-func (p *Proxy) Close() { p.pool.transport.Load().CloseIdleConnections() }
+// Close closes the idle connections to the apps.
+func (p *Proxy) Close() { p.pools.closeIdle() }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if web.IsGRPC(r) {
+		call := &grpcWriter{ResponseWriter: w}
+		defer call.finish()
+		w = call
+	}
 	site, r := p.findSite(w, r)
 	if site == nil {
 		return
 	}
 	x := site.Gate.Begin(w, r, func(x *gate.Exchange, question *http.Request) (*http.Response, error) {
 		direct(question, site, x)
-		return p.transportFor(x).RoundTrip(question)
+		// A question has a password in it too, which an HTTP/2 pool might send many times.
+		return p.transportFor(x, site.Upstream, site.Upstream.MaySpeakHTTP2()).RoundTrip(question)
 	})
 	if x != nil {
 		defer x.Close()
@@ -56,6 +54,8 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, site *site) {
+	p.pools.beginRequest()
+	defer p.pools.endRequest()
 	r := x.Request
 	var upload *web.Upload // nil without a body
 	if r.ContentLength != 0 {
@@ -64,20 +64,31 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, site *site) {
 		r = r.WithContext(r.Context())
 		r.Body = upload
 	}
+	var relay *relayedBody // nil unless a body may go over HTTP/2
+	if upload != nil && site.Upstream.MaySpeakHTTP2() {
+		relay = newRelayedBody(upload)
+		defer relay.Close()
+	}
 
-	rp := httputil.ReverseProxy{Transport: p.transportFor(x), BufferPool: &p.buffers, ErrorLog: p.errorLog}
+	rp := httputil.ReverseProxy{Transport: p.transportFor(x, site.Upstream, x.IsLogin()), BufferPool: &p.buffers, ErrorLog: p.errorLog}
 	rp.Rewrite = func(r *httputil.ProxyRequest) {
 		r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what Go cannot parse
+		if relay != nil {
+			r.Out.Body = relay
+		}
 		keepPath(r.Out.URL, r.In)
 		direct(r.Out, site, x)
 		x.RemoveBypasses(r.Out.Header)
 	}
 	rp.ModifyResponse = func(resp *http.Response) error {
 		w.Header()["Content-Type"] = nil // if the app sends none, do not guess one
-		if upload != nil && !upload.Done() && resp.StatusCode != http.StatusSwitchingProtocols {
+		if r.ProtoMajor == 1 && upload != nil && !upload.Done() && resp.StatusCode != http.StatusSwitchingProtocols {
 			// The app has answered early, and may still be reading. To reuse
 			// the connection, net/http would throw the rest of the upload away.
 			w.Header().Set("Connection", "close")
+		}
+		if resp.ProtoMajor == 2 {
+			share.Buffer(r.Context(), resp.ContentLength, answerWindow)
 		}
 		answer, err := gate.ReadAnswer(resp, x.NeedsBody())
 		if err != nil {

@@ -2,123 +2,94 @@ package proxy
 
 import (
 	"context"
+	"net"
 	"net/http"
-	"net/netip"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const (
-	connectTimeout = 10 * time.Second
-	longestIdle    = 90 * time.Second
+	longestIdle = 90 * time.Second
+
+	// answerWindow is how much of one answer an app can send ahead over HTTP/2.
+	answerWindow = 256 << 10
+	// pingAfter is long because a gRPC server hangs up on pings that are under 5 minutes apart.
+	pingAfter = 6 * time.Minute
 )
 
-func newTransport(idle time.Duration) *http.Transport {
-	return &http.Transport{
-		DialContext:            dialApp,
-		TLSHandshakeTimeout:    connectTimeout,
-		ExpectContinueTimeout:  time.Second,
-		IdleConnTimeout:        idle,
-		MaxIdleConnsPerHost:    256,
-		MaxResponseHeaderBytes: 1 << 20,
-		DisableCompression:     true, // or it would add an Accept-Encoding of its own
+// newTransport returns one to an app. It counts its connections in open, unless that is nil.
+func newTransport(to *config.Upstream, open *atomic.Int64) *http.Transport {
+	t := to.Transport()
+	dial := t.DialContext
+	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return newAppConn(conn, open), nil
+	}
+	t.ExpectContinueTimeout = time.Second
+	t.IdleConnTimeout = longestIdle
+	t.MaxIdleConnsPerHost = 256
+	t.MaxResponseHeaderBytes = 1 << 20
+	t.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: answerWindow, MaxReadFrameSize: 16 << 10, SendPingTimeout: pingAfter, WriteByteTimeout: time.Minute}
+	return t
+}
+
+// onlyHTTP1 changes a transport that has not been used yet.
+func onlyHTTP1(t *http.Transport) *http.Transport {
+	t.Protocols = new(http.Protocols)
+	t.Protocols.SetHTTP1(true)
+	return t
+}
+
+// transportFor picks the connection on which a request of an exchange goes to the app.
+// With once, that is a connection on which it cannot be sent a second time.
+func (p *Proxy) transportFor(x *gate.Exchange, to *config.Upstream, once bool) http.RoundTripper {
+	signsIn := signsInConnection(x.Request)
+	if private := privateTransport(x, to, signsIn); private != nil {
+		return private
+	}
+	switch shared := p.pools.find(p.app.Current().Config, to); {
+	case signsIn && !web.IsGRPC(x.Request):
+		return shared.unpooled
+	case signsIn || once:
+		return fresh{shared}
+	default:
+		return shared
 	}
 }
 
-// A pool is the connections to the app that all clients share. It lets an idle one
-// go before the app does, since a POST on a connection that the app has just
-// closed is lost, and cannot safely be sent again.
-type pool struct {
-	transport atomic.Pointer[http.Transport]
-}
+// fresh sends each request to a pool's app on a connection of its own. There a login is
+// never sent twice, and never lost to an idle connection that the app has just closed,
+// which would count against the name. The request's context must end when its answer has.
+type fresh struct{ *pool }
 
-func (p *pool) RoundTrip(r *http.Request) (*http.Response, error) {
-	used := p.transport.Load()
-	resp, err := used.RoundTrip(r)
+func (f fresh) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !f.to.MaySpeakHTTP2() || wantsUpgrade(r) {
+		return f.unpooled.RoundTrip(r)
+	}
+	// Over HTTP/2 a transport sends a request again after some kinds of reset, even
+	// on a new connection. A ClientConn never does.
+	ctx := r.Context()
+	conn, err := f.transport.Load().NewClientConn(ctx, r.URL.Scheme, net.JoinHostPort(r.URL.Hostname(), r.URL.Port()))
 	if err != nil {
+		if r.Body != nil {
+			r.Body.Close()
+		}
 		return nil, err
 	}
-	// A transport's timeout cannot change, so a shorter one takes a new transport.
-	if idle := safeIdle(resp.Header); idle < used.IdleConnTimeout && p.transport.CompareAndSwap(used, newTransport(idle)) {
-		used.CloseIdleConnections()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	if trace := httptrace.ContextClientTrace(ctx); trace != nil && trace.GotConn != nil {
+		trace.GotConn(httptrace.GotConnInfo{}) // from this the gate knows that the app may have seen the login
 	}
-	return resp, nil
+	return conn.RoundTrip(r)
 }
 
-// safeIdle returns half of the timeout in an answer's Keep-Alive header, if it has one.
-func safeIdle(h http.Header) time.Duration {
-	for _, line := range h["Keep-Alive"] {
-		for parameter := range strings.SplitSeq(line, ",") {
-			name, value, _ := strings.Cut(strings.TrimSpace(parameter), "=")
-			if seconds, err := strconv.ParseUint(value, 10, 16); err == nil && strings.EqualFold(name, "timeout") {
-				return max(time.Millisecond, time.Duration(seconds)*time.Second/2)
-			}
-		}
-	}
-	return longestIdle
-}
-
-// A clientConn is what the proxy knows of one client's connection.
-//
-// NTLM and Negotiate sign in a connection and not a request. So a client that uses
-// them gets a connection to the app of its own, which ends when the client's does.
-type clientConn struct {
-	mu      sync.Mutex
-	private *http.Transport
-	owner   netip.Addr // a proxy in front may send several clients down one connection
-}
-
-type clientConnKey struct{}
-
-// Connected is for [http.Server.ConnContext]. Call the function that it returns
-// when the connection has ended.
-func (p *Proxy) Connected(ctx context.Context) (_ context.Context, ended func()) {
-	c := &clientConn{}
-	return context.WithValue(ctx, clientConnKey{}, c), func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.release()
-	}
-}
-
-func (c *clientConn) release() {
-	if c.private != nil {
-		c.private.CloseIdleConnections()
-	}
-	c.private = nil
-}
-
-func signsInConnection(r *http.Request) bool {
-	return slices.ContainsFunc(r.Header["Authorization"], func(value string) bool {
-		value = strings.ToLower(value[:min(len(value), 32)])
-		return strings.Contains(value, "ntlm") || strings.Contains(value, "negotiate") || strings.Contains(value, "kerberos")
-	})
-}
-
-// transportFor picks the connection on which an exchange's request goes to the app.
-func (p *Proxy) transportFor(x *gate.Exchange) http.RoundTripper {
-	signsIn := signsInConnection(x.Request)
-	if c, ok := x.Request.Context().Value(clientConnKey{}).(*clientConn); ok {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.owner != x.Client.IP {
-			c.release()
-		}
-		if signsIn && c.private == nil {
-			c.private, c.owner = newTransport(longestIdle), x.Client.IP
-		}
-		if c.private != nil {
-			return c.private
-		}
-	}
-	if x.IsLogin() || signsIn {
-		return p.fresh
-	}
-	return &p.pool
-}
+// wantsUpgrade reports whether a request is for a WebSocket or the like, which takes HTTP/1.1.
+func wantsUpgrade(r *http.Request) bool { return len(r.Header["Upgrade"]) > 0 }

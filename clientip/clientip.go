@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"regexp"
@@ -21,7 +22,7 @@ import (
 
 // Config configures a resolver. The zero value believes no header.
 type Config struct {
-	// TrustedProxies are the networks of your own proxies.
+	// TrustedProxies are the networks of your own proxies. There may be thousands.
 	TrustedProxies []netip.Prefix
 
 	// Hops is the number of proxies in front, for when their addresses are not
@@ -29,29 +30,36 @@ type Config struct {
 	// TrustedProxies is set.
 	Hops int
 
+	// TrustUnixSockets takes a peer on a Unix socket for one of your proxies. Such a
+	// peer has no address to put in TrustedProxies. It is the first of any Hops.
+	TrustUnixSockets bool
+
 	// Header is the one header that the proxies maintain: X-Forwarded-For (the
 	// default), Forwarded, or one with a single address, such as X-Real-IP.
 	Header string
 
 	// OnWarning is called once if requests look as if they come through a
-	// proxy that is not configured here.
+	// proxy that is not configured here, and once if a trusted Unix socket's
+	// requests name no client.
 	OnWarning func(message string)
 }
 
 // A Resolver finds clients' addresses. It is safe for concurrent use, and a nil
 // one believes no header.
 type Resolver struct {
-	trusted   []netip.Prefix
+	trusted   networks
+	trustUnix bool
 	hops      int
 	header    string
 	onWarning func(string)
 	ignored   atomic.Int64 // requests with headers from an untrusted local peer
+	nameless  atomic.Int64 // requests on a trusted Unix socket that name no client
 }
 
 // A Client is where a request came from.
 type Client struct {
 	// IP has no zone and is not IPv4-mapped. It is invalid if the peer has no
-	// address, as on a Unix socket.
+	// address, as on a Unix socket, and no believed header gives one.
 	IP netip.Addr
 
 	// Forwarded says that the request has a forwarding header, believed or not.
@@ -76,6 +84,8 @@ var (
 // New returns a resolver.
 func New(cfg Config) (*Resolver, error) {
 	r := &Resolver{
+		trusted:   newNetworks(cfg.TrustedProxies),
+		trustUnix: cfg.TrustUnixSockets,
 		hops:      cfg.Hops,
 		header:    http.CanonicalHeaderKey(cmp.Or(cfg.Header, noProxies.header)),
 		onWarning: cfg.OnWarning,
@@ -90,10 +100,6 @@ func New(cfg Config) (*Resolver, error) {
 		if !p.IsValid() {
 			return nil, errors.New("a trusted proxy is not a valid network")
 		}
-		if p.Addr().Is4In6() && p.Bits() >= 96 {
-			p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
-		}
-		r.trusted = append(r.trusted, p)
 	}
 	return r, nil
 }
@@ -102,7 +108,11 @@ func New(cfg Config) (*Resolver, error) {
 func (r *Resolver) Resolve(req *http.Request) Client {
 	r = cmp.Or(r, noProxies)
 	peer, _ := Parse(req.RemoteAddr)
-	c := r.resolve(peer, req.Header[r.header], r.namesAClient(req.Header))
+	onSocket := r.trustsSocket(peer, req)
+	c := r.resolve(peer, onSocket || r.trusts(peer, 0), req.Header[r.header], r.namesAClient(req.Header))
+	if onSocket && !c.IP.IsValid() {
+		r.noteNameless()
+	}
 	c.Forwarded = c.Forwarded || hasAny(req.Header, otherProxyHeaders)
 	c.HTTPS = req.TLS != nil || c.TrustedPeer && r.saysHTTPS(req.Header)
 	return c
@@ -112,8 +122,8 @@ func (r *Resolver) Resolve(req *http.Request) Client {
 func (r *Resolver) IP(req *http.Request) netip.Addr {
 	r = cmp.Or(r, noProxies)
 	peer, _ := Parse(req.RemoteAddr)
-	if r.trusts(peer, 0) {
-		return r.resolve(peer, req.Header[r.header], false).IP
+	if r.trustsSocket(peer, req) || r.trusts(peer, 0) {
+		return r.resolve(peer, true, req.Header[r.header], false).IP
 	}
 	if r.mayWarnOf(peer) && r.namesAClient(req.Header) {
 		r.noteIgnored(peer)
@@ -132,11 +142,12 @@ func hasAny(h http.Header, names []string) bool {
 // ResolveLines is Resolve for a request that someone else received, given its
 // TCP peer and the value of each line of the configured header.
 func (r *Resolver) ResolveLines(peer netip.Addr, lines []string) Client {
-	return cmp.Or(r, noProxies).resolve(ident.PlainIP(peer), lines, len(lines) > 0)
+	r, peer = cmp.Or(r, noProxies), ident.PlainIP(peer)
+	return r.resolve(peer, r.trusts(peer, 0), lines, len(lines) > 0)
 }
 
-func (r *Resolver) resolve(peer netip.Addr, lines []string, forwarded bool) Client {
-	c := Client{IP: peer, Forwarded: forwarded, TrustedPeer: r.trusts(peer, 0)}
+func (r *Resolver) resolve(peer netip.Addr, trusted bool, lines []string, forwarded bool) Client {
+	c := Client{IP: peer, Forwarded: forwarded, TrustedPeer: trusted}
 	if !c.TrustedPeer {
 		if forwarded && r.mayWarnOf(peer) {
 			r.noteIgnored(peer)
@@ -162,7 +173,17 @@ func (r *Resolver) trusts(ip netip.Addr, distance int) bool {
 	if len(r.trusted) == 0 {
 		return distance < r.hops
 	}
-	return slices.ContainsFunc(r.trusted, func(p netip.Prefix) bool { return p.Contains(ip) })
+	return r.trusted.contains(ip)
+}
+
+// trustsSocket reports whether a request's peer is a proxy on a Unix socket. A peer that
+// has an address there got it from a PROXY header, and is judged by that address.
+func (r *Resolver) trustsSocket(peer netip.Addr, req *http.Request) bool {
+	if !r.trustUnix || peer.IsValid() {
+		return false
+	}
+	_, isUnix := req.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return isUnix
 }
 
 // strayRequests is how many requests from a private address may carry a
@@ -177,6 +198,13 @@ func (r *Resolver) noteIgnored(peer netip.Addr) {
 	if r.ignored.Add(1) == strayRequests+1 {
 		r.onWarning(fmt.Sprintf("requests from %v carry X-Forwarded-For or a similar header, which is ignored, "+
 			"so their clients all share that address's budget; if it is your proxy, add it to trusted_proxies", peer))
+	}
+}
+
+func (r *Resolver) noteNameless() {
+	if r.onWarning != nil && r.nameless.Add(1) == strayRequests+1 {
+		r.onWarning(fmt.Sprintf("requests on a Unix socket have no address in %s, "+
+			"so their clients cannot be told apart; if they come from your proxy, have it set that header", r.header))
 	}
 }
 

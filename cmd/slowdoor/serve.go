@@ -24,7 +24,10 @@ func serveCommand() *cobra.Command {
 		Long: `Run the decision API and, with an upstream, the login proxy.
 
 Each flag also has a variable, such as SLOWDOOR_API_LISTEN for --api-listen.
-Flags beat variables, and variables beat the file. SIGHUP reads the file again.`,
+Flags beat variables, and variables beat the file. SIGHUP reads the file again.
+
+An address to listen on is HOST:PORT or unix:PATH. Under systemd, sockets named
+listen and api_listen take the place of those settings.`,
 		Example: `  slowdoor serve --app gitea --upstream http://127.0.0.1:3000
   slowdoor serve --config slowdoor.yaml`,
 		Args: cobra.NoArgs,
@@ -52,13 +55,13 @@ func serve(cmd *cobra.Command) error {
 	}
 	log, flush := logs.NewQueued(cmd.ErrOrStderr(), cfg.LogJSON, cfg.LogLevel)
 	defer flush()
-	s, err := server.Listen(app.Options{Config: cfg, Secrets: secrets, Log: log})
+	s, err := server.ListenUnder(server.FindServiceManager(log), app.Options{Config: cfg, Secrets: secrets, Log: log})
 	if err != nil {
 		return err
 	}
 	go func() {
 		for range hangups {
-			s.App.Reload(func() (*config.Config, error) { return loadSettings(cmd) })
+			s.Reload(func() (*config.Config, error) { return loadSettings(cmd) })
 		}
 	}()
 	return s.Run(cmd.Context())

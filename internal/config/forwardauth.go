@@ -9,7 +9,7 @@ import (
 func (r *reader) forwardAuth(d *draft, cfg *Config) {
 	// The header is the one that all front proxies set on their question. The
 	// caller's token shows that it is a proxy, so one alone needs no set-up.
-	cfg.ForwardAuthIP = clientip.Config{TrustedProxies: cfg.ClientIP.TrustedProxies, Hops: max(1, cfg.ClientIP.Hops)}
+	cfg.ForwardAuthIP = clientip.Config{TrustedProxies: cfg.ClientIP.TrustedProxies, Hops: max(1, cfg.ClientIP.Hops), TrustUnixSockets: true}
 
 	f := &d.ForwardAuth
 	everywhere := r.pattern(&node{kind: scalar, text: "* /"})

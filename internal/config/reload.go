@@ -29,6 +29,7 @@ func (c *Config) Follow(running *Config) (ignored []string, err error) {
 	return slices.Concat(
 		keep("listen", running.Listen, &c.Listen),
 		keep("api_listen", running.APIListen, &c.APIListen),
+		keep("unix_sockets", running.UnixSockets, &c.UnixSockets),
 		keep("state_dir", running.StateDir, &c.StateDir),
 		keep("store", running.Store, &c.Store),
 		keep("prune_interval", running.PruneInterval, &c.PruneInterval),

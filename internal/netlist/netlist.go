@@ -35,6 +35,18 @@ func (l *List) Len() int {
 	return l.table.Size()
 }
 
+// Networks returns the networks in order, those of IPv4 first.
+func (l *List) Networks() []netip.Prefix {
+	if l == nil {
+		return nil
+	}
+	networks := make([]netip.Prefix, 0, l.Len())
+	for network := range l.table.AllSorted() {
+		networks = append(networks, network)
+	}
+	return networks
+}
+
 // ParseRange reads an address, a network, or a range written FIRST-LAST.
 func ParseRange(text string) (netipx.IPRange, bool) {
 	if ip, err := netip.ParseAddr(text); err == nil {

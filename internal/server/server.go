@@ -6,13 +6,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/netip"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -25,12 +23,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/share"
 )
 
-// stopGrace is how long requests get to finish once the server is told to stop.
-// With noticeGrace it is under the 10 s that Docker allows before it kills.
-const (
-	stopGrace   = 8 * time.Second
-	noticeGrace = time.Second
-)
+// noticeGrace is how long notices get to go out once the ports have stopped.
+const noticeGrace = time.Second
 
 // A Server is an app with its ports open.
 type Server struct {
@@ -41,6 +35,7 @@ type Server struct {
 	proxy     *proxy.Proxy
 	notifier  *notice.Notifier
 
+	manager   *ServiceManager // nil without one
 	processor *share.Processor
 	apiPort   *port
 	proxyPort *port // nil without an upstream
@@ -49,6 +44,14 @@ type Server struct {
 // Listen starts an app and opens its ports. Call [Server.Run] next. Any observers
 // get the app's events, as the log does.
 func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error) {
+	return ListenUnder(nil, opts, observers...)
+}
+
+// ListenUnder is [Listen] for a server that a service manager may have started.
+func ListenUnder(manager *ServiceManager, opts app.Options, observers ...func(slowdoor.Event)) (*Server, error) {
+	if err := manager.inherit(opts.Config); err != nil {
+		return nil, err
+	}
 	processor, err := share.NewProcessor(runtime.GOMAXPROCS(0))
 	if err != nil {
 		return nil, err
@@ -58,7 +61,7 @@ func Listen(opts app.Options, observers ...func(slowdoor.Event)) (*Server, error
 		processor.Close()
 		return nil, err
 	}
-	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a), processor: processor}
+	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a), manager: manager, processor: processor}
 	a.SendLink, a.Hold = s.notifier.SendLink, s.notifier.Hold
 	for _, observe := range append(observers, s.api.Count, s.dashboard.Observe, s.notifier.Observe) {
 		a.Observe(observe)
@@ -83,7 +86,7 @@ func (s *Server) openPorts(budget share.Budget) (err error) {
 	if cfg.HasProxy() {
 		apiBudget = budget.Part(1)
 	}
-	opts := s.portOptions("api_listen", cfg.APIListen, s.strangersTakeTurns(s.dashboard.Handler(s.api)), share.Config{Budget: apiBudget, Processor: s.processor})
+	opts := s.portOptions(apiSetting, cfg.APIListen, s.strangersTakeTurns(s.dashboard.Handler(s.api)), share.Config{Budget: apiBudget, Processor: s.processor})
 	if cfg.APITLS != nil {
 		opts.certificate = func(string) *tls.Certificate { return s.settings().APITLS }
 	}
@@ -91,8 +94,8 @@ func (s *Server) openPorts(budget share.Budget) (err error) {
 		return err
 	}
 
-	opts = s.portOptions("listen", cfg.Listen, s.proxy, share.Config{Budget: budget.Part(3), Processor: s.processor, Forwards: true})
-	opts.proxyHeaders = func() []netip.Prefix { return s.settings().ProxyProtocol }
+	opts = s.portOptions(proxySetting, cfg.Listen, s.proxy, share.Config{Budget: budget.Part(3), Processor: s.processor, Forwards: true})
+	opts.sendsProxyHeader = s.sendsProxyHeader
 	if cfg.ProxyHasTLS() {
 		opts.certificate = func(name string) *tls.Certificate { return s.settings().Certificate(name) }
 	}
@@ -101,6 +104,14 @@ func (s *Server) openPorts(budget share.Budget) (err error) {
 	}
 	s.proxyPort.tellOfConnections(s.proxy.Connected)
 	return nil
+}
+
+func (s *Server) sendsProxyHeader(peer netip.Addr) bool {
+	cfg := s.settings()
+	if !peer.IsValid() {
+		return cfg.ProxyProtocolOnUnix
+	}
+	return slices.ContainsFunc(cfg.ProxyProtocol, func(p netip.Prefix) bool { return p.Contains(peer) })
 }
 
 // strangersTakeTurns keeps a flood of requests without a token from taking the processor.
@@ -117,14 +128,18 @@ func (s *Server) strangersTakeTurns(next http.Handler) http.Handler {
 
 // portOptions fills in what both ports have in common.
 func (s *Server) portOptions(setting, address string, handler http.Handler, shares share.Config) portOptions {
-	shares.IsProxy = func(peer netip.Addr) bool { return s.App.Current().ClientIP.ResolveLines(peer, nil).TrustedPeer }
+	shares.IsProxy = func(peer netip.Addr) bool {
+		onUnixSocket := !peer.IsValid()
+		return onUnixSocket || s.App.Current().ClientIP.ResolveLines(peer, nil).TrustedPeer
+	}
 	shares.ClientOf = func(r *http.Request) netip.Addr { return s.App.Current().ClientIP.IP(r) }
 	count := s.api.SheddingCounter(setting)
 	shares.OnShed = func(shed share.Shedding) {
 		count(shed)
 		s.App.Log.Warn("connections_shed", "listener", setting, "reason", shed.For.String(), "count", shed.Count, "ip", shed.Heaviest)
 	}
-	return portOptions{socketOptions: socketOptions{setting: setting, address: address}, handler: handler, log: s.App.Log, shares: shares}
+	socket := socketOptions{setting: setting, address: address, access: s.settings().UnixSockets, manager: s.manager}
+	return portOptions{socketOptions: socket, handler: handler, log: s.App.Log, shares: shares}
 }
 
 func (s *Server) ports() []*port {
@@ -144,31 +159,31 @@ func (s *Server) logStart() {
 		about := slices.Concat([]any{"address", s.ProxyAddress()}, s.App.Current().ProxyAttrs())
 		log.Info("proxy_listening", append(about, "max_connections", idle, "max_requests", active)...)
 	}
-	scheme := "http://"
-	if cfg.APITLS != nil {
-		scheme = "https://"
+	about := []any{"address", s.APIAddress(), "store", cfg.Store.Name}
+	if _, onUnix := config.SocketPath(s.APIAddress()); !onUnix {
+		scheme := "http://"
+		if cfg.APITLS != nil {
+			scheme = "https://"
+		}
+		about = append(about, "dashboard", scheme+s.APIAddress()+"/")
 	}
 	idle, active := s.apiPort.listener.Capacity()
-	log.Info("api_listening", "address", s.APIAddress(), "store", cfg.Store.Name, "dashboard", scheme+s.APIAddress()+"/",
-		"max_connections", idle, "max_requests", active)
+	log.Info("api_listening", append(about, "max_connections", idle, "max_requests", active)...)
 }
 
-// APIAddress returns the host and port of the APIs.
-func (s *Server) APIAddress() string { return s.apiPort.listener.Addr().String() }
+// APIAddress returns the host and port of the APIs, or unix: and a path.
+func (s *Server) APIAddress() string { return addressOf(s.apiPort.listener) }
 
-// ProxyAddress returns the host and port of the proxy, which must be configured.
-func (s *Server) ProxyAddress() string { return s.proxyPort.listener.Addr().String() }
+// ProxyAddress is the same for the proxy, which must be configured.
+func (s *Server) ProxyAddress() string { return addressOf(s.proxyPort.listener) }
 
 // Run serves until ctx ends, and then lets what is in flight settle.
 func (s *Server) Run(ctx context.Context) error {
 	failed := make(chan error, len(s.ports()))
 	for _, p := range s.ports() {
-		go func() {
-			if err := p.server.Serve(p.listener); !errors.Is(err, http.ErrServerClosed) {
-				failed <- fmt.Errorf("serving on %s: %w", p.listener.Addr(), err)
-			}
-		}()
+		p.serve(failed)
 	}
+	s.manager.ready()
 	var err error
 	select {
 	case <-ctx.Done():
@@ -176,22 +191,17 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 
 	s.App.Log.Info("stopping")
+	s.manager.stopping()
 	s.stopPorts()
 	defer s.App.Log.Info("stopped")
 	return errors.Join(err, s.close())
 }
 
-func (s *Server) stopPorts() {
-	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
-	defer cancel()
-	var proxyStopped sync.WaitGroup
-	if s.proxyPort != nil {
-		proxyStopped.Go(func() { s.proxyPort.stop(ctx) })
-	}
-	// The API stays open meanwhile, to take outcomes and to say that it is not ready.
-	s.api.Drain(ctx)
-	proxyStopped.Wait()
-	s.apiPort.stop(ctx)
+// Reload is [app.App.Reload], of which the service manager is told.
+func (s *Server) Reload(load func() (*config.Config, error)) {
+	s.manager.reloading()
+	defer s.manager.ready()
+	s.App.Reload(load)
 }
 
 // close stops the app's events before the notices, which then still have the store.

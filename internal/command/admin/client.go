@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/netip"
@@ -34,6 +35,7 @@ func (e *Error) Error() string { return e.Problem }
 
 // A Client calls the server that some settings describe.
 type Client struct {
+	address   string // a host and a port, or the path of a socket
 	base      url.URL
 	transport http.RoundTripper // used without an http.Client, so no redirect is followed
 
@@ -49,21 +51,33 @@ func New(cfg *config.Config, getenv func(string) string) (*Client, error) {
 	if err != nil {
 		return nil, &Error{fmt.Sprintf("cannot read the admin token from %s: %v", source, err), "run as the server's user and " + findHint + "; or set SLOWDOOR_ADMIN_TOKEN"}
 	}
-	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout}
-	c := &Client{base: url.URL{Scheme: "http", Host: dialable(cfg.APIListen)}, transport: transport, token: token, tokenSource: source}
+	network, address := dialable(cfg.APIListen)
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+		},
+		TLSHandshakeTimeout: dialTimeout,
+	}
+	c := &Client{address: address, base: url.URL{Scheme: "http", Host: address}, transport: transport, token: token, tokenSource: source}
+	if network == "unix" {
+		c.base.Host = "localhost"
+	}
 	if cfg.APITLS != nil {
 		c.base.Scheme, transport.TLSClientConfig = "https", pinCertificate(cfg.APITLS)
 	}
 	return c, nil
 }
 
-// dialable turns an address that listens everywhere into loopback.
-func dialable(listen string) string {
+// dialable says how to reach a listener. For one that listens everywhere, that is loopback.
+func dialable(listen string) (network, address string) {
+	if path, ok := config.SocketPath(listen); ok {
+		return "unix", path
+	}
 	host, port, _ := net.SplitHostPort(listen) // the settings have checked it
 	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
-		return net.JoinHostPort("127.0.0.1", port)
+		return "tcp", net.JoinHostPort("127.0.0.1", port)
 	}
-	return listen
+	return "tcp", listen
 }
 
 // pinCertificate accepts only the server's own certificate. The usual check would fail,
@@ -109,8 +123,11 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	resp, err := c.transport.RoundTrip(req)
+	if errors.Is(err, fs.ErrPermission) && c.address != c.base.Host {
+		return nil, &Error{"this user may not connect to " + c.address, "run as root, as the server's user, or in the socket's group"}
+	}
 	if err != nil {
-		return nil, &Error{fmt.Sprintf("no answer from the server at %s: %v", c.base.Host, err), "start it with slowdoor serve; if it runs, " + findHint}
+		return nil, &Error{fmt.Sprintf("no answer from the server at %s: %v", c.address, err), "start it with slowdoor serve; if it runs, " + findHint}
 	}
 	if resp.StatusCode == http.StatusOK {
 		return resp, nil
@@ -131,5 +148,5 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 }
 
 func (c *Client) notSlowdoor(resp *http.Response) error {
-	return &Error{fmt.Sprintf("the answer from %s, with status %d, is not slowdoor's API", c.base.Host, resp.StatusCode), findHint}
+	return &Error{fmt.Sprintf("the answer from %s, with status %d, is not slowdoor's API", c.address, resp.StatusCode), findHint}
 }

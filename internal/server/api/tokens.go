@@ -41,7 +41,8 @@ const (
 // at the guesser's own address. But a guesser can hang up as soon as an answer is late. So
 // the checks themselves are paced too, for every address that has never sent a right token.
 //
-// An address is the TCP peer's, since in forward auth the headers name someone else.
+// An address is the TCP peer's, since in forward auth the headers name someone else. All
+// peers on a unix socket count as one address, as all those on 127.0.0.1 do.
 type tokens struct {
 	api, admin [sha256.Size]byte
 

@@ -32,6 +32,9 @@ nfpms:
     recommends: [ca-certificates]
     contents:
       - {src: packaging/slowdoor.service, dst: /usr/lib/systemd/system/slowdoor.service}
+      - {src: packaging/slowdoor.socket, dst: /usr/lib/systemd/system/slowdoor.socket}
+      - {src: packaging/slowdoor-api.socket, dst: /usr/lib/systemd/system/slowdoor-api.socket}
+      - {src: packaging/slowdoor.preset, dst: /usr/lib/systemd/system-preset/80-slowdoor.preset}
       - {src: packaging/slowdoor.yaml, dst: /etc/slowdoor/slowdoor.yaml, type: config|noreplace}
       - {src: LICENSE, dst: /usr/share/doc/slowdoor/copyright}
       - {src: README.md, dst: /usr/share/doc/slowdoor/README.md}

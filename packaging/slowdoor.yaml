@@ -10,6 +10,7 @@ state_dir: /var/lib/slowdoor
 api_listen: 127.0.0.1:8081
 
 # To guard an app, name it here and send its traffic to listen.
+# It can also be a unix socket, such as unix:/run/slowdoor/proxy.sock.
 # For an app with no preset, "slowdoor learn" writes logins in place of app.
 #listen: 127.0.0.1:8080
 #upstream: http://127.0.0.1:3000

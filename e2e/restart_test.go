@@ -187,7 +187,7 @@ func TestStoredSocketsFollowTheSettings(t *testing.T) {
 	p.Kill()
 	waiting := must(net.Dial("tcp", address))
 	p = s.start()
-	if got := askOver(t, waiting, "", "/"); got != "200 client=127.0.0.1" {
+	if got := askOver(t, waiting, ""); got != "200 client=127.0.0.1" {
 		t.Errorf("a client that came after a crash gets %q", got)
 	}
 

@@ -29,7 +29,7 @@ type standIn struct {
 
 func newStandIn(t *testing.T, env ...string) *standIn {
 	s := &standIn{host: newHost(t), states: make(chan string, 100)}
-	s.env = append(env, "NOTIFY_SOCKET="+s.path("notify"))
+	s.env = append([]string{"NOTIFY_SOCKET=" + s.path("notify")}, env...)
 	messages := must(net.ListenUnixgram("unixgram", &net.UnixAddr{Name: s.path("notify")}))
 	var receiving sync.WaitGroup
 	receiving.Go(func() { s.receive(messages) })

@@ -58,10 +58,10 @@ func (h host) serve(args ...string) *proctest.Process {
 const onUnixSockets = "upstream: APP\napp: gitea\nlisten: unix:DIR/proxy.sock\napi_listen: unix:DIR/api.sock\n"
 
 // askOver sends a GET on a connection, after a preface, and returns the status and the body.
-func askOver(t *testing.T, c net.Conn, preface, path string, headers ...string) string {
+func askOver(t *testing.T, c net.Conn, preface string, headers ...string) string {
 	t.Helper()
 	defer c.Close()
-	fmt.Fprintf(c, "%sGET %s HTTP/1.1\r\n%s\r\n\r\n", preface, path, strings.Join(append(headers, "Host: a"), "\r\n"))
+	fmt.Fprintf(c, "%sGET / HTTP/1.1\r\n%s\r\n\r\n", preface, strings.Join(append(headers, "Host: a"), "\r\n"))
 	resp, err := http.ReadResponse(bufio.NewReader(c), nil)
 	if err != nil {
 		return "no answer"
@@ -74,7 +74,7 @@ func (h host) wantAnswer(network, address, want string, headers ...string) {
 	h.t.Helper()
 	c, err := net.Dial(network, address)
 	check(h.t, err)
-	if got := askOver(h.t, c, "", "/", headers...); got != want {
+	if got := askOver(h.t, c, "", headers...); got != want {
 		h.t.Errorf("%s answers %q, want %q", address, got, want)
 	}
 }
@@ -186,7 +186,7 @@ func TestWhoTheClientIsOnAUnixSocket(t *testing.T) {
 
 	t.Chdir(h.dir)
 	named := must(net.DialUnix("unix", &net.UnixAddr{Name: "127.0.0.1:80"}, &net.UnixAddr{Name: socket}))
-	if got := askOver(t, named, "", "/"); got != "200 client=" {
+	if got := askOver(t, named, ""); got != "200 client=" {
 		t.Errorf("a peer that is named like an address gets %q", got)
 	}
 
@@ -197,7 +197,7 @@ func TestWhoTheClientIsOnAUnixSocket(t *testing.T) {
 	h.configure(onUnixSockets + "proxy_protocol: unix")
 	reload()
 	for preface, isServed := range map[string]bool{"PROXY TCP4 198.51.100.1 192.0.2.1 4 80\r\n": true, "": false} {
-		got := askOver(t, must(net.Dial("unix", socket)), preface, "/", forwarded)
+		got := askOver(t, must(net.Dial("unix", socket)), preface, forwarded)
 		if strings.HasPrefix(got, "200") != isServed || isServed && got != "200 client=198.51.100.1" {
 			t.Errorf("after %q the answer is %q", preface, got)
 		}

@@ -51,7 +51,7 @@ func (s *Server) stopPorts() {
 func (p *port) stop(ctx context.Context) {
 	p.stopper.begin()
 	p.stopAccepting()
-	waitWhile(ctx, []*port{p}, func(a activity) bool { return a.isDue(closingPatience) })
+	waitWhile(ctx, []*port{p}, (*stopper).expectsARequest)
 	p.shutDown(ctx)
 }
 
@@ -64,7 +64,7 @@ func handOver(ports []*port) {
 	// First the connections from before the stop get time to finish. Nobody waits for them.
 	ctx, cancel := context.WithTimeout(context.Background(), stopGrace-lastCallGrace)
 	defer cancel()
-	waitWhile(ctx, ports, func(a activity) bool { return a.isOld && (a.isBusy || a.isDue(handoverPatience)) })
+	waitWhile(ctx, ports, (*stopper).hasOldWork)
 
 	// Then clients begin to queue, so only what has begun since the stop is waited for.
 	// A download that is still running from before it is cut off.
@@ -73,7 +73,7 @@ func handOver(ports []*port) {
 	}
 	ctx, cancel = context.WithTimeout(context.Background(), lastCallGrace)
 	defer cancel()
-	waitWhile(ctx, ports, func(a activity) bool { return !a.isOld && (a.isBusy || a.isDue(handoverPatience)) })
+	waitWhile(ctx, ports, (*stopper).hasNewWork)
 
 	ctx, cancel = context.WithTimeout(context.Background(), goodbyeGrace)
 	defer cancel()
@@ -84,9 +84,9 @@ func handOver(ports []*port) {
 	stopped.Wait()
 }
 
-// waitWhile returns once no connection of the ports matches, or ctx has ended.
-func waitWhile(ctx context.Context, ports []*port, matches func(activity) bool) {
-	for ctx.Err() == nil && slices.ContainsFunc(ports, func(p *port) bool { return p.stopper.has(matches) }) {
+// waitWhile returns once a condition holds for none of the ports, or ctx has ended.
+func waitWhile(ctx context.Context, ports []*port, holds func(*stopper) bool) {
+	for ctx.Err() == nil && slices.ContainsFunc(ports, func(p *port) bool { return holds(&p.stopper) }) {
 		time.Sleep(stopPoll)
 	}
 }
@@ -120,6 +120,9 @@ func (p *port) shutDown(ctx context.Context) {
 type stopper struct {
 	stopping  atomic.Bool
 	accepting sync.WaitGroup
+	// lateRequests are in flight, and have begun since the stop. With HTTP/2, one can be
+	// on a connection that has been busy since before it.
+	lateRequests atomic.Int64
 
 	mu    sync.Mutex
 	conns map[net.Conn]activity
@@ -173,10 +176,24 @@ func (s *stopper) begin() {
 func (s *stopper) announce(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.stopping.Load() && r.Header.Get("Upgrade") == "" {
-			w.Header().Set("Connection", "close")
+			w.Header().Set("Connection", "close") // net/http makes a GOAWAY of it in HTTP/2
+			s.lateRequests.Add(1)
+			defer s.lateRequests.Add(-1)
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func (s *stopper) expectsARequest() bool {
+	return s.has(func(a activity) bool { return a.isDue(closingPatience) })
+}
+
+func (s *stopper) hasOldWork() bool {
+	return s.has(func(a activity) bool { return a.isOld && (a.isBusy || a.isDue(handoverPatience)) })
+}
+
+func (s *stopper) hasNewWork() bool {
+	return s.lateRequests.Load() > 0 || s.has(func(a activity) bool { return !a.isOld && (a.isBusy || a.isDue(handoverPatience)) })
 }
 
 func (s *stopper) has(matches func(activity) bool) bool {

@@ -89,6 +89,9 @@ func servePipes(socket net.Listener) *port {
 			}
 		}),
 	}
+	p.server.Protocols = new(http.Protocols)
+	p.server.Protocols.SetHTTP1(true)
+	p.server.Protocols.SetUnencryptedHTTP2(true)
 	p.serve(nil)
 	return p
 }
@@ -167,6 +170,35 @@ func TestAHandoverStillAcceptsWhileAConnectionThatWasBusyMayBeUsedAgain(t *testi
 		time.Sleep(handoverPatience)
 		socket.connect().want(t, time.Hour, "dropped")
 		took(time.Second + handoverPatience + lastCallGrace)
+	})
+}
+
+func TestAHandoverWaitsForALateRequestBesideAnHTTP2Download(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		socket := newPipeSocket()
+		p, only := servePipes(socket), socket.connect()
+		transport := &http.Transport{Protocols: new(http.Protocols), DialContext: func(context.Context, string, string) (net.Conn, error) { return only, nil }}
+		transport.Protocols.SetUnencryptedHTTP2(true)
+		get := func(takes string) error {
+			resp, err := (&http.Client{Transport: transport}).Get("http://a/" + takes)
+			if err != nil {
+				return err
+			}
+			return resp.Body.Close()
+		}
+		download := make(chan error)
+		go func() { download <- get("1h") }()
+		synctest.Wait()
+
+		took := timed(t, func() { handOver([]*port{p}) })
+		time.Sleep(4 * time.Second)
+		if err := get("2s"); err != nil {
+			t.Error(err)
+		}
+		took(6 * time.Second)
+		if <-download == nil {
+			t.Error("the download has outlasted the stop")
+		}
 	})
 }
 

@@ -148,3 +148,20 @@ func TestABrowsersBurstIsNotShed(t *testing.T) {
 		}
 	}
 }
+
+func TestUploadsToAnHTTP2AppTakeBoundedMemory(t *testing.T) {
+	server.SetBudget(t, 128<<20, 10_000) // 32 MiB for connections to the proxy
+	f := startProxy(t, serveAs(t, "h2c", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut {
+			_, _ = r.Body.Read(make([]byte, 1)) // by which the proxy has its buffer
+			w.WriteHeader(http.StatusEarlyHints)
+			<-r.Context().Done()
+		}
+	})))
+	f.connect().send("GET /") // so that the proxy knows how large the app's frames are
+	before := liveHeap()
+	for range 150 {
+		visitor{f.connect().conn, "Host: app\r\n"}.send("PUT /file", "Content-Length: 1000000\r\n\r\na").status()
+	}
+	webtest.Eventually(t, "they fit", func() bool { return liveHeap()-before < 40<<20 })
+}

@@ -59,7 +59,7 @@ func (c *conn) awaitRequest() {
 	c.touch()
 	c.inHeaders.Store(true)
 	c.change(func(a *account) {
-		a.stage, a.behind, a.request, a.windows = waiting, netip.Addr{}, lineCost*c.lastLines.Load(), 0
+		a.stage, a.behind, a.request, a.buffers = waiting, netip.Addr{}, lineCost*c.lastLines.Load(), 0
 	})
 }
 

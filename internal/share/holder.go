@@ -44,7 +44,7 @@ type account struct {
 
 	stage      stage
 	request    int64 // the memory that the current request takes
-	windows    int64 // what HTTP/2's flow control lets the client and the app send ahead for it
+	buffers    int64 // for its body and its answer, where those go over HTTP/2
 	tlsBuffers int64 // beyond tlsCost
 
 	// These are for an HTTP/2 connection, whose request is the headers being decoded.
@@ -66,7 +66,7 @@ func (h *holder) change(edit func(*account)) {
 	} else if a.peer.IsValid() && !a.isProxy {
 		next.client = client{address: ident.Client(a.peer)}
 	}
-	next.weight[Connections] = h.listener.size.weigh(a.kind, a.stage, a.windows+a.backlog.ordinary())
+	next.weight[Connections] = h.listener.size.weigh(a.kind, a.stage, a.buffers+a.backlog.ordinary())
 	next.weight[RequestMemory] = beyondOrdinary(a.request) + a.tlsBuffers + a.backlog.large + a.decoderBuffers
 	if next != h.claimed {
 		h.claimed = next

@@ -55,15 +55,16 @@ func (h *holder) begin(r *http.Request, memory int64) {
 	})
 }
 
-// Buffer charges a request for the part of a body that an HTTP/2 peer can send ahead: its
-// length, which is negative if it is not known, or at most the window.
-func Buffer(ctx context.Context, length, window int64) {
+// Buffer charges a request for memory that its body or its answer takes on the way through.
+func Buffer(ctx context.Context, size int64) {
 	if h := holderOf(ctx); h != nil {
-		h.change(func(a *account) { a.windows += sentAhead(length, window) })
+		h.change(func(a *account) { a.buffers += size })
 	}
 }
 
-func sentAhead(length, window int64) int64 {
+// SentAhead returns how much of a body an HTTP/2 peer can send before any is read. The
+// length is negative if it is not known.
+func SentAhead(length, window int64) int64 {
 	if length < 0 {
 		return window
 	}

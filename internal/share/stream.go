@@ -31,7 +31,7 @@ func (c *conn) serveStream(handler http.Handler, w http.ResponseWriter, r *http.
 	c.change(func(a *account) {
 		a.backlog.remove(memory)
 		a.streams, a.stage = a.streams+1, busy
-		s.account = account{kind: http2Stream, peer: a.peer, isProxy: a.isProxy, windows: sentAhead(r.ContentLength, streamWindow)}
+		s.account = account{kind: http2Stream, peer: a.peer, isProxy: a.isProxy, buffers: SentAhead(r.ContentLength, streamWindow)}
 	})
 	// A reset frees nothing if the client does not read it, so a client of its own loses
 	// the whole connection. A trusted proxy loses only the one request.

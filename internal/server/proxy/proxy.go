@@ -66,7 +66,7 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, site *site) {
 	}
 	var relay *relayedBody // nil unless a body may go over HTTP/2
 	if upload != nil && site.Upstream.MaySpeakHTTP2() {
-		relay = newRelayedBody(upload)
+		relay = newRelayedBody(r.Context(), upload)
 		defer relay.Close()
 	}
 
@@ -88,7 +88,7 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, site *site) {
 			w.Header().Set("Connection", "close")
 		}
 		if resp.ProtoMajor == 2 {
-			share.Buffer(r.Context(), resp.ContentLength, answerWindow)
+			share.Buffer(r.Context(), share.SentAhead(resp.ContentLength, answerWindow))
 		}
 		answer, err := gate.ReadAnswer(resp, x.NeedsBody())
 		if err != nil {

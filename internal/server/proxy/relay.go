@@ -1,9 +1,14 @@
 package proxy
 
 import (
+	"context"
 	"io"
 	"sync"
+
+	"github.com/slowdoor/slowdoor/internal/share"
 )
+
+const relayBuffer = 16 << 10
 
 // A relayedBody is a client's body whose Close interrupts a Read.
 //
@@ -12,20 +17,26 @@ import (
 // sending nothing at the time would not hear of it.
 type relayedBody struct {
 	*io.PipeReader
-	start func() // waits for the first Read, which is what answers Expect: 100-continue
+	ctx   context.Context // the request's
+	from  io.Reader
+	to    *io.PipeWriter
+	start sync.Once
 }
 
-func newRelayedBody(body io.Reader) *relayedBody {
+func newRelayedBody(ctx context.Context, from io.Reader) *relayedBody {
 	r, w := io.Pipe()
-	return &relayedBody{r, sync.OnceFunc(func() {
-		go func() {
-			_, err := io.CopyBuffer(w, body, make([]byte, 8<<10))
-			w.CloseWithError(err)
-		}()
-	})}
+	return &relayedBody{PipeReader: r, ctx: ctx, from: from, to: w}
 }
 
+// Read starts the copying only now, since that is what answers Expect: 100-continue.
 func (b *relayedBody) Read(p []byte) (int, error) {
-	b.start()
+	b.start.Do(func() {
+		// The transport's buffer is as large as the app's frames, up to 512 KiB.
+		share.Buffer(b.ctx, int64(len(p)+relayBuffer))
+		go func() {
+			_, err := io.CopyBuffer(b.to, b.from, make([]byte, relayBuffer))
+			b.to.CloseWithError(err)
+		}()
+	})
 	return b.PipeReader.Read(p)
 }

@@ -269,3 +269,21 @@ func TestStoppingDrainsHTTP2(t *testing.T) {
 		t.Error("the login was cut off")
 	}
 }
+
+func TestEachStreamGoesToItsOwnSite(t *testing.T) {
+	blog, wiki := &app{}, &app{}
+	indent := strings.NewReplacer("\n", "\n    ").Replace
+	f := startProxy(t, "sites:"+
+		"\n  blog:"+indent("\nhosts: blog.example\n"+serveAs(t, "https", blog)+formLogin)+
+		"\n  wiki:"+indent("\nhosts: wiki.example\n"+serveAs(t, "unix+h2c", wiki)))
+	p := f.connectHTTP2()
+	for i, authority := range slices.Repeat([]string{"blog.example", "BLOG.example.:80", "wiki.example"}, 6) {
+		p.do("POST /login", guess(fmt.Sprint("wrong", i)), ":authority: "+authority, h2Form)
+	}
+	if got := p.do("POST /login", guess("wrong"), ":authority: wiki.example", "host: blog.example", h2Form).status; got != 400 {
+		t.Errorf("a request for both sites gets %d", got)
+	}
+	if blog.checks.Load() != 5 || wiki.checks.Load() != 6 {
+		t.Errorf("the guarded site has had %d guesses, and the other %d", blog.checks.Load(), wiki.checks.Load())
+	}
+}

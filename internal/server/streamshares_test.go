@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -164,4 +165,25 @@ func TestUploadsToAnHTTP2AppTakeBoundedMemory(t *testing.T) {
 		visitor{f.connect().conn, "Host: app\r\n"}.send("PUT /file", "Content-Length: 1000000\r\n\r\na").status()
 	}
 	webtest.Eventually(t, "they fit", func() bool { return liveHeap()-before < 40<<20 })
+}
+
+func TestSlowHTTP2ClientsKeepNoTurnAtTheProcessor(t *testing.T) {
+	s := startSite(t, way{})
+	var ended atomic.Int64
+	padding := "padding: " + strings.Repeat("a", 20_000)
+	for range runtime.GOMAXPROCS(0) + 1 {
+		p := s.dialHTTP2(hog, http2.Setting{ID: http2.SettingInitialWindowSize})
+		p.do("GET /nothing", "", padding) // it takes none of the body
+		p.open("POST /login", h2Form, padding)
+		for range 100 {
+			_ = p.WritePing(false, [8]byte{})
+		}
+		p.start("GET /", http2.HeadersFrameParam{}, padding)
+		p.countEnds(&ended)
+	}
+	for _, headers := range [][]string{{h2Form}, {h2Form, padding}} {
+		if got := s.dialHTTP2(owner).do("POST /login", guess("right"), headers...).status; got != 302 || ended.Load() > 0 {
+			t.Errorf("the owner gets %d, after %d slow clients have timed out", got, ended.Load())
+		}
+	}
 }

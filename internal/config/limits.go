@@ -87,9 +87,12 @@ func (r *reader) limit(n *node, shared defaults) gate.Limit {
 		},
 	}
 	c := &spec.Config
+	var scope gate.Scope
 	r.section(n, fields{
 		"name":        into(&c.Name, r.limitName),
 		"match":       into(&spec.Match, r.routes),
+		"when":        into(&scope.When, r.limitConditions),
+		"except":      into(&scope.Except, r.exceptions),
 		"rate":        func(rate *node) { c.Rate = r.rate(n, rate) },
 		"key":         into(&spec.Key, r.limitKey),
 		"algorithm":   into(&c.Algorithm, r.algorithm),
@@ -105,19 +108,29 @@ func (r *reader) limit(n *node, shared defaults) gate.Limit {
 		"log_level":   into(&spec.LogLevel, r.logLevel),
 	})
 	c.DryRun = c.DryRun || shared.dryRun
+	if scope.Match = spec.Match; scope.IsNarrowed() {
+		spec.Scopes = []gate.Scope{scope}
+		if spec.Match == nil {
+			r.fail(cmp.Or(n.get("when"), n.get("except")), "put it beside the match that it narrows; a call through the API always counts", "has no effect without match")
+		}
+	}
 	return spec
 }
 
-// share adds a later entry's routes to the first limit of its name.
+// share adds a later entry's routes to the first limit of its name. The settings when
+// and except stay with the entry that has them.
 func (r *reader) share(n *node, first *gate.Limit, later gate.Limit) {
+	if first.Scopes != nil || later.Scopes != nil {
+		first.Scopes = slices.Concat(scopesOf(*first), scopesOf(later))
+	}
 	routes := later.Match
-	later.Match = first.Match
-	onlyRoutes := !slices.ContainsFunc(n.items, func(c *node) bool { return c.key != "name" && c.key != "match" })
+	later.Match, later.Scopes = first.Match, first.Scopes
+	onlyRoutes := !slices.ContainsFunc(n.items, func(c *node) bool { return !slices.Contains([]string{"name", "match", "when", "except"}, c.key) })
 	if !onlyRoutes && !reflect.DeepEqual(*first, later) {
-		r.fail(n.nearest("name"), "limits with one name share one budget: give this one only name and match, or another name",
+		r.fail(n.nearest("name"), "limits with one name share one budget: give this one only name, match, when and except, or another name",
 			"an earlier limit named %s has other settings", later.Config.Name)
 	}
-	first.Match = append(first.Match, routes...)
+	first.Match = slices.Concat(first.Match, routes)
 	r.checkLimit(n, *first)
 }
 

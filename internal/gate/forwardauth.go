@@ -54,7 +54,7 @@ func (g *Gate) ServeForwardAuth(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	if g.applyLimits(w, original, path, ip) != nil {
+	if g.chargeLimits(w, original, path, ip, func() *SeenRequest { return seenByFrontProxy(original, target) }) != nil {
 		web.WriteHeader(w, http.StatusOK, "text/plain")
 	}
 }

@@ -19,7 +19,8 @@ import (
 type Limit struct {
 	Config   slowdoor.LimitConfig // without Store and OnEvent
 	Match    []route.Pattern
-	HostWide bool // it is the top level's, so on every site its routes are whole paths
+	Scopes   []Scope // of its entries; nil if none has when or except
+	HostWide bool    // it is the top level's, so on every site its routes are whole paths
 	Key      Key
 	Allow    *netlist.List // the addresses that a limit by address leaves alone
 	Status   int
@@ -32,7 +33,8 @@ func (l *Limit) Exempts(ip netip.Addr) bool {
 }
 
 // Counts reports whether the limit applies to a request from an address. It takes the
-// whole path, and the path without the site's own.
+// whole path, and the path without the site's own. If the limit has scopes, ask
+// [Limit.Spares] next.
 func (l *Limit) Counts(method string, whole, path route.Path, ip netip.Addr) bool {
 	if l.HostWide {
 		path = whole
@@ -96,11 +98,29 @@ type runningLimit struct {
 // applyLimits charges a request to all the limits on its route. It returns the
 // request to go on with, or nil if it has answered.
 func (g *Gate) applyLimits(w http.ResponseWriter, r *http.Request, path requestPath, ip netip.Addr) *http.Request {
-	var budgets []httpguard.Budget
+	return g.chargeLimits(w, r, path, ip, func() *SeenRequest { return seenInProxy(r, g.site.Path) })
+}
+
+// chargeLimits calls see only if a limit on the route has when or except.
+func (g *Gate) chargeLimits(w http.ResponseWriter, r *http.Request, path requestPath, ip netip.Addr, see func() *SeenRequest) *http.Request {
+	var (
+		budgets []httpguard.Budget
+		seen    *SeenRequest
+	)
 	for i := range g.limits {
-		if l := &g.limits[i]; l.Counts(r.Method, path.onHost, path.inSite, ip) {
-			budgets = append(budgets, httpguard.Budget{Limiter: l.limiter, Key: l.Key.ofRequest(ip), Status: l.Status})
+		l := &g.limits[i]
+		if !l.Counts(r.Method, path.onHost, path.inSite, ip) {
+			continue
 		}
+		if l.Scopes != nil {
+			if seen == nil {
+				seen = see()
+			}
+			if l.Spares(seen, path.onHost, path.inSite, ip) {
+				continue
+			}
+		}
+		budgets = append(budgets, httpguard.Budget{Limiter: l.limiter, Key: l.Key.ofRequest(ip), Status: l.Status})
 	}
 	if len(budgets) == 0 {
 		return r

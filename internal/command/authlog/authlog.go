@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
@@ -45,6 +46,9 @@ type Record struct {
 // maxText bounds each string in a record. The strings are also copied, since tens of
 // thousands of records may be waiting, and a substring keeps its whole line in memory.
 const maxText = 1 << 10
+
+// TargetMayBeCut reports whether the log may have had a longer target than the record has.
+func (r *Record) TargetMayBeCut() bool { return len(r.Target) > maxText-utf8.UTFMax }
 
 func clippedCopy(text string) string { return strings.Clone(ident.Clip(text, maxText)) }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/command/authlog"
@@ -61,6 +62,10 @@ func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
 			r.Notes = append(r.Notes, fmt.Sprintf("The limit %s is left out: the log does not show its key.", spec.Config.Name))
 			continue
 		}
+		if hidden := conditionsNotInLog(spec); hidden != nil {
+			r.Notes = append(r.Notes, fmt.Sprintf("The log does not show whether %s, so the limit %s counts requests as if that were so.",
+				strings.Join(hidden, " or "), spec.Config.Name))
+		}
 		spec.Config.Store, spec.Config.DryRun = r.Store, false
 		limiter, err := slowdoor.NewLimiter(spec.Config)
 		if err != nil {
@@ -69,6 +74,17 @@ func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
 		r.Limits = append(r.Limits, &Limit{Name: spec.Config.Name, spec: spec, limiter: limiter})
 	}
 	return w, nil
+}
+
+func conditionsNotInLog(l gate.Limit) (hidden []string) {
+	for _, scope := range l.Scopes {
+		for _, c := range scope.When {
+			if c.Source.Kind != credential.Query && !slices.Contains(hidden, c.String()) {
+				hidden = append(hidden, c.String())
+			}
+		}
+	}
+	return hidden
 }
 
 // successInLog returns a login's success tests without the status 200 where a wrong password
@@ -102,7 +118,7 @@ func (w *webLog) decide(ctx context.Context, rec *authlog.Record) (_ authlog.Out
 func (w *webLog) limit(ctx context.Context, rec *authlog.Record, whole, inSite route.Path) (*slowdoor.RefusedError, error) {
 	var charges []slowdoor.Charge
 	for _, l := range w.run.Limits {
-		if l.spec.Counts(rec.Method, whole, inSite, rec.IP) {
+		if l.spec.Counts(rec.Method, whole, inSite, rec.IP) && (l.spec.Scopes == nil || !l.spec.Spares(seen(rec), whole, inSite, rec.IP)) {
 			l.Requests++
 			charges = append(charges, slowdoor.Charge{Limiter: l.limiter, Key: l.spec.Key.OfAddress(rec.IP), Cost: 1})
 		}
@@ -114,6 +130,13 @@ func (w *webLog) limit(ctx context.Context, rec *authlog.Record, whole, inSite r
 	l := w.run.Limits[slices.IndexFunc(w.run.Limits, func(l *Limit) bool { return l.limiter == d.Limiter })]
 	l.Refused++
 	return &slowdoor.RefusedError{Reason: d.Reason, Rule: l.Name, RetryAfter: d.RetryAfter}, nil
+}
+
+func seen(rec *authlog.Record) *gate.SeenRequest {
+	if rec.TargetMayBeCut() {
+		return gate.SeenInLog(rec.Method, "")
+	}
+	return gate.SeenInLog(rec.Method, rec.Target)
 }
 
 // outcomes treats a login that neither failed nor succeeded as an ordinary request.

@@ -49,6 +49,7 @@ type ForwardAuth struct {
 type Limit struct {
 	Name      string             `json:"name"`
 	Match     []string           `json:"match"`
+	Entries   []LimitEntry       `json:"entries,omitempty"` // only if one has when or except
 	Rate      string             `json:"rate"`
 	Key       gate.Key           `json:"key"`
 	Algorithm slowdoor.Algorithm `json:"algorithm"`
@@ -58,6 +59,20 @@ type Limit struct {
 	OnOutage  slowdoor.Outage    `json:"on_outage"`
 	Status    int                `json:"status"`
 	DryRun    bool               `json:"dry_run"`
+}
+
+// A LimitEntry is some of a limit's routes, and what narrows them.
+type LimitEntry struct {
+	Match  []string `json:"match"`
+	When   []string `json:"when,omitempty"`
+	Except []string `json:"except,omitempty"`
+}
+
+func limitEntries(l gate.Limit) (entries []LimitEntry) {
+	for _, s := range l.Scopes {
+		entries = append(entries, LimitEntry{texts(s.Match), texts(s.When), s.Except.Written})
+	}
+	return entries
 }
 
 // New summarises settings that [config.Load] has accepted.
@@ -76,7 +91,7 @@ func New(cfg *config.Config) (*Settings, error) {
 	for _, l := range cfg.Limits {
 		c := l.Config
 		s.Limits = append(s.Limits, Limit{
-			Name: c.Name, Match: texts(l.Match), Rate: c.Rate.String(), Key: l.Key, Algorithm: c.Algorithm,
+			Name: c.Name, Match: texts(l.Match), Entries: limitEntries(l), Rate: c.Rate.String(), Key: l.Key, Algorithm: c.Algorithm,
 			Burst: c.Burst, Delay: c.Delay, NoDelay: c.NoDelay, Status: l.Status, DryRun: c.DryRun, OnOutage: cmp.Or(c.OnOutage, slowdoor.OutageLocal),
 		})
 	}

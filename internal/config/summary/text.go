@@ -98,7 +98,15 @@ func writeLimit(w io.Writer, l gate.Limit, proxied bool) {
 	if len(l.Match) == 0 {
 		row(w, "on", "POST /api/v0/limits/"+c.Name+" only")
 	}
-	row(w, "on", join(l.Match, ", ")+when(len(l.Match) > 0 && !proxied, ", through forward auth"))
+	scopes := l.Scopes
+	if scopes == nil {
+		scopes = []gate.Scope{{Match: l.Match}}
+	}
+	for _, s := range scopes {
+		row(w, "on", join(s.Match, ", ")+when(len(s.Match) > 0 && !proxied, ", through forward auth"))
+		row(w, "  when", join(s.When, " and "))
+		row(w, "  except", join(s.Except.Written, ", "))
+	}
 	header, _ := l.Key.Header()
 	row(w, "allows", fmt.Sprintf("%v %s", c.Rate, cmp.Or(whose[l.Key], "for each value of "+header)))
 	row(w, "counts by", string(c.Algorithm)+": "+describeAlgorithm(c))

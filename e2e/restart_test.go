@@ -27,12 +27,13 @@ import (
 
 const guardsGitea = "upstream: APP\napp: gitea\nclient_ip: {trusted_proxies: 127.0.0.1}\nsignals: off\n"
 
-// A steadyLoad is six clients that never retry: on fresh and on kept connections, they get
-// pages, log in through the proxy, and begin and settle attempts at the API.
+// A steadyLoad is seven clients that never send a POST twice. On fresh and on kept connections,
+// they get pages, log in through the proxy, and begin and settle attempts at the API. The
+// seventh logs in over HTTP/2.
 type steadyLoad struct {
 	t       *testing.T
 	logins  atomic.Int64
-	rounds  [6]atomic.Int64
+	rounds  [7]atomic.Int64
 	stop    func()
 	mu      sync.Mutex
 	count   int
@@ -42,13 +43,22 @@ type steadyLoad struct {
 // A caller sends one request, and returns the body of its answer.
 type caller func(method, path, body string, headers ...string) string
 
+// A reuse is how a client treats its connections.
+type reuse int
+
+const (
+	fresh reuse = iota
+	kept
+	multiplexed
+)
+
 func startLoad(t *testing.T, network, proxy, api string) *steadyLoad {
 	l := &steadyLoad{t: t}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	var clients sync.WaitGroup
 	for i := range l.rounds {
-		address, round := []string{proxy, proxy, api}[i/2], []func(caller){l.getPage, l.logIn, l.attempt}[i/2]
-		call := l.caller(network, address, i%2 == 0)
+		address, round := []string{proxy, proxy, api, proxy}[i/2], []func(caller){l.getPage, l.logIn, l.attempt, l.logIn}[i/2]
+		call := l.caller(network, address, []reuse{kept, fresh, kept, fresh, kept, fresh, multiplexed}[i])
 		clients.Go(func() {
 			for pace := time.Tick(5 * time.Millisecond); ctx.Err() == nil && !t.Failed(); <-pace {
 				round(call)
@@ -64,13 +74,19 @@ func startLoad(t *testing.T, network, proxy, api string) *steadyLoad {
 	return l
 }
 
-func (l *steadyLoad) caller(network, address string, keepsAlive bool) caller {
-	transport := &http.Transport{DisableKeepAlives: !keepsAlive, ResponseHeaderTimeout: time.Minute,
+func (l *steadyLoad) caller(network, address string, conns reuse) caller {
+	transport := &http.Transport{DisableKeepAlives: conns == fresh, ResponseHeaderTimeout: time.Minute,
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial(network, address) }}
+	if conns == multiplexed {
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
 	l.t.Cleanup(transport.CloseIdleConnections)
 	return func(method, path, body string, headers ...string) string {
 		req := must(http.NewRequest(method, "http://a"+path, strings.NewReader(body)))
-		req.GetBody = nil // so that net/http cannot send a POST again
+		if conns != multiplexed { // where GOAWAY tells a client which requests were not taken
+			req.GetBody = nil // so that net/http cannot send a POST again
+		}
 		for _, h := range headers {
 			name, value, _ := strings.Cut(h, ": ")
 			req.Header.Set(name, value)
@@ -151,7 +167,7 @@ func TestRestartsDuringSteadyRequestsRefuseNone(t *testing.T) {
 				load := startLoad(t, network, proxy, api)
 				for restart := range 5 {
 					load.awaitProgress()
-					app := load.caller(network, api, restart == 0) // the first time, it leaves a connection idle
+					app := load.caller(network, api, []reuse{kept, fresh}[min(restart, 1)]) // the first one is left idle
 					id := load.begin(app)
 					s.stop(p)
 					p = s.start()

@@ -108,12 +108,26 @@ func plant(t *testing.T, s *blockSet, value string) {
 	}
 }
 
+func TestFormatTwoKeepsABlockToItsUsers(t *testing.T) {
+	withReplicas(t, func(t *testing.T, here, _ *blockSet) {
+		const stored = "\x02" + `[{"users":"blog","user":"odo","until":946684861000}]`
+		plant(t, here, stored)
+		advance(time.Second)
+		if own, other := waitOf(here, client{Users: "blog", User: "odo"}), waitOf(here, client{User: "odo"}); own != time.Minute || other != 0 {
+			t.Errorf("the blog's odo waits %v and the other %v", own, other)
+		}
+		if got := string(encodeBlocks(here.index.Load().records).Value); got != stored {
+			t.Errorf("it is written as %q", got)
+		}
+	})
+}
+
 func TestFormatOneIsReadAndNoOtherIsOverwritten(t *testing.T) {
 	withReplicas(t, func(t *testing.T, here, _ *blockSet) {
 		// The fake clock starts at 946684800000.
 		plant(t, here, "\x01"+`[{"realm":"shop","user":"odo","until":946684861000},{"range":"192.0.2.0-192.0.2.9","until":946684861000}]`)
 		advance(time.Second)
-		plant(t, here, "\x02[]")
+		plant(t, here, "\x03[]")
 		if err := here.add(t.Context(), Target{User: "mara"}, time.Hour); !errors.Is(err, wire.ErrDamaged) {
 			t.Errorf("adding to a newer format gave %v", err)
 		}

@@ -22,6 +22,7 @@ type operator struct {
 	t   *testing.T
 	api webtest.Client
 	env []string
+	dir string // has the state, and slowdoor.yaml
 }
 
 func operate(t *testing.T, settings string) *operator {
@@ -31,7 +32,7 @@ func operate(t *testing.T, settings string) *operator {
 	address := p.Await(`api_listening address=(\S+)`)
 	return &operator{p, t, webtest.Client{T: t, Base: "http://" + address}, []string{
 		state, "SLOWDOOR_API_LISTEN=" + address, pathWithBinary(),
-	}}
+	}, dir}
 }
 
 func pathWithBinary() string { return "PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH") }

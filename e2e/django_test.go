@@ -26,7 +26,7 @@ func startDjangoWith(t *testing.T, api, password string) string {
 		cmd.Env = []string{
 			"HOME=" + home, "PATH=/usr/bin:" + os.Getenv("PATH"), "PYTHONDONTWRITEBYTECODE=1", "DJANGO_SETTINGS_MODULE=settings",
 			"PYTHONPATH=" + must(filepath.Abs("testdata/django")) + ":" + must(filepath.Abs("../examples/django")),
-			"SLOWDOOR_URL=" + api, "SLOWDOOR_API_TOKEN=" + apiToken, "DJANGO_SUPERUSER_PASSWORD=" + password,
+			appPathVariable + "=" + os.Getenv(appPathVariable), "SLOWDOOR_URL=" + api, "SLOWDOOR_API_TOKEN=" + apiToken, "DJANGO_SUPERUSER_PASSWORD=" + password,
 		}
 		return cmd
 	}

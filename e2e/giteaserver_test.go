@@ -29,6 +29,7 @@ const giteaSettings = `RUN_MODE = prod
 [server]
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = %s
+ROOT_URL = http://localhost:%[1]s%s/
 DISABLE_SSH = true
 OFFLINE_MODE = true
 [database]
@@ -67,7 +68,7 @@ func startGiteaWith(t *testing.T, sections string, users ...string) *gitea {
 	dir := sharedDir(t)
 	address := proctest.FreeAddress()
 	_, port, _ := net.SplitHostPort(address)
-	settings := write(t, dir, "app.ini", fmt.Sprintf(giteaSettings, port)+sections)
+	settings := write(t, dir, "app.ini", fmt.Sprintf(giteaSettings, port, os.Getenv(appPathVariable))+sections)
 
 	// Gitea refuses to run as root, and nobody may not be able to read the checkout.
 	if os.Geteuid() == 0 {

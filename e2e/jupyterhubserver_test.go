@@ -26,6 +26,7 @@ func launchJupyterHub(t *testing.T) (*realApp, *proctest.Process) {
 	cmd.Dir, cmd.Env = home, []string{
 		// Its proxy and the users' servers are programs beside it.
 		"PATH=" + filepath.Dir(program) + ":" + os.Getenv("PATH"), "HOME=" + home, "LANG=C.UTF-8", "PASSWORD=" + appPassword,
+		appPathVariable + "=" + os.Getenv(appPathVariable),
 		"PUBLIC_ADDRESS=" + address, "HUB_ADDRESS=" + proctest.FreeAddress(), "PROXY_API_ADDRESS=" + proctest.FreeAddress(),
 	}
 	hub := proctest.Launch(t, cmd)

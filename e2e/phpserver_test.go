@@ -33,6 +33,9 @@ func copyPHPApp(t *testing.T, name string) *phpSite {
 	dir := t.TempDir()
 	s := &phpSite{t: t, root: filepath.Join(dir, "www"), dir: dir}
 	run(t, exec.Command("cp", "-RL", unpackedRoot(t, name), s.root))
+	if path := os.Getenv(appPathVariable); path != "" {
+		check(t, os.Symlink(".", s.root+path))
+	}
 	// So that a test which knows only the site's address can follow a mailed link.
 	check(t, os.Symlink("../mail", filepath.Join(s.root, "sent-mail.txt")))
 	return s

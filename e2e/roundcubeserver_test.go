@@ -47,11 +47,17 @@ func startRoundcube(t *testing.T) *realApp {
 }
 
 func startRoundcubeSite(t *testing.T) (*realApp, *phpSite) {
+	app, site, _ := startRoundcubeAndDovecot(t, "")
+	return app, site
+}
+
+// startRoundcubeAndDovecot takes further settings for Dovecot.
+func startRoundcubeAndDovecot(t *testing.T, further string) (*realApp, *phpSite, *dovecot) {
 	site := copyPHPApp(t, "roundcube")
 	dir := sharedDir(t)
 	users := write(t, dir, "users", fmt.Sprintf("mara@example.com:%s::\neve@example.com:%[1]s::\n", appPassword))
 	unprivileged(t, dir)
-	imap := launchDovecot(t, "passdb {\n  driver = passwd-file\n  args = scheme=PLAIN "+users+"\n}\n")
+	imap := launchDovecot(t, "passdb {\n  driver = passwd-file\n  args = scheme=PLAIN "+users+"\n}\n"+further)
 
 	site.put("config/config.inc.php", strings.NewReplacer("DIR", site.dir, "IMAP", imap.address, "USERS", users).Replace(roundcubeSettings))
 	site.put("plugins/witness/witness.php", roundcubeWitness)
@@ -63,5 +69,5 @@ func startRoundcubeSite(t *testing.T) (*realApp, *phpSite) {
 	if got := app.direct.Do("GET /", ""); !strings.Contains(got.Body, `name="_pass"`) {
 		t.Fatalf("Roundcube answers %d: %s", got.Status, got.Body)
 	}
-	return app, site
+	return app, site, imap
 }

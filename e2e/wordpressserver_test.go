@@ -21,7 +21,7 @@ define('DB_PASSWORD', '');
 define('DB_CHARSET', 'utf8mb4');
 define('DB_COLLATE', '');
 $table_prefix = 'wp_';
-define('WP_HOME', 'http://' . ($_SERVER['HTTP_HOST'] ?? '127.0.0.1'));
+define('WP_HOME', 'http://' . ($_SERVER['HTTP_HOST'] ?? '127.0.0.1') . getenv('APP_PATH'));
 define('WP_SITEURL', WP_HOME);
 define('WP_ENVIRONMENT_TYPE', 'local'); // application passwords without HTTPS
 define('WP_DEFAULT_THEME', 'twentytwentyone');

@@ -30,35 +30,60 @@ the settings for it, and exit. Nothing is guarded meanwhile.`,
 	}
 	cmd.Flags().String("upstream", "", "`URL` of the app")
 	cmd.Flags().String("listen", "", "`address` to open in the browser (default 127.0.0.1:8080)")
+	cmd.Flags().String("site", "", "write the settings as an entry under sites, with this `name`")
+	cmd.Flags().StringSlice("hosts", nil, "with --site, its `hosts` (default: the one in the browser, unless it has a path)")
+	cmd.Flags().String("path", "", "with --site, the `path` that it is under, such as /git")
+	cmd.Flags().Bool("strip-path", false, "with --path, send the app its requests without that path")
 	cmd.Flags().StringVar(&opts.User, "user", "", "the `name` that you will log in with, if learn cannot tell which field has it")
 	cmd.Flags().BoolVar(&opts.NoPreset, "no-preset", false, "write the learned entry even if the app has a preset")
 	cmd.Flags().BoolVar(&opts.Passive, "passive", false, "send the app no requests but yours, and settle less")
 	return cmd
 }
 
-func watch(cmd *cobra.Command, opts learn.Options) error {
-	// The file of settings is left unread: it may be the one being written.
+// siteToLearn makes settings of the flags. Any file is left unread: it may be the one being written.
+func siteToLearn(cmd *cobra.Command) (*config.Config, error) {
 	given := givenFlags(cmd)
 	given["api-listen"] = "127.0.0.1:0"
 	cfg, err := config.Load(config.Input{YAML: []byte("{}"), Getenv: os.Getenv, Flags: given})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if cfg.Upstream == nil {
-		return &config.Error{Where: "--upstream", Problem: "is missing", Hint: "give the app's address, such as http://127.0.0.1:8000"}
+		return nil, &config.Error{Where: "--upstream", Problem: "is missing", Hint: "give the app's address, such as http://127.0.0.1:8000"}
+	}
+	flags := cmd.Flags()
+	hosts, _ := flags.GetStringSlice("hosts") // these flags exist
+	cfg.StripPath, _ = flags.GetBool("strip-path")
+	if !flags.Changed("site") && (len(hosts) > 0 || flags.Changed("path")) {
+		return nil, &config.Error{Where: "--site", Problem: "is missing", Hint: "give the site a name, such as --site wiki"}
+	}
+	if flags.Changed("site") {
+		err = cfg.Site.Place(cmd.Flag("site").Value.String(), hosts, cmd.Flag("path").Value.String())
+	}
+	return cfg, err
+}
+
+func watch(cmd *cobra.Command, opts learn.Options) error {
+	cfg, err := siteToLearn(cmd)
+	if err != nil {
+		return err
 	}
 	listener, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return &server.ListenError{Setting: "listen", Err: err}
 	}
-	opts.Upstream, opts.Progress = cfg.Upstream.URL, cmd.ErrOrStderr()
+	opts.Site, opts.Progress = &cfg.Site, cmd.ErrOrStderr()
 	watcher := learn.NewWatcher(opts)
 	srv := &http.Server{Handler: watcher, ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- srv.Serve(listener) }()
 	defer srv.Close()
 
-	cmd.PrintErrf("Open http://%s and log in with a real name and a wrong password. Then log in with the right one.\n", listener.Addr())
+	home := ""
+	if cfg.Path != "" {
+		home = cfg.Path + "/"
+	}
+	cmd.PrintErrf("Open http://%s%s and log in with a real name and a wrong password. Then log in with the right one.\n", listener.Addr(), home)
 	select {
 	case <-watcher.Found():
 	case <-cmd.Context().Done():

@@ -61,13 +61,17 @@ func Open(opts Options) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newApp(store, opts), nil
+}
+
+func newApp(store *slowdoor.Store, opts Options) *App {
 	a := &App{Store: store, Secrets: opts.Secrets, Log: opts.Log, Now: opts.Now, work: gate.NewWork()}
 	if a.Now == nil {
 		a.Now = time.Now
 	}
 	a.blocks = openBlocks(store, a.Now)
 	a.state.Store(&State{Config: opts.Config})
-	return a, nil
+	return a
 }
 
 func openStore(opts Options) (*slowdoor.Store, error) {

@@ -123,18 +123,21 @@ func (a *App) claimUsers(cfg *config.Config) {
 		c.id = rand.Text()
 		c.renewer.Go(func() { a.keepClaim(ctx) })
 	}
-	a.register(cfg, servingLife)
+	a.enroll(cfg, servingLife)
 }
 
-// register says for how much longer this server counts as serving its app.
-func (a *App) register(cfg *config.Config, life time.Duration) {
+func (a *App) register() *store.Side {
+	return store.OpenSide(a.Store, store.SideOptions{Name: "apps.", MaxKeys: 1})
+}
+
+// enroll says in the register for how much longer this server counts as serving its app.
+func (a *App) enroll(cfg *config.Config, life time.Duration) {
 	c, app := &a.claim, appOf(&cfg.Site)
 	var (
 		users   string
 		damaged error
 	)
-	side := store.OpenSide(a.Store, store.SideOptions{Name: "apps.", MaxKeys: 1})
-	err := side.Update(context.Background(), [16]byte{}, func(now int64, old []byte) *store.Record {
+	err := a.register().Update(context.Background(), [16]byte{}, func(now int64, old []byte) *store.Record {
 		var register []*registration
 		if damaged = nil; len(old) > 0 && (old[0] != registerVersion || json.Unmarshal(old[1:], &register) != nil || slices.Contains(register, nil)) {
 			damaged = wire.ErrDamaged
@@ -187,7 +190,7 @@ func (a *App) keepClaim(ctx context.Context) {
 		defer a.applying.Unlock()
 		cfg, before := a.Current().Config, a.claim.users
 		if needsClaim(cfg) {
-			a.register(cfg, life)
+			a.enroll(cfg, life)
 		}
 		if a.claim.users != before && life > 0 {
 			_ = a.apply(cfg) // these settings have been applied before

@@ -42,7 +42,7 @@ func (r *reader) drillPage(n *node) string {
 	if !isLocalTarget(page) {
 		r.fail(n, "leave out the scheme and the host, as in /login?next=/", "%q is not a path", page)
 	}
-	return page
+	return r.targetInSite(n, page)
 }
 
 func (r *reader) drillRequest(n *node) string {
@@ -51,7 +51,7 @@ func (r *reader) drillRequest(n *node) string {
 	if method == "*" || !httpguts.ValidHeaderFieldName(method) || !isLocalTarget(target) {
 		r.fail(n, "write one real request, such as POST /api.php?format=json", "%q is not a method and a path", n.text)
 	}
-	return strings.ToUpper(method) + " " + target
+	return strings.ToUpper(method) + " " + r.targetInSite(n, target)
 }
 
 // drillValues reads names and their values, which may be empty.

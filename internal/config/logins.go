@@ -216,7 +216,7 @@ func (r *reader) verify(n *node) *gate.Verify {
 	v := &gate.Verify{}
 	r.section(n, fields{
 		"get": func(n *node) {
-			if u, err := url.ParseRequestURI(r.text(n)); err == nil && strings.HasPrefix(r.text(n), "/") {
+			if u, err := url.ParseRequestURI(r.targetInSite(n, r.text(n))); err == nil && strings.HasPrefix(r.text(n), "/") {
 				v.Target = u
 			}
 		},

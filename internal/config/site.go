@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/gate"
@@ -133,6 +134,15 @@ func (r *reader) routeInSite(n *node) []route.Pattern {
 		return []route.Pattern{below, p}
 	}
 	return []route.Pattern{p}
+}
+
+// targetInSite reads a path with any query. One that starts with the site's path is taken
+// to be a whole one, and loses that.
+func (r *reader) targetInSite(n *node, target string) string {
+	if rest, ok := strings.CutPrefix(target, r.sitePath+"/"); ok && !r.isPresets(n) {
+		return "/" + rest
+	}
+	return target
 }
 
 // routes reads a route, or a list of them.

@@ -66,18 +66,15 @@ func (r *reader) draft(n *node, top *draft) *draft {
 		"hosts": into(&d.Hosts, each(r, r.host)),
 		"path":  into(&d.Path, r.path),
 	})
+	r.checkSiteName(n)
 	switch {
-	case !siteName.MatchString(n.key):
-		r.fail(n, "use up to 64 letters, digits, - and _", "is not a valid name for a site")
-	case n.key == DefaultUsers:
-		r.fail(n, "give it another name; to give it the top level's users, add users: default", "is the name of the top level's users")
 	case d.Upstream != nil && !d.hasPlace():
 		r.fail(n, "add hosts, such as hosts: [blog.example.org], or a path, such as path: /blog", "has neither hosts nor path")
 	case d.TLS != nil && d.Hosts == nil:
 		r.fail(n.get("tls"), "add hosts, or move it to the top level", "is chosen by the host, and the site has none")
 	}
 	if d.PublicURL != nil && strings.Trim(d.PublicURL.Path, "/") == "" {
-		d.PublicURL = d.PublicURL.JoinPath("/" + d.Path)
+		d.PublicURL.Path = d.Path
 	}
 	return d
 }
@@ -86,6 +83,15 @@ var (
 	siteName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 	sitePath = regexp.MustCompile(`^(/[\w~-][\w.~-]*){0,8}$`)
 )
+
+func (r *reader) checkSiteName(n *node) {
+	switch {
+	case !siteName.MatchString(n.key):
+		r.fail(n, "use up to 64 letters, digits, - and _", "is not a valid name for a site")
+	case n.key == DefaultUsers:
+		r.fail(n, "give it another name; to give it the top level's users, add users: default", "is the name of the top level's users")
+	}
+}
 
 func (s *Site) hasPlace() bool { return s.Hosts != nil || s.Path != "" }
 
@@ -112,6 +118,23 @@ func (r *reader) path(n *node) string {
 		return ""
 	}
 	return path
+}
+
+// Place names a site and says where it is, from the flags of a command. Its error is an *[Error].
+func (s *Site) Place(name string, hosts []string, path string) error {
+	var r reader
+	flag := func(name, text string) *node { return &node{where: name, kind: scalar, key: text, text: text} }
+	r.checkSiteName(flag("--site", name))
+	for _, host := range hosts {
+		s.Hosts = append(s.Hosts, r.host(flag("--hosts", host)))
+	}
+	if s.Name = name; path != "" {
+		s.Path = r.path(flag("--path", path))
+	}
+	if r.err != nil {
+		return r.err
+	}
+	return nil
 }
 
 // place records where requests find a site.

@@ -50,7 +50,7 @@ func (r *reader) loginPage(n *node) string {
 	if !isLocal && text != gate.OwnPage {
 		r.fail(n, "write a path such as /login, a query such as ?do=login, or own for the address that the form posts to", "%q is not the address of a page", text)
 	}
-	return text
+	return r.targetInSite(n, text)
 }
 
 // origin reads an origin, and spells it as browsers do.

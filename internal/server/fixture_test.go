@@ -90,7 +90,7 @@ func start(t *testing.T, yaml string, app http.Handler) *fixture {
 	t.Cleanup(f.stop)
 
 	f.api = webtest.Client{T: t, Base: "http://" + f.APIAddress()}
-	if app != nil {
+	if cfg.HasProxy() {
 		f.proxy = webtest.Client{T: t, Base: "http://" + f.ProxyAddress()}
 	}
 	return f

@@ -3,6 +3,7 @@ import os
 
 SECRET_KEY = "only for tests"
 ALLOWED_HOSTS = ["127.0.0.1"]
+FORCE_SCRIPT_NAME = os.environ.get("APP_PATH") or None
 ROOT_URLCONF = "urls"
 LOGGING_CONFIG = None  # the stock mail handler would turn some 400s into 500s
 STATIC_URL = "/static/"

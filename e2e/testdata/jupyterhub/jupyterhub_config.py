@@ -17,6 +17,7 @@ class TwoAccounts(Authenticator):
         return name if right and name.lower() in self.allowed_users else None
 
 
+c.JupyterHub.base_url = os.environ["APP_PATH"] + "/"
 c.JupyterHub.authenticator_class = TwoAccounts
 c.Authenticator.allowed_users = {"mara", "eve", "józef"}
 

@@ -1,6 +1,7 @@
 <?php
 // What the tests add to the settings that the installer writes.
 
+$wgScriptPath = $wgResourceBasePath = (string)getenv( 'APP_PATH' );
 $wgServer = 'http://' . ( $_SERVER['HTTP_HOST'] ?? '127.0.0.1' );
 $wgCdnServersNoPurge = [ '127.0.0.1' ];
 $wgPingback = false;

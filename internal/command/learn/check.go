@@ -22,26 +22,28 @@ type Result struct {
 }
 
 func (l *lesson) result(e *entry) (*Result, error) {
-	upstream := fmt.Sprintf("upstream: %q\n", l.Upstream)
 	if !l.NoPreset {
 		for _, name := range config.Apps() {
 			var b strings.Builder
 			writeComment(&b, "", "The login is the one that this preset describes, and the preset also guards the app's other doors. "+
 				"If this is another app, run learn again with --no-preset.")
-			if settings := upstream + b.String() + "app: " + name + "\n"; l.isPresetsLogin(settings) {
+			if settings := l.settingsFor(b.String() + "app: " + name + "\n"); l.isPresetsLogin(settings) {
 				return &Result{Settings: settings, Preset: name}, nil
 			}
 		}
 	}
-	settings := upstream + e.String()
+	settings := l.settingsFor(e.String())
 	if err := l.check(settings); err != nil {
 		return nil, fmt.Errorf("cannot guard this login: %w", err)
 	}
 	return &Result{Settings: settings, Unsettled: e.unsettled}, nil
 }
 
-func load(settings string) ([]gate.Login, error) {
+func (l *lesson) load(settings string) ([]gate.Login, error) {
 	cfg, err := config.Load(config.Input{File: "the learned settings", YAML: []byte(settings), Flags: map[string]string{"listen": "127.0.0.1:0", "api-listen": "127.0.0.1:0"}})
+	if err == nil {
+		cfg, err = cfg.ForSite(l.Site.Name)
+	}
 	if err != nil {
 		return nil, errors.New(err.Error()) // the operator has not written them, so this is no error of usage
 	}
@@ -49,10 +51,10 @@ func load(settings string) ([]gate.Login, error) {
 }
 
 // loginFor returns the first login that would take a request, and the user that it would read.
-func loginFor(logins []gate.Login, s *submission) (*gate.Login, string, error) {
+func (l *lesson) loginFor(logins []gate.Login, s *submission) (*gate.Login, string, error) {
 	problem := errors.New("the settings would not match it")
 	for i, login := range logins {
-		if !route.Any(login.Match, s.method, route.ReadPath(s.target)) {
+		if !route.Any(login.Match, s.method, route.ReadPath(s.target).Below(l.Site.Path)) {
 			continue
 		}
 		request := credential.NewRequest(s.request())
@@ -72,12 +74,12 @@ func loginFor(logins []gate.Login, s *submission) (*gate.Login, string, error) {
 
 // check loads the settings as the server would, and puts both logins to them.
 func (l *lesson) check(settings string) error {
-	logins, err := load(settings)
+	logins, err := l.load(settings)
 	if err != nil {
 		return err
 	}
 	for s, want := range map[*submission]gate.Verdict{l.wrong: gate.Failure, l.right: gate.Success} {
-		login, _, err := loginFor(logins, s)
+		login, _, err := l.loginFor(logins, s)
 		switch {
 		case err != nil:
 			return err
@@ -92,7 +94,7 @@ func (l *lesson) check(settings string) error {
 // isPresetsLogin reports whether a preset reads the same fields as were found, and
 // judges both answers rightly by something that few other apps would have.
 func (l *lesson) isPresetsLogin(settings string) bool {
-	logins, err := load(settings)
+	logins, err := l.load(settings)
 	if err != nil {
 		return false
 	}
@@ -100,7 +102,7 @@ func (l *lesson) isPresetsLogin(settings string) bool {
 	logins = only(logins, func(login gate.Login) bool {
 		return slices.Contains(login.Fields.Secrets, l.secret()) && login.Fields.NamesUser()
 	})
-	login, user, err := loginFor(logins, l.right)
+	login, user, err := l.loginFor(logins, l.right)
 	switch {
 	case err != nil || !l.hide.hides(strings.TrimSpace(user)):
 		return false

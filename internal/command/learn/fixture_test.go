@@ -132,7 +132,11 @@ func watch(t *testing.T, s site, opts learn.Options) *session {
 	upstream := httptest.NewServer(s)
 	t.Cleanup(upstream.Close)
 	l := &session{site: s, t: t}
-	opts.Upstream, _ = url.Parse(upstream.URL)
+	cfg, err := config.Load(config.Input{YAML: []byte("upstream: " + upstream.URL)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	opts.Site = &cfg.Site
 	opts.Progress = &l.progress
 	l.watcher = learn.NewWatcher(opts)
 	front := httptest.NewServer(l.watcher)

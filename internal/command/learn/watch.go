@@ -14,16 +14,16 @@ import (
 	"log"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"sync"
 
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/credential"
 )
 
 // Options say which app to watch, and how.
 type Options struct {
-	Upstream *url.URL
-	Progress io.Writer // gets what has been seen, and what to do next
+	Site     *config.Site // only its upstream, its name and where it is
+	Progress io.Writer    // gets what has been seen, and what to do next
 
 	User     string // the name that will be typed, if the operator has said so
 	NoPreset bool   // write the learned entry even for an app that has a preset
@@ -46,18 +46,20 @@ type Watcher struct {
 // NewWatcher returns a watcher that has seen nothing yet.
 func NewWatcher(opts Options) *Watcher {
 	w := &Watcher{opts: opts, progress: log.New(opts.Progress, "", 0), found: make(chan struct{}), history: newHistory()}
+	transport := opts.Site.Upstream.Transport()
+	transport.DisableKeepAlives = true
 	w.proxy = httputil.ReverseProxy{
-		Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true},
+		Transport: siteTransport{transport, opts.Site},
 		ErrorLog:  log.New(io.Discard, "", 0), // it would report each download that a browser gives up
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(opts.Upstream)
+			r.SetURL(opts.Site.Upstream.URL)
 			r.SetXForwarded()
 			r.Out.Host, r.Out.URL.RawQuery = r.In.Host, r.In.URL.RawQuery
 			r.Out.Header.Del("Accept-Encoding")
 		},
 		ErrorHandler: func(rw http.ResponseWriter, r *http.Request, err error) {
 			if r.Context().Err() == nil {
-				problem := fmt.Sprintf("The app at %v is not answering (%v). Start it, or correct --upstream.", opts.Upstream, err)
+				problem := fmt.Sprintf("The app at %v is not answering (%v). Start it, or correct --upstream.", opts.Site.Upstream, err)
 				w.progress.Println(problem)
 				http.Error(rw, problem, http.StatusBadGateway)
 			}
@@ -87,7 +89,7 @@ func (w *Watcher) Result(ctx context.Context) (*Result, error) {
 	l := &lesson{Options: w.opts, history: w.history, pair: w.logins, hide: w.logins.redactor(w.history, w.opts.User)}
 	if !w.opts.Passive {
 		w.progress.Println("Repeating the login, to see what it needs.")
-		l.app = &prober{ctx: ctx, transport: w.proxy.Transport, upstream: w.opts.Upstream, model: w.logins.right}
+		l.app = &prober{ctx: ctx, transport: w.proxy.Transport, upstream: w.opts.Site.Upstream.URL, model: w.logins.right}
 	}
 	var e *entry
 	if l.secret().Kind == credential.Basic {

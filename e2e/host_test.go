@@ -95,11 +95,12 @@ func (h *wholeHost) testSpraying(t *testing.T) {
 }
 
 func (h *wholeHost) testTwoMaras(t *testing.T) {
+	h.t = t
 	blogger, coder := visitor(h.proxy, 230), visitor(h.proxy, 231)
 	_, fromBlog := atWordPress(blogger, "mara", appPassword)
 	_, fromGit := atGitea(coder, "mara", appPassword)
 	for i := range 40 {
-		atWordPress(visitor(h.proxy, i), "mara", strconv.Itoa(i))
+		atWordPress(visitor(h.proxy, i), "mara", "guess"+strconv.Itoa(i))
 	}
 	if got := h.blog.checked("mara")(); got != 1+ceiling/2 {
 		t.Errorf("WordPress has checked %d of her passwords", got)
@@ -107,10 +108,10 @@ func (h *wholeHost) testTwoMaras(t *testing.T) {
 	if in, got := atGitea(visitor(h.proxy, 50), "mara", appPassword); !in {
 		t.Errorf("Gitea's mara gets %d at a new address", got.Status)
 	}
-	h.run("slowdoor why mara", 0, `== blog\nmara is refused.*To release: slowdoor locks release --site blog mara\n.*== git\nmara may log in`)
+	h.run("slowdoor why mara", 0, `== blog\nmara is refused.*To release: slowdoor locks release --site blog mara\n.*== git, mail, pam, default\nmara may log in`)
 
 	for i := range 5 {
-		atGitea(visitor(h.proxy, 60+i), "mara", strconv.Itoa(i))
+		atGitea(visitor(h.proxy, 60+i), "mara", "guess"+strconv.Itoa(i))
 	}
 	for name, c := range map[string]struct {
 		logIn  webLogin
@@ -130,6 +131,7 @@ func (h *wholeHost) testTwoMaras(t *testing.T) {
 }
 
 func (h *wholeHost) testWebmail(t *testing.T) {
+	h.t = t
 	const name = "mara@example.com"
 	owner := visitor(h.proxy, 220)
 	if in, got := atRoundcube(owner, name, appPassword); !in {
@@ -143,10 +145,10 @@ func (h *wholeHost) testWebmail(t *testing.T) {
 
 	// Roundcube's accounts have two names, so each has five guesses: three there, and two by IMAP.
 	for i := range 3 {
-		atRoundcube(visitor(h.proxy, 130+i), name, strconv.Itoa(i))
+		atRoundcube(visitor(h.proxy, 130+i), name, "guess"+strconv.Itoa(i))
 	}
 	for i, want := range []string{"wrong", "wrong", "refused"} {
-		if got := h.imap.imap(name, "imap"+strconv.Itoa(i), host(i)); got != want {
+		if got := h.imap.imap(name, "imap"+strconv.Itoa(i), loopback(i)); got != want {
 			t.Fatalf("guess %d by IMAP is %s", i+1, got)
 		}
 	}
@@ -219,7 +221,7 @@ func TestLearnWritesASite(t *testing.T) {
 func TestTheCommandsAskForTheSite(t *testing.T) {
 	o := operate(t, "sites: {blog: {hosts: a, upstream: 'http://a'}, git: {hosts: b, upstream: 'http://b', users: staff}, mail: {users: staff}}")
 	for i := range 10 {
-		o.api.Do("POST /api/v0/record", fmt.Sprintf(`{"site":"mail","user":"mara","ip":%q}`, host(i)), "Authorization: Bearer "+apiToken)
+		o.api.Do("POST /api/v0/record", fmt.Sprintf(`{"site":"mail","user":"mara","ip":%q}`, loopback(i)), "Authorization: Bearer "+apiToken)
 	}
 	o.run("slowdoor locks list", 0, `^== blog, pam, default\n0 shown.*\n== git\nRULE.*user +10 +locked for \S+ +mara\n`)
 	o.run("slowdoor locks list --json", 0, `^{"sites":{"blog":{.*"git":{.*"identifier":"mara"`)
@@ -230,13 +232,13 @@ func TestTheCommandsAskForTheSite(t *testing.T) {
 	o.run("slowdoor block --site git odo && slowdoor block 192.0.2.7 && slowdoor blocks", 0, `the user odo at staff\n.*192.0.2.7`)
 	o.run("slowdoor block --site git 192.0.2.8", 1, `holds at every site`)
 	o.run("slowdoor unblock --site mail odo", 0, `Lifted`)
-	o.run("slowdoor locks release "+host(0), 0, `== blog\nEntries released for \S+ [1-9]`)
+	o.run("slowdoor locks release "+loopback(0), 0, `== blog\nEntries released for \S+ [1-9]`)
 	o.run(o.run("slowdoor why --site staff mara", 0, `mara is refused.*To release: (.*)\n`), 0, `Entries released for mara: [1-9]`)
 
 	// With an app at the top level, that is what a command is about, and it points to the others.
 	o = operate(t, "upstream: http://a")
 	for i := range 10 {
-		pamStep(t, append(o.env, "SLOWDOOR_API_TOKEN="+apiToken, "PAM_USER=root", "PAM_RHOST="+host(i)), "failure")
+		pamStep(t, append(o.env, "SLOWDOOR_API_TOKEN="+apiToken, "PAM_USER=root", "PAM_RHOST="+loopback(i)), "failure")
 	}
 	o.run("slowdoor why root", 0, `^root may log in.*The site pam has a user of that name, who is locked. To see it: slowdoor why --site pam root\n`)
 }
@@ -278,7 +280,7 @@ func TestAHundredSitesFitIn100MB(t *testing.T) {
 	}
 	o := operate(t, settings)
 	for i := range 100 {
-		o.api.Do("POST /api/v0/record", fmt.Sprintf(`{"site":"s%d","user":"mara","ip":%q}`, i, host(i)), "Authorization: Bearer "+apiToken)
+		o.api.Do("POST /api/v0/record", fmt.Sprintf(`{"site":"s%d","user":"mara","ip":%q}`, i, loopback(i)), "Authorization: Bearer "+apiToken)
 	}
 	o.api.Do("GET /metrics", "")
 	if t.Logf("%d MB", o.PeakMemory()/1e6); o.PeakMemory() > 100e6 {

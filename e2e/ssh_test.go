@@ -30,7 +30,7 @@ func TestSSHD(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server, api := startForPAM(t)
 			s := startSSHD(t, api, "")
-			home, office, hotel := host(200), host(201), host(202)
+			home, office, hotel := loopback(200), loopback(201), loopback(202)
 			if !s.logIn(home, "mara", method(appPassword)) || s.logIn(home, "mara", method("typo")) {
 				t.Fatal("the right password does not get in, or a wrong one does")
 			}
@@ -38,8 +38,8 @@ func TestSSHD(t *testing.T) {
 			// A name with no account has to fare exactly as a real one, also when one password is repeated.
 			before := s.checked("mara")
 			for i := range 40 {
-				s.logIn(host(i), "mara", method("guess"))
-				s.logIn(host(40+i), "invented", method("guess"))
+				s.logIn(loopback(i), "mara", method("guess"))
+				s.logIn(loopback(40+i), "invented", method("guess"))
 			}
 			if real, invented := s.checked("mara")-before, s.checked("invented"); real != 10 || invented != 10 {
 				t.Errorf("40 addresses got %d guesses at a real name and %d at an invented one, want 10 each", real, invented)
@@ -57,7 +57,7 @@ func TestSSHD(t *testing.T) {
 
 			var guessers sync.WaitGroup
 			for i := range 50 {
-				guessers.Go(func() { s.logIn(host(100+i), "root", method(strconv.Itoa(i))) })
+				guessers.Go(func() { s.logIn(loopback(100+i), "root", method(strconv.Itoa(i))) })
 			}
 			if guessers.Wait(); s.checked("root") != 10 {
 				t.Errorf("50 parallel connections got %d guesses, want 10", s.checked("root"))
@@ -92,26 +92,26 @@ func TestPAMNeverLocksAnAdministratorOut(t *testing.T) {
 	found := []string{"SLOWDOOR_API_TOKEN=" + apiToken, "SLOWDOOR_API_LISTEN=" + api, "PAM_USER=root"}
 	for i := range 10 {
 		for _, step := range []string{"begin", "failure"} {
-			if status, out := pamStep(t, append(found, "PAM_RHOST="+host(i)), step); status != 0 || out != "" {
+			if status, out := pamStep(t, append(found, "PAM_RHOST="+loopback(i)), step); status != 0 || out != "" {
 				t.Fatalf("%s gives %d: %s", step, status, out)
 			}
 		}
 	}
-	remote := slices.Clip(append(found, "PAM_RHOST=192.0.2.7"))
+	stranger := slices.Clip(append(found, "PAM_RHOST=192.0.2.7"))
 	broken := write(t, t.TempDir(), "slowdoor.yaml", "api_listen: [")
 	for name, c := range map[string]struct {
 		env, flags []string
 		status     int
 		says       string
 	}{
-		"a stranger":                {env: remote, status: 3, says: "too many attempts"},
+		"a stranger":                {env: stranger, status: 3, says: "too many attempts"},
 		"a host's name":             {env: append(found, "PAM_RHOST=bot.example"), status: 3},
-		"a name of over 1 KiB":      {env: append(remote, "PAM_USER="+strings.Repeat("a", 1025)), status: 3},
+		"a name of over 1 KiB":      {env: append(stranger, "PAM_USER="+strings.Repeat("a", 1025)), status: 3},
 		"the console":               {env: found},
 		"localhost by name":         {env: append(found, "PAM_RHOST=localhost")},
-		"a wrong token":             {env: append(remote, "SLOWDOOR_API_TOKEN=not-the-token-0123456789"), says: "goes on unguarded"},
-		"users that no site has":    {env: remote, flags: []string{"--users", "staf"}, says: `no site named "staf"`},
-		"settings that are damaged": {env: remote, flags: []string{"--config", broken}, says: "slowdoor.yaml:"},
+		"a wrong token":             {env: append(stranger, "SLOWDOOR_API_TOKEN=not-the-token-0123456789"), says: "goes on unguarded"},
+		"users that no site has":    {env: stranger, flags: []string{"--users", "staf"}, says: `no site named "staf"`},
+		"settings that are damaged": {env: stranger, flags: []string{"--config", broken}, says: "slowdoor.yaml:"},
 	} {
 		if status, out := pamStep(t, c.env, append([]string{"begin"}, c.flags...)...); status != c.status || !strings.Contains(out, c.says) {
 			t.Errorf("%s gives %d and %q, want %d and %q", name, status, out, c.status, c.says)
@@ -121,16 +121,16 @@ func TestPAMNeverLocksAnAdministratorOut(t *testing.T) {
 	// Under UseDNS the address is only in SSH_CONNECTION.
 	named := append(found, "PAM_RHOST=office.example", "SSH_CONNECTION=192.0.2.7 50000 192.0.2.1 22")
 	pamStep(t, append(named, "PAM_TYPE=close_session"), "session")
-	if status, _ := pamStep(t, remote, "begin"); status != 3 {
+	if status, _ := pamStep(t, stranger, "begin"); status != 3 {
 		t.Errorf("after the end of a session, the address gets %d", status)
 	}
 	pamStep(t, append(named, "PAM_TYPE=open_session"), "session")
-	if status, out := pamStep(t, remote, "begin"); status != 0 {
+	if status, out := pamStep(t, stranger, "begin"); status != 0 {
 		t.Errorf("after a session, its address gets %d: %s", status, out)
 	}
 
 	server.Signal(syscall.SIGSTOP)
-	if status, out := pamStep(t, remote, "session"); status != 0 || !strings.Contains(out, "deadline exceeded") {
+	if status, out := pamStep(t, stranger, "session"); status != 0 || !strings.Contains(out, "deadline exceeded") {
 		t.Errorf("with a frozen server, a login with a key gets %d: %s", status, out)
 	}
 }
@@ -162,7 +162,7 @@ func TestTheTimeThatPAMAdds(t *testing.T) {
 		for range 100 {
 			for i, s := range servers {
 				start := time.Now()
-				if !s.logIn(host(1), "mara", method(s)) {
+				if !s.logIn(loopback(1), "mara", method(s)) {
 					t.Fatal("the login has failed")
 				}
 				times[i] = append(times[i], time.Since(start))

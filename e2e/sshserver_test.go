@@ -113,8 +113,8 @@ var sshMethods = map[string]func(password string) ssh.AuthMethod{
 	},
 }
 
-// host returns the nth address on loopback, each in a subnet of its own.
-func host(n int) string { return fmt.Sprintf("127.18.%d.1", n) }
+// loopback returns the nth address on loopback, each in a subnet of its own.
+func loopback(n int) string { return fmt.Sprintf("127.18.%d.1", n) }
 
 // logIn reports whether a command could be run.
 func (s *sshd) logIn(from, user string, method ssh.AuthMethod) bool {

@@ -17,11 +17,10 @@ class TwoAccounts(Authenticator):
         return name if right and name.lower() in self.allowed_users else None
 
 
-c.JupyterHub.base_url = os.environ["APP_PATH"] + "/"
 c.JupyterHub.authenticator_class = TwoAccounts
 c.Authenticator.allowed_users = {"mara", "eve", "józef"}
 
-c.JupyterHub.bind_url = "http://" + os.environ["PUBLIC_ADDRESS"]
+c.JupyterHub.bind_url = "http://" + os.environ["PUBLIC_ADDRESS"] + os.environ["APP_PATH"]
 c.JupyterHub.hub_bind_url = "http://" + os.environ["HUB_ADDRESS"]
 c.ConfigurableHTTPProxy.api_url = "http://" + os.environ["PROXY_API_ADDRESS"]
 

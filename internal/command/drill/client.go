@@ -100,7 +100,7 @@ func (c *client) roundTrip(ctx context.Context, d *draft) (reply, error) {
 	// The answer may come before the request's end, and the rest is then never read.
 	go func(request []byte) { _, _ = conn.Write(request) }(d.wire(c.site.Host))
 
-	asked := &http.Request{Method: strings.ToUpper(d.method), URL: c.site.ResolveReference(&url.URL{Path: d.path})}
+	asked := &http.Request{Method: strings.ToUpper(d.method), URL: c.site.ResolveReference(&url.URL{Path: d.sitePath + d.path})}
 	resp, err := http.ReadResponse(bufio.NewReader(conn), asked)
 	if err != nil {
 		return reply{origin: lost}, context.Cause(ctx)

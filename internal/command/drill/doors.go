@@ -127,7 +127,6 @@ func (d *door) whyNot(all []*door) string {
 // targets returns the requests with which to try a door, at a site under a path.
 func (d *door) targets(sitePath string) (targets []*target) {
 	add := func(method, uri string, pattern *route.Pattern) {
-		uri = sitePath + uri
 		t := &target{door: d, sitePath: sitePath, method: method, uri: uri, pattern: pattern}
 		if d.Fields.NamesUser() && d.Fields.User.Kind != credential.Fixed {
 			t.user = d.Fields.User

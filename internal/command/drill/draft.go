@@ -81,6 +81,7 @@ const (
 // A draft is a request that a disguise can still change. The drill writes it out
 // by itself, since net/http would correct many of the disguises.
 type draft struct {
+	sitePath            string // comes before path, and is never disguised
 	method, path        string // the path is sent as it stands
 	query, header, body fields
 	encoding            encoding
@@ -124,9 +125,9 @@ func (d *draft) encode() {
 
 func (d *draft) target() string {
 	if len(d.query) == 0 {
-		return d.path
+		return d.sitePath + d.path
 	}
-	return d.path + "?" + urlencoded(d.query)
+	return d.sitePath + d.path + "?" + urlencoded(d.query)
 }
 
 // wire returns the request as it is sent.

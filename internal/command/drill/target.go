@@ -21,7 +21,7 @@ type target struct {
 	*door
 	user, secret credential.Source // where the name and the password go, if anywhere
 	method, uri  string
-	sitePath     string         // with which uri starts
+	sitePath     string         // comes before uri
 	pattern      *route.Pattern // that the request was made from; nil if it was given
 
 	page        string // to get first; empty if the request needs none
@@ -34,7 +34,7 @@ type target struct {
 
 // String names the door, and so has no value from a page.
 func (t *target) String() string {
-	name := t.method + " " + t.uri
+	name := t.method + " " + t.sitePath + t.uri
 	if t.secret.Kind != "" {
 		name += " (" + strings.TrimSuffix(t.secret.String(), "?") + ")"
 	}
@@ -57,7 +57,7 @@ func (t *target) findPage(ctx context.Context, c *client, user string) (err erro
 	if t.page != "" || t.secret.Kind != credential.Form && t.secret.Kind != credential.JSON {
 		return nil
 	}
-	own := strings.ReplaceAll(t.uri, "{user}", url.PathEscape(user))
+	own := t.sitePath + strings.ReplaceAll(t.uri, "{user}", url.PathEscape(user))
 	for _, page := range slices.Compact([]string{own, c.site.RequestURI(), t.sitePath + "/"}) {
 		v, err := c.visit(ctx, page)
 		if err != nil {
@@ -77,7 +77,7 @@ func (t *target) findPage(ctx context.Context, c *client, user string) (err erro
 // draft returns the plain login. The account's real name goes into placeholders,
 // and the given one into the user's field.
 func (t *target) draft(v *visit, site *url.URL, account, user, password string) *draft {
-	d := &draft{method: t.method, user: user, password: password}
+	d := &draft{sitePath: t.sitePath, method: t.method, user: user, password: password}
 	d.encoding = encodings[t.secret.Kind]
 	path, query, _ := strings.Cut(t.uri, "?")
 	d.path, d.query = v.expand(path, url.PathEscape(account)), parseQuery(query)
@@ -88,7 +88,7 @@ func (t *target) draft(v *visit, site *url.URL, account, user, password string) 
 	if f, found := v.form(t.secret.Name); found && d.encoding == asForm {
 		d.body = f.all
 		if a := f.action; t.pattern != nil && a != nil && a.Host == site.Host && t.pattern.HasPath(route.ReadPath(a).Below(t.sitePath)) {
-			d.path, d.query = "/"+strings.TrimPrefix(a.EscapedPath(), "/"), parseQuery(a.RawQuery)
+			d.path, d.query = "/"+strings.TrimPrefix(a.EscapedPath(), t.sitePath+"/"), parseQuery(a.RawQuery)
 		}
 	} else {
 		d.header = v.scriptTokens()

@@ -40,8 +40,9 @@ logins:
     pending: &secondFactor
       - location: ["*/user/two_factor", "*/user/webauthn"]
       - {header: &json {Content-Type: application/json*}, body: ['/user/two_factor"', '/user/webauthn"']}
-    # With ?lang= any answer sets that cookie, but then as a lasting one.
-    failure: &choseLanguage {header: {Set-Cookie: "lang=*Max-Age=*"}}
+    # With ?lang= any answer sets that cookie, but then as a lasting one. Under a
+    # path, a sign-in also deletes an older one, with an age of 0.
+    failure: &choseLanguage {header: {Set-Cookie: "lang=*Max-Age=2147483647*"}}
     success: &signedIn
       - {status: [303, 204], cookie: lang}
       - {status: [200], header: *json, body: '"redirect"', cookie: lang}

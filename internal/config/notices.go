@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"encoding/base64"
+	"net/http"
 	"net/url"
 	"strings"
 )
@@ -11,12 +12,14 @@ import (
 type Notices struct {
 	Webhook *Webhook
 	Mail    *Mail
+	Chats   []*Chat
 }
 
 // A Webhook is an endpoint that takes Standard Webhooks.
 type Webhook struct {
-	URL  string
-	Keys [][]byte // all of them sign
+	URL    string
+	Header http.Header // further ones, whose values are secrets
+	Keys   [][]byte    // all of them sign
 }
 
 // webURL does not quote its value, which may hold a secret. It is never nil.
@@ -31,7 +34,7 @@ func (r *reader) webURL(n *node) *url.URL {
 
 // notices reads the top level's.
 func (r *reader) notices(n *node, cfg *Config) (s Notices) {
-	r.section(n, fields{
+	r.section(n, r.chatFields(&s.Chats), fields{
 		"webhook": into(&s.Webhook, r.webhook),
 		"mail":    into(&s.Mail, r.mail),
 	})
@@ -43,7 +46,8 @@ func (r *reader) notices(n *node, cfg *Config) (s Notices) {
 
 func (r *reader) webhook(n *node) *Webhook {
 	const variable, hint = "SLOWDOOR_WEBHOOK_SECRET", "make one with: echo whsec_$(openssl rand -base64 32)"
-	w := &Webhook{URL: r.webURL(n).String()}
+	u, header := r.endpoint(n, nil)
+	w := &Webhook{URL: u.String(), Header: header}
 	for secret := range strings.SplitSeq(r.secret(n, variable, hint), ",") {
 		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
 		if err != nil || len(key) < 24 || len(key) > 64 {

@@ -5,6 +5,7 @@ package outside
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -59,7 +60,7 @@ func (s *Service) Do(ctx context.Context, method, target string, header http.Hea
 		return Response{}, err
 	}
 	req.Header = header
-	req.Header.Set("User-Agent", "slowdoor")
+	req.Header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "slowdoor"))
 	resp, err := s.client.Do(req)
 	if err != nil {
 		return Response{}, err

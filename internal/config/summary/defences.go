@@ -3,6 +3,9 @@ package summary
 import (
 	"fmt"
 	"io"
+	"maps"
+	"net/http"
+	"slices"
 
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
@@ -26,8 +29,18 @@ func writeDefences(w io.Writer, cfg *config.Config) {
 	row(w, "denied", when(cfg.Deny.Len() > 0, count(cfg.Deny.Len(), "network")))
 	row(w, "a failure takes", when(cfg.MinFailure > 0, "at least "+cfg.MinFailure.String()))
 	row(w, "leaked passwords", when(cfg.Breach.List != nil, map[bool]string{false: "reported", true: "refused"}[cfg.Breach.Refuse]))
-	row(w, "webhook", when(cfg.Notices.Webhook != nil, "on"))
+	if hook := cfg.Notices.Webhook; hook != nil {
+		row(w, "webhook", "on"+withHeaders(hook.Header))
+	}
+	for _, chat := range cfg.Notices.Chats {
+		row(w, chat.Name, "notices of "+join(chat.Topics, ", ")+withHeaders(chat.Header))
+	}
 	if m := cfg.Notices.Mail; m != nil {
 		row(w, "mail", "through "+m.Server.Host+when(m.Operator != "", ", to "+m.Operator)+when(m.KnowsOwners(), ", and to users"))
 	}
+}
+
+// withHeaders gives only their names, since the values are secrets.
+func withHeaders(header http.Header) string {
+	return when(len(header) > 0, "; with "+join(slices.Sorted(maps.Keys(header)), " and "))
 }

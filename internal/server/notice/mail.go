@@ -13,7 +13,6 @@ import (
 	"github.com/wneessen/go-mail"
 
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/web"
 	"github.com/slowdoor/slowdoor/internal/wording"
 )
 
@@ -23,31 +22,14 @@ func wantsUserMail(e *notice) bool {
 	return e.Mail != nil && e.concernsUser() && (e.Email != "" || e.Mail.KnowsOwners())
 }
 
-// prepareOperatorMail keeps text that a client chose out of the headers, and quotes it in
-// the body.
 func (n *Notifier) prepareOperatorMail(ctx context.Context, e *notice) ([]delivery, error) {
 	if ok, err := n.withinThrottles(ctx, e, "", n.operator); !ok {
 		return nil, err
 	}
-	var body strings.Builder
-	line := func(name, value string, present bool) {
-		if present {
-			fmt.Fprintf(&body, "%-9s %s\n", name+":", value)
-		}
-	}
-	line("Time", e.Time.UTC().Format(time.RFC3339), true)
-	line("Site", e.siteName(), e.siteName() != "")
-	line("Guard", e.Guard, true)
-	line("Signal", string(e.Signal), e.Signal != "")
-	line("Evidence", e.Evidence, e.Evidence != "")
-	line("Realm", strconv.Quote(e.Realm), e.Realm != "")
-	line("User", strconv.Quote(e.User), e.User != "")
-	line("From", cmp.Or(e.Source, e.IP.String()), e.Source != "" || e.IP.IsValid())
-	line("Rule", e.Rule+", for "+web.InWords(e.Wait), e.Rule != "")
-	line("Failures", strconv.Itoa(e.Count), e.Signal == "")
-	body.WriteString("\nAt most 10 mails on this topic are sent in an hour. The log has every event.\n")
-	subject := strings.TrimSpace(fmt.Sprint("slowdoor: ", typeOf(e), " ", e.Signal))
-	return []delivery{sendMail(e.Mail, e.Mail.Operator, subject, body.String())}, nil
+	// The subject has the notice's type, for mail filters to go by.
+	subject := strings.TrimSpace(fmt.Sprint("slowdoor: ", typeOf(e), " ", e.Signal)) + e.atSite()
+	body := describe(e).text + "\nAt most 10 mails on this topic are sent in an hour. The log has every event.\n"
+	return []delivery{sendMail(e.Mail, e.Mail.Operator, subject, body)}, nil
 }
 
 func (n *Notifier) prepareUserMail(ctx context.Context, e *notice) (deliveries []delivery, err error) {

@@ -73,9 +73,10 @@ type Notifier struct {
 	goneWebhook                atomic.Pointer[config.Webhook] // it answered 410 Gone, and gets nothing more until a reload
 
 	// The throttles are in the store, so they hold across replicas and restarts.
-	hooks, operator, userHourly, userDaily *slowdoor.Limiter
+	hooks, operator, chat, userHourly, userDaily *slowdoor.Limiter
 
 	channels []channel
+	rooms    chatRooms
 	links    *links
 	stop     context.CancelFunc
 }
@@ -104,13 +105,21 @@ func New(a *app.App) *Notifier {
 		app: a, webhookCalls: outside.New(sendTimeout), ownerLookups: outside.New(5 * time.Second),
 		hooks: newThrottle(a, "by webhook", 600, time.Minute), operator: newThrottle(a, "to the operator", 10, time.Hour),
 		userHourly: newThrottle(a, "to a user hourly", 1, time.Hour), userDaily: newThrottle(a, "to a user daily", 4, 24*time.Hour),
+		chat: newThrottle(a, "to chats", 10, time.Hour),
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	n.stop, n.links = stop, newLinks(a)
 	go n.links.queue.run(ctx)
+	chatCalls := outside.New(sendTimeout)
+	n.rooms = chatRooms{byName: map[string]*chatRoom{}, open: func(name string) *chatRoom {
+		room := &chatRoom{queue: newQueue(a.Log.With("channel", name)), call: chatCalls.Do}
+		go room.queue.run(ctx)
+		return room
+	}}
 	for name, c := range map[string]channel{
 		"webhook":       {wants: n.wantsWebhook, prepare: n.prepareWebhook},
 		"operator mail": {wants: wantsOperatorMail, prepare: n.prepareOperatorMail},
+		"chat":          {wants: wantsChat, prepare: n.prepareChat},
 		"user mail":     {wants: wantsUserMail, prepare: n.prepareUserMail},
 	} {
 		c.queues = map[topic]*queue{}
@@ -161,6 +170,7 @@ func (n *Notifier) Close(ctx context.Context) {
 		}
 	}
 	n.links.queue.drain(ctx)
+	n.rooms.drain(ctx)
 	n.stop()
 }
 

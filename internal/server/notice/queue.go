@@ -16,6 +16,9 @@ const maxQueued = 1000
 // life.
 var retryDelays = []time.Duration{5 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute}
 
+// longestWait bounds how long a receiver can put a delivery off.
+const longestWait = time.Hour
+
 // A delivery sends one notice. It is retried if it fails, unless its error is a final
 // [deliveryError].
 type delivery func(context.Context) error
@@ -88,15 +91,17 @@ func (q *queue) try(ctx context.Context, j job) {
 		q.log.Warn("notice_dropped", "error", err)
 	default:
 		delay := retryDelays[j.tries]
-		delay = max(delay+rand.N(delay/5), min(failure.wait, time.Hour))
+		delay = max(delay+rand.N(delay/5), min(failure.wait, longestWait))
 		q.log.Warn("notice_failed", "error", err, "retry_seconds", int(delay.Seconds()))
 		time.AfterFunc(delay, func() { q.push(job{j.deliver, j.tries + 1}) })
 	}
 }
 
 // drain waits until there is nothing to do right now, or ctx ends.
-func (q *queue) drain(ctx context.Context) {
-	for q.ready.Load() > 0 && ctx.Err() == nil {
+func (q *queue) drain(ctx context.Context) { q.drainUnless(ctx, func() bool { return false }) }
+
+func (q *queue) drainUnless(ctx context.Context, isStuck func() bool) {
+	for q.ready.Load() > 0 && ctx.Err() == nil && !isStuck() {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -86,27 +86,18 @@ func (n *Notifier) sendWebhook(ctx context.Context, w *config.Webhook, id string
 		}
 		signatures = append(signatures, signature)
 	}
-	resp, err := n.webhookCalls.Do(ctx, http.MethodPost, w.URL, http.Header{
+	resp, err := n.webhookCalls.Do(ctx, http.MethodPost, w.URL, withCustom(http.Header{
 		"Content-Type": {"application/json"}, "Webhook-Id": {id},
 		"Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)}, "Webhook-Signature": {strings.Join(signatures, " ")},
-	}, body)
+	}, w.Header), body)
 	switch {
 	case resp.Status/100 == 2:
 		return nil
 	case err != nil:
-		return err
+		return withoutSecrets(err, w.URL, w.Header)
 	case resp.Status == http.StatusGone:
 		n.goneWebhook.Store(w)
 		return deliveryError{error: errors.New("the endpoint answered 410, so it gets no more until a reload"), final: true}
 	}
 	return deliveryError{error: fmt.Errorf("the endpoint answered %d", resp.Status), wait: retryAfter(resp.Header.Get("Retry-After"))}
-}
-
-// retryAfter reads seconds or a date. Anything else is no wait.
-func retryAfter(value string) time.Duration {
-	if date, err := http.ParseTime(value); err == nil {
-		return time.Until(date)
-	}
-	seconds, _ := strconv.ParseInt(value, 10, 32)
-	return time.Duration(seconds) * time.Second
 }

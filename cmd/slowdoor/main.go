@@ -45,7 +45,7 @@ func run(ctx context.Context) int {
 	}
 	root.AddCommand(checkCommand(), demoCommand(), drillCommand(), learnCommand(), replayCommand(), serveCommand(), simulateCommand(),
 		locksCommand(), whyCommand(), trustCommand(), forgetCommand(), unlockLinkCommand(),
-		blockCommand(), blocksCommand(), unblockCommand(), backupCommand(), pamCommand(), versionCommand())
+		blockCommand(), blocksCommand(), unblockCommand(), bansCommand(), backupCommand(), pamCommand(), versionCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -27,6 +27,14 @@ type List struct{ table bart.Lite }
 // Contains reports whether an address, in any form, is in one of the networks.
 func (l *List) Contains(ip netip.Addr) bool { return l != nil && l.table.Contains(ident.PlainIP(ip)) }
 
+// Covers reports whether one of the networks has all of another in it.
+func (l *List) Covers(network netip.Prefix) bool { return l != nil && l.table.LookupPrefix(network) }
+
+// Overlaps reports whether the list has any of a network's addresses.
+func (l *List) Overlaps(network netip.Prefix) bool {
+	return l != nil && l.table.OverlapsPrefix(network)
+}
+
 // Len returns the number of networks.
 func (l *List) Len() int {
 	if l == nil {

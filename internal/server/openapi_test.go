@@ -139,6 +139,12 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(200, "POST /api/v0/blocks", `{"user":"odo","realm":"shop","expires_in":60}`)
 	c.call(200, "POST /api/v0/blocks", `{"ip":"203.0.113.0/24","expires_in":60}`)
 	c.call(200, "GET /api/v0/blocks", "")
+	for i := range 30 {
+		c.api.Do("POST /api/v0/record", fmt.Sprintf(`{"user":"user%d","ip":"198.51.100.9"}`, i), asApp)
+	}
+	if bans := c.call(200, "GET /api/v0/bans", "").Body; !strings.Contains(bans, `"locked"`) || !strings.Contains(bans, `"blocked"`) {
+		t.Errorf("the bans are %s", bans)
+	}
 	c.call(200, "DELETE /api/v0/blocks?ip=203.0.113.0/24", "")
 
 	const entries = "/api/v0/meta/login-rate-limit"

@@ -238,6 +238,14 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Cleared"}
         default: *problem
+  /api/v0/bans:
+    get:
+      operationId: listBans
+      summary: List the locked and blocked addresses of all sites, for a firewall
+      security: *admin
+      responses:
+        "200": {description: "The bans, in order. None overlap.", content: {application/json: {schema: {$ref: "#/components/schemas/Bans"}}}}
+        default: *problem
   /api/v0/blocks:
     get:
       operationId: listBlocks
@@ -455,6 +463,21 @@ components:
     Reset: {type: object, required: [reset], properties: {reset: {type: boolean}}}
     Released: {type: object, required: [released], properties: {released: {type: boolean}}}
     Unblocked: {type: object, required: [unblocked], properties: {unblocked: {type: boolean}}}
+    Bans:
+      type: object
+      required: [bans, truncated]
+      properties:
+        bans: {type: array, maxItems: 50000, items: {$ref: "#/components/schemas/Ban"}}
+        truncated: {type: boolean, description: "There are too many, and some are left out."}
+    Ban:
+      type: object
+      required: [ip, expires_in, reason]
+      properties:
+        ip: {type: string, description: An address or a network.}
+        expires_in: {type: integer, minimum: 1, description: Seconds.}
+        reason: {type: string, description: locked or blocked.}
+        guard: {type: string, description: The lock's guard.}
+        rule: {type: string, description: The lock's rule.}
     Blocks:
       type: object
       required: [blocks]

@@ -63,6 +63,7 @@ func (a *API) routes() map[string]route {
 		"/api/v0/guards":              {admin, methods{http.MethodGet: {a.listGuards, "site"}}},
 		"/api/v0/sites":               {admin, methods{http.MethodGet: {a.listSites, ""}}},
 		"/api/v0/backup":              {admin, methods{http.MethodGet: {a.backup, ""}}},
+		"/api/v0/bans":                {admin, methods{http.MethodGet: {a.listBans, ""}}},
 		"/api/v0/release":             {admin, post(a.withLogin(release))},
 		"/api/v0/blocks": {admin, methods{
 			http.MethodGet:    {a.listBlocks, "site guard user realm ip"},

@@ -101,11 +101,11 @@ func TestALockIsNotWidenedByAShorterPrefix(t *testing.T) {
 }
 
 func TestManySitesTableIsWalkedOnce(t *testing.T) {
-	yaml := "sites:\n"
+	var sites strings.Builder
 	for i := range 50 {
-		yaml += fmt.Sprintf("  s%d: {}\n", i)
+		fmt.Fprintf(&sites, "  s%d: {}\n", i)
 	}
-	run(t, yaml, func(t *testing.T, a *App) {
+	run(t, "sites:\n"+sites.String(), func(t *testing.T, a *App) {
 		if walks := planWalks(a.Current().AllGuards()); len(walks) != 1 {
 			t.Errorf("got %v", walks)
 		}

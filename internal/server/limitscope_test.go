@@ -24,9 +24,9 @@ func wantLimited(t *testing.T, f *fixture, cases []limitCase) {
 	for _, c := range cases {
 		parts := strings.Split(c.request, "|")
 		method, target, _ := strings.Cut(parts[0], " ")
-		headers := append(parts[1:], "X-Forwarded-For: 198.51.100.1")
-		if strings.Contains(c.request, "X-Forwarded-For") {
-			headers = parts[1:]
+		headers := parts[1:]
+		if !strings.Contains(c.request, "X-Forwarded-For") {
+			headers = append(headers, fromBot(1))
 		}
 		if got := proxy.Do(parts[0], "", headers...); got.Status != 200 || isLimited(got) != c.counts {
 			t.Errorf("%s in the proxy: got %d, counted: %v", c.request, got.Status, isLimited(got))

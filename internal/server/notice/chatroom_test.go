@@ -18,11 +18,11 @@ import (
 // roomsAnswering returns rooms whose service gives one answer, and then 200. It adds the time of each post to a list.
 func roomsAnswering(t *testing.T, first outside.Response, posts *[]time.Duration) *chatRooms {
 	start := time.Now()
-	call := func(context.Context, string, string, http.Header, []byte) (outside.Response, error) {
+	call := func(ctx context.Context, _, _ string, _ http.Header, _ []byte) (outside.Response, error) {
 		if *posts = append(*posts, time.Since(start)); len(*posts) == 1 {
 			return first, nil
 		}
-		return outside.Response{Status: http.StatusOK}, nil
+		return outside.Response{Status: http.StatusOK}, ctx.Err()
 	}
 	return &chatRooms{byName: map[string]*chatRoom{}, open: func(string) *chatRoom {
 		room := &chatRoom{queue: newQueue(slog.New(slog.DiscardHandler)), call: call}

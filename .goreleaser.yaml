@@ -36,6 +36,7 @@ nfpms:
       - {src: packaging/slowdoor-api.socket, dst: /usr/lib/systemd/system/slowdoor-api.socket}
       - {src: packaging/slowdoor.preset, dst: /usr/lib/systemd/system-preset/80-slowdoor.preset}
       - {src: packaging/slowdoor.yaml, dst: /etc/slowdoor/slowdoor.yaml, type: config|noreplace}
+      - {src: packaging/pam, dst: /usr/share/slowdoor/pam}
       - {src: LICENSE, dst: /usr/share/doc/slowdoor/copyright}
       - {src: README.md, dst: /usr/share/doc/slowdoor/README.md}
       - {src: docs, dst: /usr/share/doc/slowdoor/docs, type: tree}

@@ -42,6 +42,31 @@ func proxyRow(b *bench) {
 		ours:  measure(slowdoorProxy, true),
 		peers: []peer{{"nginx", measure(nginxProxy, true)}, {"Caddy, with no limit,", measure(caddyProxy, false)}, {"Traefik", measure(traefikProxy, true)}},
 	})
+	b.compare(comparison{
+		work: "Proxy with one limit and 100 sites", target: "as with one", unit: perSecond,
+		ours:  measure(slowdoorWithSites(100), true),
+		peers: []peer{{"1 site", measure(slowdoorWithSites(1), true)}},
+	})
+}
+
+// slowdoorWithSites gives the load to the last of its sites. The others have presets.
+func slowdoorWithSites(n int) proxy {
+	return func(dir scratch, listen, upstream string, rate int) *exec.Cmd {
+		return serveCommand(dir, "127.0.0.1:0", fmt.Sprintf(`
+listen: %s
+sites:%s
+  last: {hosts: [127.0.0.1], upstream: "http://%s", limits: [{match: "* /", key: ip, algorithm: token_bucket, rate: %d/second}]}`,
+			listen, presetSites(n-1), upstream, rate))
+	}
+}
+
+// presetSites returns entries for sites, with each preset in turn.
+func presetSites(n int) (lines string) {
+	apps := []string{"wordpress", "gitea", "roundcube", "mediawiki", "dokuwiki", "jupyterhub", "radicale", "django"}
+	for i := range n {
+		lines += fmt.Sprintf("\n  s%d: {hosts: [s%[1]d.test], upstream: \"unix:/run/s%[1]d.sock\", app: %s}", i, apps[i%len(apps)])
+	}
+	return lines
 }
 
 // Traefik listens before it has read its routes.

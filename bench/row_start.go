@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -40,6 +41,19 @@ func startRow(b *bench) {
 			defer startServer(serveCommand(dir, address, "{}"), address)()
 			callAPI(address, "attempts", fmt.Sprintf(`{"user":"mara","ip":"%v"}`, locked.IP)).expect(http.StatusTooManyRequests)
 			return sample{float64(time.Since(began).Milliseconds()), size}
+		},
+	})
+	b.compare(comparison{
+		work: "Start-up with 100 sites", target: "under 2 s and 100 MB", unit: unit{symbol: "ms"},
+		ours: func() sample {
+			dir, address, began := newScratch(), freeAddress(), time.Now()
+			defer dir.remove()
+			cmd := serveCommand(dir, address, "listen: 127.0.0.1:0\nsites:"+presetSites(100))
+			defer startServer(cmd, address)()
+			callAPI(address, "attempts", `{"site":"s99","user":"mara"}`).expect(http.StatusOK)
+			took := time.Since(began)
+			peak := residentPeak.FindSubmatch(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))))[1]
+			return sample{float64(took.Milliseconds()), fmt.Sprintf("%d MB resident", must(strconv.Atoi(string(peak)))*1024/1e6)}
 		},
 	})
 }

@@ -34,7 +34,7 @@ func shownCommands() (commands []string) {
 		block   = regexp.MustCompile("(?s)```sh\n.*?```")
 		inBlock = regexp.MustCompile(`(?m)(?:^ *|sudo |\./cmd/|exec slowdoor )((?:slowdoor|curl) [^#\n]*)`)
 		inText  = regexp.MustCompile("`(slowdoor [^`]*)`")
-		seen    = map[string]bool{"slowdoor learn": true, "slowdoor replay": true, "slowdoor drill": true, "slowdoor unlock-link": true} // only named
+		seen    = map[string]bool{"slowdoor learn": true, "slowdoor replay": true, "slowdoor drill": true, "slowdoor pam": true, "slowdoor unlock-link": true} // only named
 	)
 	for _, page := range slices.Concat(must(filepath.Glob("../docs/*.md")), must(filepath.Glob("../docs/apps/*.md")), []string{"../README.md", "../SECURITY.md"}) {
 		if filepath.Base(page) == "replicas.md" {

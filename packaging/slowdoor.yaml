@@ -16,6 +16,10 @@ api_listen: 127.0.0.1:8081
 #upstream: http://127.0.0.1:3000
 #app: gitea
 
+# For several apps, give each a site in place of upstream and app.
+#sites:
+#  blog: {hosts: [blog.example.org], upstream: "http://127.0.0.1:8001", app: wordpress}
+
 # The proxies in front of slowdoor. Without this, all their clients share one address.
 #client_ip: {trusted_proxies: [127.0.0.1]}
 

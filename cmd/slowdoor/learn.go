@@ -51,6 +51,9 @@ func siteToLearn(cmd *cobra.Command) (*config.Config, error) {
 	if cfg.Upstream == nil {
 		return nil, &config.Error{Where: "--upstream", Problem: "is missing", Hint: "give the app's address, such as http://127.0.0.1:8000"}
 	}
+	if _, onUnix := config.SocketPath(cfg.Listen); onUnix {
+		return nil, &config.Error{Where: "--listen", Problem: "is a unix socket, which a browser cannot open", Hint: "give a host and a port, such as 127.0.0.1:8080"}
+	}
 	flags := cmd.Flags()
 	hosts, _ := flags.GetStringSlice("hosts") // these flags exist
 	cfg.StripPath, _ = flags.GetBool("strip-path")

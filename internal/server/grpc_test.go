@@ -27,7 +27,11 @@ type grpcApp struct {
 }
 
 func (grpcApp) EmptyCall(ctx context.Context, _ *service.Empty) (*service.Empty, error) {
-	if fmt.Sprint(metadata.ValueFromIncomingContext(ctx, "password")) != "[right]" {
+	password := fmt.Sprint(metadata.ValueFromIncomingContext(ctx, "password"))
+	if password == "[wrong1]" || password == "[right]" { // the verdict then comes only after the headers
+		_ = grpc.SendHeader(ctx, nil) // the client would notice an error
+	}
+	if password != "[right]" {
 		return nil, status.Error(codes.Unauthenticated, "wrong password")
 	}
 	return &service.Empty{}, nil

@@ -2,14 +2,12 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 
-	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/server/api"
 )
 
@@ -100,17 +98,4 @@ func (c *Client) LockedElsewhere(ctx context.Context, s Subject) ([]string, erro
 		decision, _ := c.check(ctx, s) // an error means that no rule there applies to s
 		return decision.Rule == ""
 	}), err
-}
-
-// NewCaller is [New] for the decision API alone.
-func NewCaller(cfg *config.Config, getenv func(string) string) (*Client, error) {
-	token, source, err := config.FindCallerToken(cfg, getenv)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the API token from %s: %w", source, err)
-	}
-	c, err := New(cfg, func(name string) string { return map[string]string{"SLOWDOOR_ADMIN_TOKEN": token}[name] })
-	if err == nil {
-		c.tokenSource = source
-	}
-	return c, err
 }

@@ -40,6 +40,7 @@ type Client struct {
 	transport http.RoundTripper // used without an http.Client, so no redirect is followed
 
 	token, tokenSource string
+	isCaller           bool // the token need not be the admin's
 }
 
 // New finds the server's address and its admin token.
@@ -51,6 +52,21 @@ func New(cfg *config.Config, getenv func(string) string) (*Client, error) {
 	if err != nil {
 		return nil, &Error{fmt.Sprintf("cannot read the admin token from %s: %v", source, err), "run as the server's user and " + findHint + "; or set SLOWDOOR_ADMIN_TOKEN"}
 	}
+	return connect(cfg, token, source), nil
+}
+
+// NewCaller is [New] for the decision API alone.
+func NewCaller(cfg *config.Config, getenv func(string) string) (*Client, error) {
+	token, source, err := config.FindCallerToken(cfg, getenv)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the API token from %s: %w", source, err)
+	}
+	c := connect(cfg, token, source)
+	c.isCaller = true
+	return c, nil
+}
+
+func connect(cfg *config.Config, token, source string) *Client {
 	network, address := dialable(cfg.APIListen)
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -65,7 +81,7 @@ func New(cfg *config.Config, getenv func(string) string) (*Client, error) {
 	if cfg.APITLS != nil {
 		c.base.Scheme, transport.TLSClientConfig = "https", pinCertificate(cfg.APITLS)
 	}
-	return c, nil
+	return c
 }
 
 // dialable says how to reach a listener. For one that listens everywhere, that is loopback.
@@ -138,6 +154,8 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 	switch status := resp.StatusCode; {
 	case json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)).Decode(&problem) != nil || problem.Detail+problem.Reason == "":
 		return nil, c.notSlowdoor(resp)
+	case status == http.StatusUnauthorized && c.isCaller:
+		return nil, &Error{Problem: "the token in " + c.tokenSource + " is not the server's API token"}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return nil, &Error{"the token in " + c.tokenSource + " is not the server's admin token", "set SLOWDOOR_ADMIN_TOKEN to the server's, or unset it and " + findHint}
 	case problem.Detail == "":

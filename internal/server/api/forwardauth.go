@@ -8,14 +8,12 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/app"
 	paths "github.com/slowdoor/slowdoor/internal/route"
-	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 func (a *API) forwardAuth(w http.ResponseWriter, r *http.Request) error {
 	site, err := siteAskedAbout(a.app.Current(), r)
 	if err != nil {
-		web.WriteDetail(w, http.StatusForbidden, "The request could be for several sites.")
-		return nil
+		return &problem{http.StatusForbidden, "The request could be for several sites."}
 	}
 	site.Gate.ServeForwardAuth(w, r)
 	return nil

@@ -90,6 +90,9 @@ func (p *Proxy) forward(w http.ResponseWriter, x *gate.Exchange, site *site) {
 		if resp.ProtoMajor == 2 {
 			share.Buffer(r.Context(), share.SentAhead(resp.ContentLength, answerWindow))
 		}
+		if x.IsLogin() {
+			awaitGRPCError(resp)
+		}
 		answer, err := gate.ReadAnswer(resp, x.NeedsBody())
 		if err != nil {
 			return err

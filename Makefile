@@ -18,7 +18,7 @@ quick:
 	go test -short -count=1 ./...
 
 test:
-	@scripts/install-tools gitea git curl chromium nginx caddy traefik valkey-server redis-server django-admin radicale jupyterhub node dovecot php mariadbd wordpress roundcube dokuwiki mediawiki mailpit promtool fail2ban-regex nft ip ntfy
+	@scripts/install-tools gitea git curl chromium nginx caddy traefik valkey-server redis-server django-admin radicale jupyterhub node dovecot php mariadbd wordpress roundcube dokuwiki mediawiki mailpit promtool fail2ban-regex nft ip ntfy sshd systemd-socket-activate systemd-analyze
 	@$(if $(RACE),,echo "LEFT OUT: the race detector, which needs a C compiler." >&2)
 	go test $(RACE) -count=1 -timeout 30m ./...
 

@@ -144,15 +144,15 @@ func (a *App) enroll(cfg *config.Config, life time.Duration) {
 			return nil
 		}
 		// A running server keeps its users, whatever a reload has changed.
-		i := slices.IndexFunc(register, func(r *registration) bool { return c.found && r.Users == c.users })
 		var own *registration
-		if i >= 0 {
+		switch i := slices.IndexFunc(register, func(r *registration) bool { return r.Users == c.users }); {
+		case !c.found:
+			register, own = enter(register, app, now)
+		case i >= 0:
 			own = register[i]
-		} else if c.found { // the store has lost it
+		default: // the store has lost it
 			own = &registration{Users: c.users}
 			register = append(register, own)
-		} else {
-			register, own = enter(register, app, now)
 		}
 		users, own.guardedApp = own.Users, app
 		own.serve(c.id, now, life)

@@ -28,6 +28,11 @@ func (s *Settings) WriteText(out io.Writer) error {
 		fmt.Fprintf(w, "The proxy listens on %s%s and forwards to %s.\n", s.Listen, when(s.cfg.ProxyHasTLS(), " with TLS"), to)
 	}
 	fmt.Fprintf(w, "The API listens on %s%s.\nThe client is %s.\n", s.APIListen, when(s.cfg.APITLS != nil, " with TLS"), describeClient(s.cfg.ClientIP))
+	if _, onUnix := config.SocketPath(s.Listen); onUnix && s.cfg.ProxyProtocolOnUnix {
+		fmt.Fprintf(w, "Connections to the proxy's socket must name the real peer by the PROXY protocol.\n")
+	} else if onUnix && s.cfg.ClientIP.TrustUnixSockets {
+		fmt.Fprintf(w, "A peer on the proxy's socket is a trusted proxy, and its forwarding header names the client.\n")
+	}
 	if peers := s.cfg.ProxyProtocol; len(peers) > 0 {
 		fmt.Fprintf(w, "Connections from %s must name the real peer by the PROXY protocol.\n", join(peers, " and "))
 	}
@@ -78,8 +83,12 @@ var inOutage = map[slowdoor.Outage]string{
 	slowdoor.OutageLocal: "counts in each replica", slowdoor.OutageRefuse: "refuses everyone", slowdoor.OutageAllow: "admits everyone",
 }
 
+const mostNetworksShown = 10
+
 func describeClient(c clientip.Config) string {
 	switch header := cmp.Or(c.Header, "X-Forwarded-For"); {
+	case len(c.TrustedProxies) > mostNetworksShown:
+		return fmt.Sprintf("the nearest hop in %s that is not in one of %d trusted networks", header, len(c.TrustedProxies))
 	case len(c.TrustedProxies) > 0:
 		return fmt.Sprintf("the nearest hop in %s that is not in %s", header, join(c.TrustedProxies, " or "))
 	case c.Hops > 0:

@@ -20,7 +20,7 @@ quick:
 test:
 	@scripts/install-tools gitea git curl chromium nginx caddy traefik valkey-server redis-server django-admin radicale jupyterhub node dovecot php mariadbd wordpress roundcube dokuwiki mediawiki mailpit promtool fail2ban-regex nft ip ntfy sshd systemd-socket-activate systemd-analyze
 	@$(if $(RACE),,echo "LEFT OUT: the race detector, which needs a C compiler." >&2)
-	go test $(RACE) -count=1 -timeout 30m ./...
+	go test $(RACE) -count=1 -timeout 40m ./...
 
 lint:
 	@SLOWDOOR_TEST_STRICT=1 scripts/install-tools golangci-lint

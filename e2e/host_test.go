@@ -40,7 +40,7 @@ func startWholeHost(t *testing.T) *wholeHost {
 	blog, h.blog = startWordPressSite(t)
 	asking := strings.NewReplacer("http://127.0.0.1:8081/api/v0/dovecot", h.api.Base+"/api/v0/dovecot?users=staff&", "API_TOKEN", apiToken)
 	mail, h.mail, h.imap = startRoundcubeAndDovecot(t, asking.Replace(shownBlocks("dovecot.md", "")[0]))
-	h.ssh = startSSHD(t, strings.TrimPrefix(h.api.Base, "http://"), "")
+	h.ssh = startSSHD(t, strings.TrimPrefix(h.api.Base, "http://"))
 	t.Setenv(appPathVariable, "/git")
 	git := startGitea(t, "mara")
 

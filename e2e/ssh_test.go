@@ -29,7 +29,7 @@ func TestSSHD(t *testing.T) {
 	for name, method := range sshMethods {
 		t.Run(name, func(t *testing.T) {
 			server, api := startForPAM(t)
-			s := startSSHD(t, api, "")
+			s := startSSHD(t, api)
 			home, office, hotel := loopback(200), loopback(201), loopback(202)
 			if !s.logIn(home, "mara", method(appPassword)) || s.logIn(home, "mara", method("typo")) {
 				t.Fatal("the right password does not get in, or a wrong one does")
@@ -41,8 +41,8 @@ func TestSSHD(t *testing.T) {
 				s.logIn(loopback(i), "mara", method("guess"))
 				s.logIn(loopback(40+i), "invented", method("guess"))
 			}
-			if real, invented := s.checked("mara")-before, s.checked("invented"); real != 10 || invented != 10 {
-				t.Errorf("40 addresses got %d guesses at a real name and %d at an invented one, want 10 each", real, invented)
+			if existing, invented := s.checked("mara")-before, s.checked("invented"); existing != 10 || invented != 10 {
+				t.Errorf("40 addresses got %d guesses at a real name and %d at an invented one, want 10 each", existing, invented)
 			}
 
 			if s.logIn(hotel, "mara", method(appPassword)) {
@@ -119,7 +119,7 @@ func TestPAMNeverLocksAnAdministratorOut(t *testing.T) {
 	}
 
 	// Under UseDNS the address is only in SSH_CONNECTION.
-	named := append(found, "PAM_RHOST=office.example", "SSH_CONNECTION=192.0.2.7 50000 192.0.2.1 22")
+	named := slices.Concat(found, []string{"PAM_RHOST=office.example", "SSH_CONNECTION=192.0.2.7 50000 192.0.2.1 22"})
 	pamStep(t, append(named, "PAM_TYPE=close_session"), "session")
 	if status, _ := pamStep(t, stranger, "begin"); status != 3 {
 		t.Errorf("after the end of a session, the address gets %d", status)
@@ -153,7 +153,7 @@ func TestTheTimeThatPAMAdds(t *testing.T) {
 		t.Skip("set SLOWDOOR_MEASURE to run it")
 	}
 	_, api := startForPAM(t)
-	servers := []*sshd{startSSHD(t, "", ""), startSSHD(t, api, "")}
+	servers := []*sshd{startSSHD(t, ""), startSSHD(t, api)}
 	for name, method := range map[string]func(*sshd) ssh.AuthMethod{
 		"password": func(*sshd) ssh.AuthMethod { return ssh.Password(appPassword) },
 		"key":      func(s *sshd) ssh.AuthMethod { return ssh.PublicKeys(s.key) },

@@ -43,7 +43,7 @@ type sshd struct {
 
 // startSSHD runs it with the PAM lines that the package ships, for a server whose API is at
 // an address. If that is empty, it has only the check of the password.
-func startSSHD(t *testing.T, api string, pamFlags string) *sshd {
+func startSSHD(t *testing.T, api string) *sshd {
 	program := must(filepath.EvalSymlinks(proctest.Need(t, "sshd")))
 	s := &sshd{t: t, address: proctest.FreeAddress(), dir: sharedDir(t)}
 	libraries := must(filepath.Glob(filepath.Join(filepath.Dir(program), "../lib/*-linux-*/lib*wrap*.so*")))
@@ -58,7 +58,7 @@ func startSSHD(t *testing.T, api string, pamFlags string) *sshd {
 	settings := write(t, s.dir, "slowdoor.yaml", fmt.Sprintf("state_dir: %s\napi_listen: %s\n", s.dir, api))
 
 	check(t, os.Mkdir(filepath.Join(s.dir, "pam.d"), 0o700))
-	write(t, s.dir, "pam.d/slowdoor", s.pamLines(api != "", settings+" "+pamFlags))
+	write(t, s.dir, "pam.d/slowdoor", s.pamLines(api != "", settings))
 	write(t, s.dir, "pam.d/sshd", fmt.Sprintf("@include %s/pam.d/slowdoor\naccount required pam_permit.so\nsession required pam_permit.so\n", s.dir))
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid == 0 {

@@ -61,7 +61,7 @@ func siteToLearn(cmd *cobra.Command) (*config.Config, error) {
 		return nil, &config.Error{Where: "--site", Problem: "is missing", Hint: "give the site a name, such as --site wiki"}
 	}
 	if flags.Changed("site") {
-		err = cfg.Site.Place(cmd.Flag("site").Value.String(), hosts, cmd.Flag("path").Value.String())
+		err = cfg.Place(cmd.Flag("site").Value.String(), hosts, cmd.Flag("path").Value.String())
 	}
 	return cfg, err
 }

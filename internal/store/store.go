@@ -105,6 +105,7 @@ const (
 	Ordinary Quota = iota
 	Trusted        // the entries of the trusted lanes
 	Accounts       // known addresses and revocations; [Bounds.KeepLive] does not cover them
+	Profiles       // accounts' names and lists of devices; nor does it cover these
 	QuotaCount
 )
 

@@ -34,7 +34,7 @@ func (q *quota) fill(c *claim) error {
 		return nil
 	}
 	e := eviction{Bounds: *q.space.bounds.Load(), table: &q.capacity, shards: shardCount, now: q.space.now()}
-	e.KeepLive = e.KeepLive && q.class != store.Accounts
+	e.KeepLive = e.KeepLive && q.class < store.Accounts
 	for c.missing() > 0 {
 		switch freed, wait := e.run(c.missing(), func(shard int) { q.sample(shard, &e) }, q.evict); {
 		case freed > 0:

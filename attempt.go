@@ -45,6 +45,10 @@ type Result struct {
 	// client keep it and present it as [Login.Device]. It holds the tokens of
 	// up to five users, in at most 279 characters that are safe in a cookie.
 	Device string
+
+	// Blocked says that the [Identity] has shown the account to be one that [Config.Block]
+	// shuts out under another of its names. Do not log the client in. RetryAfter is set.
+	Blocked bool
 }
 
 // Lane returns the attempt's lane, or "" if it passes uncounted.
@@ -54,6 +58,12 @@ func (a *Attempt) Lane() Lane { return a.lane.first() }
 // named user. The address becomes known and the client gets a device token. If
 // a second factor is still to come, call Pending instead.
 func (a *Attempt) Succeed(ctx context.Context) (Result, error) { return a.settle(ctx, success) }
+
+// SucceedAs is Succeed, and also tells the guard whose account it is, so that the
+// account's names share their trust. Heed [Result.Blocked].
+func (a *Attempt) SucceedAs(ctx context.Context, who Identity) (Result, error) {
+	return a.settleAs(ctx, success, &who)
+}
 
 // Pending reports that the secret was right, and that a second factor is still to
 // come. It counts nothing and earns no trust, and tells the signals that this client's
@@ -96,6 +106,10 @@ const (
 func (o outcome) isFailure() bool { return o == failure || o == unknownUser }
 
 func (a *Attempt) settle(ctx context.Context, asked outcome) (Result, error) {
+	return a.settleAs(ctx, asked, nil)
+}
+
+func (a *Attempt) settleAs(ctx context.Context, asked outcome, who *Identity) (Result, error) {
 	// Only a call that asks for the first outcome may store it, and one at a time.
 	a.outcome.CompareAndSwap(0, int32(asked))
 	first := outcome(a.outcome.Load())
@@ -114,9 +128,17 @@ func (a *Attempt) settle(ctx context.Context, asked outcome) (Result, error) {
 	d.ticket, d.outcome = a.ticket, first
 	g.fillParts(&d.parts, &d.client)
 	d.addCounters(a.lane)
-	if first == success || d.mayBeSecret() {
-		d.addAccount()
-		d.addSpellings()
+	if first == success {
+		d.addTrust()
+	} else if d.isHeard() || d.mayBeSecret() {
+		d.addAccount() // which tells whether the name has logged in
+	}
+	if who != nil && d.hasUser() {
+		d.identity, d.said = *who, g.ownerOf(who)
+	}
+	mayBeBlocked := d.blockOn(d.said.Names) > 0
+	if mayBeBlocked {
+		d.outcome = pending
 	}
 
 	// Store the outcome.
@@ -138,8 +160,19 @@ func (a *Attempt) settle(ctx context.Context, asked outcome) (Result, error) {
 			g.otherWaiters.Wake(c.cell.Key)
 		}
 	}
-	d.dropReplacedAddress(ctx)
-	d.result.Device = d.deviceCookie()
+	switch {
+	case !d.result.Settled || first != success:
+	case mayBeBlocked || d.isDisputed:
+		result, err := d.linkAndTrust(ctx)
+		if err != nil && mayBeBlocked { // the store cannot tell whose name that is
+			result = Result{Blocked: true, RetryAfter: outageWait}
+		}
+		result.Settled = true
+		return result, nil
+	default:
+		d.shareTrust(ctx)
+		d.result.Device = d.deviceCookie()
+	}
 	return d.result, nil
 }
 
@@ -225,9 +258,12 @@ func (d *decision) countSuccess() {
 		}
 	}
 	// A login that began before Forget may have used the old password.
-	if d.accountCell != nil && d.account.Revoked == d.revoked && d.countSpelling() {
+	if d.accountCell == nil || d.account.Revoked != d.revoked {
+		return
+	}
+	if d.isDisputed = d.profile.Owner.Contradicts(&d.said); !d.isDisputed && d.countSpelling() {
 		d.earnTrust()
-		d.saveAccount().Optional = true
+		d.accountCell.Optional = true
 	}
 }
 
@@ -322,7 +358,7 @@ func (guard *Guard) Record(ctx context.Context, login Login) (Result, error) {
 	}
 	d := g.newDecision()
 	defer d.close()
-	if err := d.addLogin(&login); err != nil {
+	if err := d.addLogin(ctx, &login); err != nil {
 		return Result{}, err
 	}
 	err := d.updateOrStandBy(ctx, func(d *decision) {

@@ -28,13 +28,18 @@ type decision struct {
 	cells         []store.Cell // in any order; the pointers below point into it
 	counters      []counter
 	accountCell   *store.Cell // nil if the call has no use for the user's account record
+	profileCell   *store.Cell // nil unless the call may earn trust
 	voucherCell   *store.Cell // nil unless the client has presented a voucher
 	spellingsCell *store.Cell // nil unless the name may be a new spelling that earns trust
 	openLanes     laneSet     // those in which one of the counters limits this client
 
-	account    trust.Account
-	accountBuf []byte
-	voucher    *voucher
+	account                trust.Account
+	profile                trust.Profile
+	accountBuf, profileBuf []byte
+	voucher                *voucher
+
+	identity Identity    // what the caller has said about a success
+	said     trust.Owner // the account in that
 
 	challenger Challenger // nil if no challenge can be offered
 
@@ -67,6 +72,9 @@ type stepResult struct {
 	issued    trust.Token
 	replaced  trust.Known // the address that has made room for a newly known one
 	rewound   bool        // an entry has been moved back after a jump of the clock
+
+	isFirstToday bool // the name has earned trust, for the first time today
+	isDisputed   bool // a success has earned no trust yet, since the name may be another account's
 }
 
 // A counter is one rule's entry for this client.
@@ -85,11 +93,12 @@ func (g *engine) newDecision() *decision {
 	d, ok := g.decisions.Get().(*decision)
 	if !ok {
 		// Room for every cell, so that no append moves one that is pointed at.
-		d = &decision{g: g, cells: make([]store.Cell, 0, 2*len(g.rules)+2), counters: make([]counter, 0, 2*len(g.rules))}
+		d = &decision{g: g, cells: make([]store.Cell, 0, 2*len(g.rules)+3), counters: make([]counter, 0, 2*len(g.rules))}
 		d.runStep = d.run
 	}
 	d.ticket, d.now, d.outcome, d.challenger = ticket{}, 0, 0, nil
 	d.account.Issued, d.account.Addresses = 0, d.account.Addresses[:0]
+	d.identity, d.said, d.profile.Owner = Identity{}, trust.Owner{}, trust.Owner{}
 	d.checkOnly, d.suspected, d.onStandby, d.reserved = false, false, false, false
 	d.removeCells()
 	return d
@@ -103,7 +112,7 @@ func (d *decision) close() {
 
 func (d *decision) removeCells() {
 	d.cells, d.counters, d.accountCell, d.voucherCell, d.openLanes = d.cells[:0], d.counters[:0], nil, nil, 0
-	d.spellingsCell = nil
+	d.spellingsCell, d.profileCell = nil, nil
 }
 
 // addCell returns a further cell. The caller sets its key, and the store the rest.
@@ -140,8 +149,13 @@ func (d *decision) addCounter(r *compiledRule) *counter {
 func (d *decision) addAccount() {
 	if d.hasUser() && d.g.lanes&inTrusted != 0 {
 		d.accountCell = d.addCell()
-		d.accountCell.Key = store.Key{User: d.exact, Quota: store.Accounts}
+		d.accountCell.Key = accountKey(d.exact)
 	}
+}
+
+func (d *decision) addProfile() {
+	d.profileCell = d.addCell()
+	d.profileCell.Key = profileKey(d.exact)
 }
 
 // update runs a step atomically on the cells. Its errors are public ones.
@@ -185,6 +199,9 @@ func (d *decision) run(now int64) {
 		record = d.accountCell.Value
 	}
 	d.damaged = d.account.Decode(record)
+	if d.profileCell != nil {
+		d.damaged = errors.Join(d.damaged, d.profile.Decode(d.profileCell.Value))
+	}
 
 	d.step(d)
 
@@ -248,20 +265,4 @@ func (d *decision) labelEntry(c *counter) {
 	case len(e.Label) == 0, d.looksSecret && ident.IsHidden(string(e.Label)) && !d.hidesName():
 		e.Label = append(e.Label[:0], d.shownLabel(c.rule.label(&d.client))...)
 	}
-}
-
-// saveAccount encodes the account record, and returns its cell.
-func (d *decision) saveAccount() *store.Cell {
-	d.accountBuf = d.account.Append(d.accountBuf[:0])
-	cell := d.accountCell
-	*cell = store.Cell{
-		Key: cell.Key, Value: d.accountBuf, Changed: true,
-		Expires: d.account.Expires(), PinnedUntil: d.account.PinnedUntil(),
-	}
-	// One account can log in under several spellings of its name, if the app
-	// allows them. A full store drops those records before the plain ones.
-	if d.isPlainName() {
-		cell.Weight = 1
-	}
-	return cell
 }

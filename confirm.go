@@ -272,15 +272,13 @@ func (g *engine) trustHeld(ctx context.Context, l *hold.Login, login *Login) (Re
 	d.client = client{realm: l.Realm, name: l.Name, exact: l.Exact, folded: g.hashName(l.Realm, g.names().Counted(l.Name)), ip: ident.PlainIP(login.IP)}
 	_, d.otherTokens = trust.ReadCookie(g.ring, login.Device, l.Exact)
 	g.fillParts(&d.parts, &d.client)
-	d.addAccount()
-	if d.accountCell == nil {
+	if d.addTrust(); d.accountCell == nil {
 		return Result{}, errNoHold // the policy has changed
 	}
-	d.addSpellings()
 	err := d.update(ctx, func(d *decision) {
 		if d.result.Settled = d.account.Revoked == l.Revoked && d.countSpelling(); d.result.Settled {
 			d.earnTrust()
-			d.saveAccount().Optional = true
+			d.accountCell.Optional = true
 			d.report(d.event(EventLoginConfirmed))
 		}
 	})
@@ -290,6 +288,6 @@ func (g *engine) trustHeld(ctx context.Context, l *hold.Login, login *Login) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	d.dropReplacedAddress(ctx)
+	d.shareTrust(ctx)
 	return Result{Settled: true, Device: d.deviceCookie()}, nil
 }

@@ -84,7 +84,7 @@ func (d *decision) decide(ctx context.Context, login *Login) error {
 
 	// Work out who this is, and which cells could have a say.
 	d.challenger = g.challengerFor(login)
-	if err := d.addLogin(login); err != nil {
+	if err := d.addLogin(ctx, login); err != nil {
 		return err
 	}
 	d.suspected = d.challenger != nil && d.isSuspected(login)
@@ -143,8 +143,9 @@ func (d *decision) refuse(refusal *RefusedError) error {
 }
 
 // addLogin identifies the client, and adds the cells of every lane that it could be in.
-func (d *decision) addLogin(login *Login) error {
+func (d *decision) addLogin(ctx context.Context, login *Login) error {
 	d.g.identify(&d.client, &d.parts, login)
+	d.useAccountsToken(ctx)
 	d.addCounters(d.possibleLanes())
 	d.addAccount()
 	if !d.isOpen(inStranger) {

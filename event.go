@@ -28,6 +28,8 @@ const (
 	EventReleased          EventKind = "released"
 	EventTrusted           EventKind = "trusted"
 	EventForgotten         EventKind = "forgotten"
+	EventRevoked           EventKind = "revoked"         // one address, or the device whose id is in Source
+	EventAccountLearned    EventKind = "account_learned" // an [Identity] has changed an account's names
 	EventUnlockLinkUsed    EventKind = "unlock_link_used"
 	EventStoreFull         EventKind = "store_full" // at most once a minute
 	EventWarning           EventKind = "warning"    // the set-up looks wrong; sent once
@@ -78,14 +80,15 @@ type Event struct {
 	By     By            // what the rule that has locked or demoted counts by
 	Wait   time.Duration // how long a refusal, delay, lock or demotion lasts
 
-	// Count is the failures that caused a lock, the entries released, or what a
-	// signal has counted. For a success that makes a new device known, it is the
+	// Count is the failures that caused a lock, the entries released, the devices and
+	// addresses forgotten, an account's names, or what a signal has counted. For a success that makes a new device known, it is the
 	// failures that still counted against the name.
 	Count int
 
 	DryRun      bool // the refusal, lock or demotion has no effect
 	Repeat      bool // the failure repeated a wrong secret, and was forgiven
 	UnknownUser bool // see [Attempt.FailUnknownUser]
+	KnownUser   bool // the name has logged in, as far as the guard's trust shows
 
 	// The signal that has started or ended, the subnet or the device that it is
 	// about, and what was seen.
@@ -178,7 +181,7 @@ func (d *decision) time() time.Time {
 
 // event returns an event about the decision's client.
 func (d *decision) event(kind EventKind) Event {
-	e := Event{Kind: kind, Time: d.time(), Site: d.site, Realm: d.realm, Email: d.email, IP: d.ip, Lane: d.lane.first()}
+	e := Event{Kind: kind, Time: d.time(), Site: d.site, Realm: d.realm, Email: d.email, IP: d.ip, Lane: d.lane.first(), KnownUser: d.hasLoggedIn()}
 	d.g.nameUser(&e, d.name, d.hidesName())
 	return e
 }

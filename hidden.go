@@ -25,8 +25,12 @@ func (c *client) mayBeSecret() bool {
 // hidesName reports whether the client's name must not be shown or stored. During
 // and after a step it goes by the account record, if the decision has read that.
 func (d *decision) hidesName() bool {
-	hasLoggedIn := d.outcome == success || d.outcome == held || d.account.Issued != 0 || len(d.account.Addresses) > 0
-	return !hasLoggedIn && d.mayBeSecret()
+	return d.outcome != held && !d.hasLoggedIn() && d.mayBeSecret()
+}
+
+// hasLoggedIn is [Event.KnownUser].
+func (d *decision) hasLoggedIn() bool {
+	return d.hasUser() && (d.outcome == success || d.token.Issued != 0 || d.account.HasLoggedIn())
 }
 
 // shownLabel returns a name's label, or what stands for it.

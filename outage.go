@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
@@ -12,7 +13,7 @@ import (
 // counted during an outage.
 func (g *engine) merge(now int64, base, own []byte, stored *store.Cell) bool {
 	if stored.Key.Rule == 0 {
-		return mergeAccount(own, stored)
+		return mergeAccount(base, own, stored)
 	}
 	r := g.ruleByID(stored.Key.Rule)
 	var sum, baseEntry, ownEntry, scratch rule.Entry
@@ -25,10 +26,14 @@ func (g *engine) merge(now int64, base, own []byte, stored *store.Cell) bool {
 	return true
 }
 
-func mergeAccount(own []byte, stored *store.Cell) bool {
-	var sum, ownAccount trust.Account
-	if errors.Join(sum.Decode(stored.Value), ownAccount.Decode(own)) != nil {
+func mergeAccount(base, own []byte, stored *store.Cell) bool {
+	var sum, baseAccount, ownAccount trust.Account
+	if errors.Join(sum.Decode(stored.Value), baseAccount.Decode(base), ownAccount.Decode(own)) != nil {
 		return false
+	}
+	// An address that was only copied from Valkey may have been revoked there since.
+	if stored.Value != nil {
+		ownAccount.Addresses = slices.DeleteFunc(ownAccount.Addresses, func(k trust.Known) bool { return slices.Contains(baseAccount.Addresses, k) })
 	}
 	sum.Merge(&ownAccount)
 	stored.Value, stored.Expires, stored.PinnedUntil = sum.Append(nil), sum.Expires(), sum.PinnedUntil()

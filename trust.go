@@ -2,12 +2,11 @@ package slowdoor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
@@ -17,94 +16,110 @@ import (
 // counter. It does nothing under a policy with no trusted lanes, or for a fifth new
 // spelling of one name in a day, and the result is then not Settled.
 func (guard *Guard) Trust(ctx context.Context, login Login) (Result, error) {
-	g := guard.live.Load()
-	d, err := g.openAccount(&login)
-	if d == nil {
-		return Result{}, err
-	}
-	defer d.close()
-	d.addSpellings()
-	err = d.update(ctx, func(d *decision) {
-		if d.result.Settled = d.countSpelling(); d.result.Settled {
-			d.earnTrust()
-			d.saveAccount()
-			d.report(d.event(EventTrusted))
-		}
-	})
-	if err != nil {
-		return Result{}, err
-	}
-	d.dropReplacedAddress(ctx)
-	return Result{Settled: d.result.Settled, Device: d.deviceCookie()}, nil
+	return guard.TrustAs(ctx, login, Identity{})
 }
 
-// Forget revokes the device tokens and known addresses of login.User, in that
-// exact spelling, and ends the demotions that misuse of them has caused. After
-// a password reset, call Forget and then [Guard.Trust].
-//
-// It returns nil only once the store has the revocation for good, and otherwise
-// [ErrUnavailable].
-func (guard *Guard) Forget(ctx context.Context, login Login) error {
+// TrustAs is [Guard.Trust], and also learns whose account it is, as [Attempt.SucceedAs] does.
+func (guard *Guard) TrustAs(ctx context.Context, login Login, who Identity) (Result, error) {
 	g := guard.live.Load()
-	d, err := g.openAccount(&login)
-	if d == nil {
-		return err
-	}
-	defer d.close()
-	var known []trust.Known
-	err = d.update(ctx, func(d *decision) {
-		known = slices.Clone(d.account.Addresses)
-		d.account.Revoke(d.now)
-		d.saveAccount().Durable = true
-		d.report(d.event(EventForgotten))
-	})
-	// On a full disk it has taken effect, and a second call would not find the addresses.
-	if err != nil && !errors.Is(err, store.ErrUnsaved) {
-		return err
-	}
-
-	// End the demotions. Those by device need not be, since their tokens are void.
-	for i := range g.rules {
-		r := &g.rules[i]
-		var addrs []ident.AddressKey
-		switch {
-		case r.trusted() && r.by == ByUser:
-			addrs = []ident.AddressKey{{}}
-		case r.trusted() && r.by == ByUserIP:
-			for _, k := range known {
-				addrs = append(addrs, k.Key)
-			}
-		}
-		for _, addr := range addrs {
-			if _, err := g.release(ctx, r, r.key(&keyParts{exactName: d.exact, trustedAddress: addr})); err != nil {
-				return err
-			}
-		}
-	}
-	return err
-}
-
-// openAccount returns a decision on a user's account record alone, or nil if
-// the guard keeps none.
-func (g *engine) openAccount(login *Login) (*decision, error) {
 	if login.User == "" {
-		return nil, fmt.Errorf("trust belongs to a user: %w", ErrIncomplete)
+		return Result{}, errTrustWithoutUser
 	}
-	if err := g.checkLength(login); err != nil || g.cfg.Disabled || g.lanes&inTrusted == 0 {
-		return nil, err
+	if err := g.checkLength(&login); err != nil || g.cfg.Disabled {
+		return Result{}, err
 	}
 	d := g.newDecision()
-	g.identify(&d.client, &d.parts, login)
-	d.addAccount()
-	return d, nil
+	defer d.close()
+	g.identify(&d.client, &d.parts, &login)
+	d.useAccountsToken(ctx)
+	d.identity, d.said = who, g.ownerOf(&who)
+	result, err := d.linkAndTrust(ctx)
+	if result.Settled {
+		d.report(d.event(EventTrusted))
+	}
+	return result, err
 }
 
+var errTrustWithoutUser = fmt.Errorf("trust belongs to a user: %w", ErrIncomplete)
+
+// linkAndTrust first learns the account, since that may show that the client is to earn nothing.
+func (d *decision) linkAndTrust(ctx context.Context) (Result, error) {
+	g := d.g
+	if typed := d.typedName(); d.identity.namesAccount() && typed != "" {
+		names, err := d.link(ctx)
+		if err != nil || names == nil {
+			return Result{}, err
+		}
+		if wait := d.blockOn(names); wait > 0 {
+			refusal := &RefusedError{Reason: ReasonBlocked, RetryAfter: wholeSeconds(wait.Milliseconds())}
+			d.reportRefusal(refusal, false)
+			return Result{Blocked: true, RetryAfter: refusal.RetryAfter}, nil
+		}
+		if !slices.ContainsFunc(names, func(name string) bool { return g.hashName(d.realm, name) == d.exact }) {
+			d.exact, d.token = g.hashName(d.realm, typed), trust.Token{} // the token was that of the name's former account
+		}
+	}
+	d.removeCells()
+	if d.addTrust(); d.accountCell == nil {
+		return Result{}, nil
+	}
+	err := d.update(ctx, func(d *decision) {
+		if d.result.Settled = d.countSpelling(); d.result.Settled {
+			d.earnTrust()
+		}
+	})
+	if err != nil || !d.result.Settled {
+		return Result{}, err
+	}
+	d.shareTrust(ctx)
+	return Result{Settled: true, Device: d.deviceCookie()}, nil
+}
+
+// addTrust adds the cells of a step that earns trust, if the guard keeps any.
+func (d *decision) addTrust() {
+	if d.addAccount(); d.accountCell != nil {
+		d.addProfile()
+		d.addSpellings()
+	}
+}
+
+// earnTrust makes the client's address known and gives it a token. Call shareTrust
+// after the step.
 func (d *decision) earnTrust() {
 	if d.g.lanes&inKnown != 0 && d.ip.IsValid() {
 		d.replaced = d.account.Learn(d.parts[trustedAddress], d.now)
 	}
-	if d.g.lanes&inDevice != 0 {
+	if d.g.lanes&inDevice != 0 && !d.identity.NoDevice {
 		d.issued = d.account.Issue(d.token, randomID(), d.now)
+	}
+	d.saveTrust()
+}
+
+// saveTrust encodes the account record, and the profile with the device that has been issued a token.
+func (d *decision) saveTrust() {
+	if d.issued.Issued != 0 {
+		d.profile.Note(d.issued, ident.Clip(d.identity.DeviceName, maxLabel), d.ip)
+	}
+	d.isFirstToday = d.profile.Used/day.Milliseconds() != d.now/day.Milliseconds()
+	d.profile.Used = d.now
+
+	weight := recordWeight(d.isPlainName(), &d.profile)
+	d.accountBuf, d.profileBuf = d.account.Append(d.accountBuf[:0]), d.profile.Append(d.profileBuf[:0])
+	*d.accountCell = accountCell(d.accountCell.Key, &d.account, d.accountBuf, weight)
+	*d.profileCell = profileCell(d.profileCell.Key, &d.profile, d.profileBuf, weight)
+}
+
+// shareTrust does what follows a step that has earned trust. The login has succeeded even
+// if this fails, and the next one catches up.
+func (d *decision) shareTrust(ctx context.Context) {
+	if d.replaced != (trust.Known{}) {
+		d.g.dropAddresses(ctx, d.exact, d.replaced)
+	}
+	if typed := d.typedName(); d.isFirstToday && typed != "" {
+		d.g.noteSpelling(ctx, d.realm, typed)
+	}
+	if d.identity.namesAccount() || len(d.profile.Owner.Names) > 1 {
+		_, _ = d.link(ctx)
 	}
 }
 
@@ -113,5 +128,14 @@ func (d *decision) deviceCookie() string {
 	if d.issued.Issued == 0 {
 		return ""
 	}
+	// One token serves all the account's names. A revoked one for another would hide it.
+	for i := 0; i < len(d.profile.Owner.Names) && d.otherTokens != ""; i++ {
+		_, d.otherTokens = d.tokenOf(d.profile.Owner.Names[i])
+	}
 	return trust.WriteCookie(d.g.ring, d.issued, d.exact, d.otherTokens)
+}
+
+// tokenOf finds a name's token among the client's other ones.
+func (d *decision) tokenOf(name string) (_ trust.Token, others string) {
+	return trust.ReadCookie(d.g.ring, strings.TrimPrefix(d.otherTokens, "."), d.g.hashName(d.realm, name))
 }

@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"context"
+	"slices"
 
 	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/trust"
@@ -64,24 +65,26 @@ func (d *decision) countSpelling() bool {
 	return true
 }
 
-// dropReplacedAddress removes the trusted entries of the address that a newly known
-// one has replaced, if there is one. They limit nobody now.
-func (d *decision) dropReplacedAddress(ctx context.Context) {
-	if d.replaced == (trust.Known{}) {
-		return
-	}
-	drop := d.g.newDecision()
-	defer drop.close()
-	drop.parts[exactName], drop.parts[trustedAddress] = d.exact, d.replaced.Key
-	for i := range d.g.rules {
-		if r := &d.g.rules[i]; r.trusted() && r.by == ByUserIP {
-			r.setKey(&drop.addCell().Key, &drop.parts)
+// dropAddresses removes the trusted entries of addresses that are no longer known for an
+// exact name. They limit nobody now, and a demotion must not outlast a revocation.
+func (g *engine) dropAddresses(ctx context.Context, name [16]byte, addresses ...trust.Known) {
+	var cells []store.Cell
+	for _, k := range addresses {
+		for i := range g.rules {
+			r := &g.rules[i]
+			key := r.key(&keyParts{exactName: name, trustedAddress: k.Key})
+			if r.trusted() && r.by == ByUserIP && !slices.ContainsFunc(cells, func(c store.Cell) bool { return c.Key == key }) {
+				cells = append(cells, store.Cell{Key: key})
+			}
 		}
 	}
-	// If this fails they expire by themselves, and the login has succeeded all the same.
-	_ = drop.update(ctx, func(d *decision) {
-		for i := range d.cells {
-			d.cells[i] = store.Cell{Key: d.cells[i].Key, Changed: d.cells[i].Value != nil}
+	if len(cells) == 0 {
+		return
+	}
+	// If this fails they expire by themselves.
+	_ = g.space.Update(ctx, cells, func(int64) {
+		for i := range cells {
+			cells[i] = store.Cell{Key: cells[i].Key, Changed: cells[i].Value != nil}
 		}
 	})
 }

@@ -22,7 +22,7 @@ const UnlockLife = time.Hour
 var errNoUnlock = fmt.Errorf("the unlock token is wrong, used or expired: %w", ErrNotFound)
 
 // UnlockToken returns the token for an unlock link, which makes one device known
-// for login.User, in that exact spelling. It logs nobody in. Send it only to
+// for the account with exactly the name login.User. It logs nobody in. Send it only to
 // that account's own address. It is safe in a URL, works once, and is voided by
 // [Guard.Forget].
 //
@@ -37,15 +37,18 @@ func (guard *Guard) UnlockTokenLasting(ctx context.Context, login Login, life ti
 		return "", err
 	}
 	g := guard.live.Load()
-	d, err := g.openAccount(&login)
-	if err != nil {
+	if _, err := g.accountName(&login); err != nil {
 		return "", err
 	}
-	if d == nil || g.lanes&inDevice == 0 {
+	if g.cfg.Disabled || g.lanes&inDevice == 0 {
 		return "", &ConfigError{"rules", "the guard " + g.cfg.Name + " has no device lane, and so no unlock links", "use the default preset"}
 	}
+	d := g.newDecision()
 	defer d.close()
+	g.identify(&d.client, &d.parts, &login)
+
 	// Read the account and the time.
+	d.addAccount()
 	if err := d.update(ctx, func(*decision) {}); err != nil {
 		return "", err
 	}
@@ -80,7 +83,8 @@ func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Resu
 		}
 		// The device is named after the link, so a second press makes no second budget.
 		d.issued = d.account.Issue(trust.Token{}, d.voucher.id, d.now)
-		d.saveAccount().Optional = true
+		d.saveTrust()
+		d.accountCell.Optional = true
 	})
 	if errors.Is(err, store.ErrUnsaved) {
 		err = nil // the disk is full; the token is spent all the same, so it has to work
@@ -132,11 +136,12 @@ func (g *engine) openUnlock(text string, login *Login) (d *decision, press []byt
 		press = sum[:16]
 	}
 	d = g.newDecision()
-	d.id, d.client = rand.Uint64(), client{realm: v.realm, name: v.name, exact: v.user, folded: v.user, ip: login.IP}
+	d.id, d.client = rand.Uint64(), client{realm: v.realm, name: v.name, exact: v.user, folded: v.user, ip: ident.PlainIP(login.IP)}
 	d.looksSecret = ident.LooksSecret(v.name)
 	// The user's present token is dropped and not renewed, since it may be demoted.
 	_, d.otherTokens = trust.ReadCookie(g.ring, login.Device, v.user)
 	d.addAccount()
+	d.addProfile()
 	d.addVoucher(v, store.Accounts)
 	return d, press
 }

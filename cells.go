@@ -253,6 +253,7 @@ func (d *decision) saveCounters() {
 		// Even an empty entry has to outlive its floor, or the floor would
 		// bring back a debt that was cleared or released.
 		cell.Expires, cell.PinnedUntil, cell.Weight = max(keep.Expires, cell.Floor), keep.PinnedUntil, keep.Weight
+		cell.OnlyReserved = !keep.Locks
 	}
 }
 

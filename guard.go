@@ -226,6 +226,7 @@ func (guard *Guard) apply(cfg Config) {
 	}
 	g.space = st.Failover(cfg.Name, store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: p.RefuseWhenFull}, p.OnOutage == OutageLocal)
 	g.space.MergeWith(cfg.Users, g.merge)
+	g.space.Index(cfg.Users, storeRules(g.rules, anyRule))
 	guard.live.Store(g)
 
 	st.Announce("guard "+cfg.scope(), store.Terms{Settings: guardDigest(&cfg), Secrets: guard.ring.Checksums()})

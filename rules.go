@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -81,6 +82,32 @@ func (r *compiledRule) keep(e, scratch *rule.Entry) rule.Keep {
 		keep.PinnedUntil = 0
 	}
 	return keep
+}
+
+// storeRules describes the chosen rules to a store, in the order of their keys.
+func storeRules(rules []compiledRule, chosen func(*compiledRule) bool) (described []store.Rule) {
+	for i := range rules {
+		r := &rules[i]
+		if !chosen(r) {
+			continue
+		}
+		limit := max(r.MaxFailures, r.Free)
+		if r.role == roleSuspect {
+			limit = math.MaxInt32 // it pins nothing, so making it refuse is like lowering its limit
+		}
+		described = append(described, store.Rule{Key: r.emptyKey, Limit: limit})
+	}
+	slices.SortFunc(described, func(a, b store.Rule) int { return a.Key.Compare(&b.Key) })
+	return described
+}
+
+func (g *engine) ruleByID(id uint32) *compiledRule {
+	for i := range g.rules {
+		if g.rules[i].emptyKey.Rule == id {
+			return &g.rules[i]
+		}
+	}
+	return nil
 }
 
 // opens returns the lanes in which this rule alone is enough to limit a client.

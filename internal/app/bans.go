@@ -9,7 +9,6 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/netlist"
-	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
 // The bounds on the locks that a list of bans is made from, and on its length. One lock
@@ -109,15 +108,11 @@ func locksOutStrangers(r slowdoor.Rule) bool {
 	return (r.By == slowdoor.ByIP || r.By == slowdoor.BySubnet) && !r.Demote && !r.DryRun && slices.Contains(r.Lanes, slowdoor.LaneStranger)
 }
 
-// locks returns at most limit locks for each rule. It reads the guard's table once. If that has
-// more locks than the limit, those on users may have hidden some, so it reads it again for each rule.
+// locks returns at most limit locks for each rule.
 func (w lockWalk) locks(ctx context.Context, limit int) (bans []Ban, hasMore bool, err error) {
-	page, err := w.guard.Entries(ctx, slowdoor.Query{Limit: limit})
-	if err != nil || page.Next == "" {
-		return w.bansAmong(page.Entries), false, err
-	}
 	for _, rule := range w.rules {
-		if page, err = w.guard.Entries(ctx, slowdoor.Query{Limit: limit, Rule: rule}); err != nil {
+		page, err := w.guard.Entries(ctx, slowdoor.Query{Limit: limit, Rule: rule, SkipTotals: true})
+		if err != nil {
 			return nil, false, err
 		}
 		bans, hasMore = append(bans, w.bansAmong(page.Entries)...), hasMore || page.Next != ""
@@ -125,24 +120,13 @@ func (w lockWalk) locks(ctx context.Context, limit int) (bans []Ban, hasMore boo
 	return bans, hasMore, nil
 }
 
+// bansAmong leaves out an entry with no network: that of the clients with no address, or
+// one that was made under a longer prefix and that the guard no longer enforces.
 func (w lockWalk) bansAmong(entries []slowdoor.Entry) (bans []Ban) {
 	for _, e := range entries {
-		if !slices.Contains(w.rules, e.Rule) {
-			continue
-		}
-		if network, ok := lockedNetwork(e); ok {
-			bans = append(bans, Ban{network, e.Wait, w.guard.Settings.Name, e.Rule})
+		if e.Network.IsValid() {
+			bans = append(bans, Ban{e.Network, e.Wait, w.guard.Settings.Name, e.Rule})
 		}
 	}
 	return bans
-}
-
-// lockedNetwork is false for the entry of clients with no address. It is also false for one that
-// was made under a longer prefix, before a reload or at another site: the guard shows the entry
-// of 192.0.2.0/24 as 192.0.0.0/16 then, and enforces neither. An entry's id ends in its own address.
-func lockedNetwork(e slowdoor.Entry) (_ netip.Prefix, ok bool) {
-	span, _ := netlist.ParseRange(e.Identifier)
-	network, ok := span.Prefix()
-	id := wire.DecodeText(e.ID)
-	return network, ok && len(id) >= 16 && [16]byte(id[len(id)-16:]) == network.Addr().As16()
 }

@@ -83,16 +83,29 @@ func (m Mask) Trusted(ip netip.Addr) AddressKey {
 	return m.Counted(ip)
 }
 
-// Format writes a key that m made, as an address or as a network.
-func (m Mask) Format(key AddressKey) string {
+// Network returns the network of a key that m made, which may be a single address. For
+// [UnknownAddress] it is invalid.
+func (m Mask) Network(key AddressKey) netip.Prefix {
 	if key == UnknownAddress {
-		return "unknown"
+		return netip.Prefix{}
 	}
 	ip := netip.AddrFrom16(key).Unmap()
-	if p := m.prefix(ip); !p.IsSingleIP() && inner(ip) == ip {
-		return p.String()
+	if inner(ip) != ip {
+		return netip.PrefixFrom(ip, ip.BitLen())
 	}
-	return ip.String()
+	return m.prefix(ip)
+}
+
+// Format writes a key that m made, as an address or as a network.
+func (m Mask) Format(key AddressKey) string {
+	switch network := m.Network(key); {
+	case key == UnknownAddress:
+		return "unknown"
+	case network.IsSingleIP():
+		return network.Addr().String()
+	default:
+		return network.String()
+	}
 }
 
 // Client returns the key under which a plain address shares the server's own resources.

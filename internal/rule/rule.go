@@ -87,14 +87,26 @@ type Verdict struct {
 
 // Judge says whether e has room for an attempt.
 func (r *Rule) Judge(e *Entry) Verdict {
-	switch {
-	case e.Until > e.Now:
-		return Verdict{Until: e.Until}
+	switch until := r.lockedUntil(e); {
+	case until != 0:
+		return Verdict{Until: until}
 	case r.IsWindow():
 		return r.judgeWindow(e)
 	default:
 		return r.judgePace(e)
 	}
+}
+
+// lockedUntil returns the end of e's lock or wait, or zero if it has none.
+func (r *Rule) lockedUntil(e *Entry) int64 {
+	if e.Until > e.Now {
+		return e.Until
+	}
+	// A full list with no lock means that the limit has been lowered.
+	if over := len(e.Failures) - r.MaxFailures; over >= 0 && r.IsWindow() {
+		return e.Failures[over] + r.Window
+	}
+	return 0
 }
 
 // Fail counts a failure made under the given spelling of the user's name, and
@@ -146,6 +158,7 @@ type Keep struct {
 	Expires     int64 // from then on the entry is as good as empty
 	PinnedUntil int64 // until then it has a lock, a wait or a reservation, and must not be dropped
 	Weight      int   // the failures that dropping it would forgive
+	Locks       bool  // it has a lock or a wait, or the lapse of a reservation would start one
 }
 
 // reportGrace is how long an otherwise empty entry is kept after a lapse that it
@@ -155,9 +168,11 @@ const reportGrace = 5 * 60 * 1000
 // Keep works out how long e matters if nobody touches it again, in which case
 // all its reservations lapse. It overwrites scratch.
 func (r *Rule) Keep(e, scratch *Entry) Keep {
-	var k Keep
+	k := Keep{PinnedUntil: r.lockedUntil(e)}
+	k.Locks = k.PinnedUntil != 0
+	var lastDeadline int64
 	for _, res := range e.Reservations {
-		k.PinnedUntil = max(k.PinnedUntil, res.Deadline)
+		lastDeadline = max(lastDeadline, res.Deadline)
 		if res.Lead && !r.LapseFails {
 			k.Expires = max(k.Expires, res.Deadline+reportGrace)
 		}
@@ -168,11 +183,9 @@ func (r *Rule) Keep(e, scratch *Entry) Keep {
 	if r.LapseFails && len(e.Reservations) > 0 {
 		scratch.copyFrom(e)
 		e = scratch
-		r.Advance(e, k.PinnedUntil)
+		k.Locks = r.Advance(e, lastDeadline).Locked || k.Locks
 	}
-	if e.Until > e.Now {
-		k.PinnedUntil = max(k.PinnedUntil, e.Until)
-	}
+	k.PinnedUntil = max(k.PinnedUntil, lastDeadline, r.lockedUntil(e))
 	if r.IsWindow() {
 		k.Expires = max(k.Expires, k.PinnedUntil, r.windowEnd(e))
 		k.Weight = e.Level*r.MaxFailures + len(e.Failures) + len(e.Prints)

@@ -32,10 +32,6 @@ func (r *Rule) windowEnd(e *Entry) int64 {
 }
 
 func (r *Rule) judgeWindow(e *Entry) Verdict {
-	// A full list with no lock means that the limit has been lowered.
-	if over := len(e.Failures) - r.MaxFailures; over >= 0 {
-		return Verdict{Until: e.Failures[over] + r.Window}
-	}
 	return Verdict{Places: max(0, r.MaxFailures-len(e.Failures)-len(e.Reservations))}
 }
 

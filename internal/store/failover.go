@@ -125,11 +125,31 @@ func (f *Failover) UpdateOrStandBy(ctx context.Context, cells []Cell, onStandby 
 }
 
 // Scan is [Space.Scan] on the store itself, once that has all that it is owed.
-func (f *Failover) Scan(ctx context.Context, visit func(now int64, key Key, value []byte)) error {
+func (f *Failover) Scan(ctx context.Context, visit Visitor) error {
+	return f.upToDate(ctx).Scan(ctx, visit)
+}
+
+// Find is [Space.Find] in the same way.
+func (f *Failover) Find(ctx context.Context, patterns []Pattern, visit Visitor) error {
+	return f.upToDate(ctx).Find(ctx, patterns, visit)
+}
+
+// Locks is [Space.Locks] in the same way.
+func (f *Failover) Locks(ctx context.Context, q LockQuery, visit Visitor) error {
+	return f.upToDate(ctx).Locks(ctx, q, visit)
+}
+
+// Sample is [Space.Sample] in the same way.
+func (f *Failover) Sample(ctx context.Context, visit Visitor) (scale float64, err error) {
+	return f.upToDate(ctx).Sample(ctx, visit)
+}
+
+// upToDate hands over what the store is owed, and returns its space.
+func (f *Failover) upToDate(ctx context.Context) Space {
 	if f.ledger != nil {
 		f.ledger.handOverAll(ctx)
 	}
-	return f.Space.Scan(ctx, visit)
+	return f.Space
 }
 
 // updateAlone decides on the standby. A store that is only full can still be read, and

@@ -80,7 +80,19 @@ type Space interface {
 	// Scan calls visit, with no lock held, for each live cell. A cell that
 	// exists throughout is visited, in a [Shared] store perhaps twice. The
 	// value is valid during the call.
-	Scan(ctx context.Context, visit func(now int64, key Key, value []byte)) error
+	Scan(ctx context.Context, visit Visitor) error
+
+	// Index says that the space is a guard's, so that Find and Locks will be called, and
+	// gives the guard's rules. It comes before the first update under those rules. Several
+	// guards can share a space, and each owner's rules replace only its own earlier ones.
+	Index(owner string, rules []Rule)
+	// Find is Scan for the cells that match any of the patterns.
+	Find(ctx context.Context, patterns []Pattern, visit Visitor) error
+	// Locks is Scan for the cells that may be locks.
+	Locks(ctx context.Context, q LockQuery, visit Visitor) error
+	// Sample is Scan for a fair sample of the cells, and returns how many cells each one
+	// stands for. That is 1 if it has visited them all, as it does up to [ExactUpTo].
+	Sample(ctx context.Context, visit Visitor) (scale float64, err error)
 }
 
 // A Key names a cell.
@@ -129,13 +141,17 @@ type Cell struct {
 	Expires     int64 // a time that is not in the future deletes the cell
 	PinnedUntil int64 // before this time the cell may not be evicted
 	Weight      int   // cells of lower weight are evicted first
+
+	// OnlyReserved says that the cell is no lock although it is pinned, and will not
+	// become one without another update. It spares a store a write to its index of locks.
+	OnlyReserved bool
 }
 
 // Reset clears all but the key. It does so in place, where assigning a new Cell
 // would build one and copy it.
 func (c *Cell) Reset() {
 	c.Value, c.Floor, c.Expires, c.PinnedUntil, c.Weight = nil, 0, 0, 0, 0
-	c.Changed, c.Optional, c.Tentative, c.Durable = false, false, false, false
+	c.Changed, c.Optional, c.Tentative, c.Durable, c.OnlyReserved = false, false, false, false, false
 }
 
 // MaxWeight is the highest weight that is stored. Higher ones count as this.

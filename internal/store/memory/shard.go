@@ -14,6 +14,7 @@ type shard struct {
 	chains  map[uint32]ref // the first item for each hash of a user and an address
 	spills  map[ref][]byte // the values that are too long for their items
 	unsaved []store.Key    // changed or removed since the last save, if the store is saved
+	summary summary
 
 	free    [store.QuotaCount]ref       // the first unused item of each quota
 	soonest [store.QuotaCount]deadlines // as in a chunk, for each quota of the whole shard
@@ -105,6 +106,7 @@ func (sh *shard) insert(chain uint32, key *store.Key) ref {
 	sh.free[key.Quota] = it.next
 	it.key, it.next = *key, sh.chains[chain]
 	sh.chains[chain] = r
+	sh.summary.users[r-1], sh.summary.addrs[r-1] = hashHalf(&key.User), hashHalf(&key.Addr)
 	sh.chunks[(r-1)/chunkSize].inUse |= 1 << ((r - 1) % chunkSize)
 	return r
 }
@@ -118,12 +120,18 @@ func (sh *shard) grow(quota store.Quota) {
 		items[i].next, sh.free[quota] = sh.free[quota], refAt(len(sh.chunks), i)
 	}
 	sh.chunks = append(sh.chunks, chunk{items: items, quota: quota})
+	sh.summary.grow()
 }
 
 func (sh *shard) set(r ref, c *store.Cell, written int64) {
 	it := sh.at(r)
 	it.expires, it.pinnedUntil = c.Expires, min(c.PinnedUntil, c.Expires)
 	it.weight, it.written = uint8(min(c.Weight, store.MaxWeight)), written
+	mark := it.weight
+	if it.pinnedUntil != 0 {
+		mark = pinnedMark
+	}
+	sh.summary.locks[r-1] = mark
 	sh.setValue(r, c.Value)
 	sh.resetSoonest(r)
 }
@@ -144,6 +152,7 @@ func (sh *shard) remove(chain uint32, r ref) {
 	sh.setValue(r, nil)
 	sh.resetSoonest(r)
 	sh.chunks[(r-1)/chunkSize].inUse &^= 1 << ((r - 1) % chunkSize)
+	sh.summary.locks[r-1] = 0
 	free := &sh.free[it.key.Quota]
 	*it, *free = item{next: *free}, r
 }
@@ -182,7 +191,7 @@ func (sh *shard) shrink() {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if len(sh.chains) == 0 {
-		sh.chunks, sh.chains, sh.spills = nil, nil, nil
+		sh.chunks, sh.chains, sh.spills, sh.summary = nil, nil, nil, summary{}
 		clear(sh.free[:])
 	}
 }

@@ -42,27 +42,39 @@ func everyChunk(*chunk) bool { return true }
 
 // Scan implements [store.Space]. It copies the cells of one round of the shards
 // at a time, and visits the copies with no lock held.
-func (s *space) Scan(ctx context.Context, visit func(now int64, key store.Key, value []byte)) error {
-	var (
-		now    = s.now()
-		keys   []store.Key
-		ends   []int
-		values []byte
-	)
+func (s *space) Scan(ctx context.Context, visit store.Visitor) error {
+	var found copies
+	now := s.now()
 	return s.walk(everyChunk, func(sh *shard, r ref) {
-		if it := sh.at(r); it.expires > now {
-			values = append(values, sh.value(r)...)
-			keys, ends = append(keys, it.key), append(ends, len(values))
+		if sh.at(r).expires > now {
+			found.add(sh, r)
 		}
 	}, func() error {
-		start := 0
-		for i, end := range ends {
-			visit(now, keys[i], values[start:end])
-			start = end
-		}
-		now, keys, ends, values = s.now(), keys[:0], ends[:0], values[:0]
+		found.flush(now, visit)
+		now = s.now()
 		return ctx.Err()
 	})
+}
+
+// copies are cells that have been read under their shards' locks, to be visited without.
+type copies struct {
+	keys   []store.Key
+	ends   []int
+	values []byte
+}
+
+func (c *copies) add(sh *shard, r ref) {
+	c.values = append(c.values, sh.value(r)...)
+	c.keys, c.ends = append(c.keys, sh.at(r).key), append(c.ends, len(c.values))
+}
+
+func (c *copies) flush(now int64, visit store.Visitor) {
+	start := 0
+	for i, end := range c.ends {
+		visit(now, c.keys[i], c.values[start:end])
+		start = end
+	}
+	c.keys, c.ends, c.values = c.keys[:0], c.ends[:0], c.values[:0]
 }
 
 // prune removes the expired cells, and returns how many there were.

@@ -110,7 +110,7 @@ func (s *Store) Len(ctx context.Context) (n int, err error) {
 }
 
 // Scan implements [store.Space]. It skips what it cannot read.
-func (s *space) Scan(ctx context.Context, visit func(now int64, key store.Key, value []byte)) error {
+func (s *space) Scan(ctx context.Context, visit store.Visitor) error {
 	var value []byte
 	return s.walk(ctx, s.prefix+tagPattern+"*", s.read, func(p *page) {
 		for i, name := range p.names {

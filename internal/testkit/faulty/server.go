@@ -165,7 +165,7 @@ func (s *linkedSpace) Update(_ context.Context, cells []store.Cell, decide func(
 }
 
 // Scan is not safe beside updates.
-func (s *linkedSpace) Scan(_ context.Context, visit func(now int64, key store.Key, value []byte)) error {
+func (s *linkedSpace) Scan(_ context.Context, visit store.Visitor) error {
 	if s.State() == Down {
 		return errOutage
 	}
@@ -210,4 +210,20 @@ func (l *Link) Take(ctx context.Context, charges []store.Charge) (outcomes []sto
 		return nil, failed
 	}
 	return outcomes, err
+}
+
+// The server has no index, so it answers every question with a scan.
+
+func (*linkedSpace) Index(string, []store.Rule) {}
+
+func (s *linkedSpace) Find(ctx context.Context, _ []store.Pattern, visit store.Visitor) error {
+	return s.Scan(ctx, visit)
+}
+
+func (s *linkedSpace) Locks(ctx context.Context, _ store.LockQuery, visit store.Visitor) error {
+	return s.Scan(ctx, visit)
+}
+
+func (s *linkedSpace) Sample(ctx context.Context, visit store.Visitor) (float64, error) {
+	return 1, s.Scan(ctx, visit)
 }

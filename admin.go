@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/rule"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/trust"
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
@@ -118,7 +120,8 @@ var errNoEntry = fmt.Errorf("finding an entry: %w", ErrNotFound)
 // neither it stands for everyone.
 type subject struct {
 	client
-	parts keyParts
+	parts  keyParts
+	others []keyParts // for the account's other names
 }
 
 func (g *engine) subject(login *Login) *subject {
@@ -127,13 +130,36 @@ func (g *engine) subject(login *Login) *subject {
 	return s
 }
 
+func (s *subject) allParts() []keyParts { return append([]keyParts{s.parts}, s.others...) }
+
+// wholeSubject is subject, with all the names of the user's account.
+func (g *engine) wholeSubject(ctx context.Context, login *Login) (*subject, error) {
+	s := g.subject(login)
+	if !s.hasUser() {
+		return s, nil
+	}
+	name := g.names().Account(login.User)
+	err := g.changeRecords(ctx, login.Realm, []string{name}, func(rs trust.Records, _ int64) {
+		s.others = nil
+		for _, r := range rs.Account(name)[1:] {
+			parts := s.parts
+			parts[exactName], parts[foldedName] = g.hashName(login.Realm, r.Name), g.hashName(login.Realm, g.names().Counted(r.Name))
+			s.others = append(s.others, parts)
+		}
+	})
+	if errors.Is(err, wire.ErrDamaged) {
+		err = nil // the name's own entries can still be released
+	}
+	return s, err
+}
+
 func (s *subject) isEveryone() bool { return !s.hasUser() && !s.ip.IsValid() }
 
 // pattern matches the rule's entries that agree with as much of the subject as it
 // has. It is false if the rule counts by neither the subject's name nor its address.
-func (s *subject) pattern(r *compiledRule) (_ store.Pattern, ok bool) {
+func (s *subject) pattern(r *compiledRule, parts *keyParts) (_ store.Pattern, ok bool) {
 	byUser, byIP := s.hasUser() && r.byUser(), s.ip.IsValid() && r.byAddress()
-	return store.Pattern{Key: r.key(&s.parts), AnyUser: r.user != noPart && !byUser, AnyAddr: r.addr != noPart && !byIP}, byUser || byIP
+	return store.Pattern{Key: r.key(parts), AnyUser: r.user != noPart && !byUser, AnyAddr: r.addr != noPart && !byIP}, byUser || byIP
 }
 
 // An entryVisitor is shown an entry that has been brought up to date. It may be shown one twice.
@@ -158,12 +184,14 @@ func (g *engine) entriesAbout(ctx context.Context, who *subject, visit entryVisi
 	}
 	var patterns []store.Pattern
 	for i := range g.rules {
-		if p, ok := who.pattern(&g.rules[i]); ok {
-			patterns = append(patterns, p)
+		for _, parts := range who.allParts() {
+			if p, ok := who.pattern(&g.rules[i], &parts); ok && !slices.Contains(patterns, p) {
+				patterns = append(patterns, p)
+			}
 		}
 	}
 	return publicError(g.space.Find(ctx, patterns, g.decoding(func(now int64, r *compiledRule, key store.Key, e *rule.Entry) {
-		if p, ok := who.pattern(r); ok && p.Matches(&key) {
+		if slices.ContainsFunc(patterns, func(p store.Pattern) bool { return p.Matches(&key) }) {
 			visit(now, r, key, e)
 		}
 	})))

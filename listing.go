@@ -64,11 +64,11 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 		}
 	}
 
-	var (
-		total totals
-		err   error
-	)
-	who := g.subject(&Login{Realm: q.Realm, User: q.User, IP: q.IP})
+	who, err := g.wholeSubject(ctx, &Login{Realm: q.Realm, User: q.User, IP: q.IP})
+	if err != nil {
+		return Page{}, err
+	}
+	var total totals
 	readsAll := q.All && who.isEveryone()
 	switch {
 	case readsAll:

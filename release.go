@@ -15,10 +15,13 @@ import (
 // removes every entry that counts by it, including the address's subnet. Given
 // both, it removes those that an attempt by that user from that address meets.
 //
-// Known addresses and device tokens stay.
+// A user stands for all the [Account.Names]. Known addresses and device tokens stay.
 func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
 	g := guard.live.Load()
-	who := g.subject(&login)
+	who, err := g.wholeSubject(ctx, &login)
+	if err != nil {
+		return 0, err
+	}
 	if who.isEveryone() {
 		return 0, fmt.Errorf("nothing to release: %w", ErrIncomplete)
 	}
@@ -91,7 +94,9 @@ func (g *engine) releaseAbout(ctx context.Context, who *subject) (int, error) {
 	// (see [store.Cell]). No search sees those, so they are released by key.
 	for i := range g.rules {
 		if r := &g.rules[i]; who.hasUser() && r.emptyKey.LeavesFloor {
-			add(r.key(&who.parts))
+			for _, parts := range who.allParts() {
+				add(r.key(&parts))
+			}
 		}
 	}
 	err := g.entriesAbout(ctx, who, func(_ int64, _ *compiledRule, key store.Key, _ *rule.Entry) { add(key) })

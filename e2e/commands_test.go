@@ -69,7 +69,7 @@ func TestWhyPrintsTheCommandThatReleases(t *testing.T) {
 		why := "slowdoor why --guard login -- " + inShell + " 198.51.100.1"
 		release := o.run(why, 0, `is refused, in the suspect lane.\nRule user_ip has locked it after 5 failures. That ends in [45]m\S*, at \d{4}-.*To release: (.*)\n`)
 		o.run(release, 0, `Entries released for .* at 198.51.100.1: [1-9]`)
-		o.run(why, 0, `^[^\n]* may log in, in the stranger lane. Failures left: 5.\n$`)
+		o.run(why, 0, `^[^\n]* may log in, in the stranger lane. Failures left: 5.\n\nKNOWN +LAST USED\naddress 203.0.113.1 +\d+s ago\n$`)
 	}
 	o.run("slowdoor why MARA", 0, `^MARA is locked at the addresses below.*Add the user's address.*locked for \S+ +mara\|192.0.2.7.*To release: slowdoor locks release MARA\n`)
 	o.run("slowdoor why mara 192.0.2.7 --json", 0, `^{"allowed":false,"lane":"suspect","remaining":0,"reason":"locked","rule":"user_ip",.*"entries":\[{`)
@@ -88,8 +88,9 @@ func TestWhyLeadsToTheRightRemedy(t *testing.T) {
 	o.Await(`msg=warning message="these guards are in a (dry run), and stop nothing yet: trial"`)
 	o.run("slowdoor why tina 192.0.2.7 --guard trial", 0, `may log in.*locks of a dry run.*tina\|192.0.2.7\n(.*\n)?$`)
 	o.run("slowdoor locks list", 0, `other guards, add --guard: otp, trial\n$`)
-	o.run("slowdoor locks release tina", 0, `: 0.\nThe guard otp has a lock of its own`)
-	there := o.run("slowdoor why tina 192.0.2.7", 0, `may log in.*The guard otp has a lock of its own. To see it: ([^\n]*)\n$`)
+	o.run("slowdoor locks release tina", 0, `nothing has changed.\nThe guard otp has a lock of its own`)
+	o.run("slowdoor why tina 192.0.2.7", 0, `^tina at 192.0.2.7 is refused at the guard otp.*To release: slowdoor locks release --guard otp tina 192.0.2.7\n$`)
+	there := o.run("slowdoor why tina 192.0.2.7 --guard login", 0, `may log in.*The guard otp has a lock of its own. To see it: ([^\n]*)\n$`)
 	o.run(o.run(there, 0, `is refused.*\n\nTo release: (.*)`), 0, `: [1-9].\n$`)
 
 	for i := range 10 {
@@ -132,7 +133,7 @@ func TestBlocksArePlacedExplainedAndLifted(t *testing.T) {
 	o.run(`slowdoor block $'Odo\e'`, 0, `^Blocked the user "Odo\\x1b" for 1h.\nIf the account has another name`)
 	o.run("slowdoor blocks", 0, `^ENDS IN +WHO\n(7d|6d23h) +203.0.113.0/24\n\S+ +the user "Odo\\x1b"\n$`)
 	o.run(o.run("slowdoor why mara 203.0.113.5", 0, `is refused.\nThere is a block on 203.0.113.0/24. That ends in .*To lift it: (.*)\n`), 0, `Lifted`)
-	o.run(o.run("slowdoor why odo 192.0.2.1", 0, `a block on the user .*To release: (.*)\n`), 0, `: 0.\nBlocks lifted: 1.\n`)
+	o.run(o.run("slowdoor why odo 192.0.2.1", 0, `a block on the user .*To lift it: (.*)\n`), 0, `^Lifted the block on the user odo`)
 	o.run("slowdoor blocks", 0, `^Nothing is blocked`)
 	o.Await(`msg=blocked ip=203.0.113.0/24 wait_seconds=(604800)`)
 	o.Await(`msg=unblocked user="(Odo)`)

@@ -19,18 +19,18 @@ func blockCommand() *cobra.Command {
 		Example: "  slowdoor block 203.0.113.0/24 --for 7d",
 	}
 	length := cmd.Flags().String("for", "1h", "how long, as a `duration` such as 30m, 12h or 7d")
-	return targetCommand(cmd, func(cmd *cobra.Command, c *admin.Client, target api.Target) (api.Block, string, error) {
+	return targetCommand(cmd, func(cmd *cobra.Command, c *admin.Client, target api.Target) (api.Blocked, string, error) {
 		d, err := config.ParseDuration(*length)
 		if err != nil || d < time.Second {
-			return api.Block{}, "", &config.Error{Setting: "--for", Problem: fmt.Sprintf("%q is not a length of time, of a second or more", *length), Hint: "write a number and a unit, such as 30m, 12h or 7d"}
+			return api.Blocked{}, "", &config.Error{Setting: "--for", Problem: fmt.Sprintf("%q is not a length of time, of a second or more", *length), Hint: "write a number and a unit, such as 30m, 12h or 7d"}
 		}
 		block, err := c.Block(cmd.Context(), target, d)
 		if err != nil {
 			return block, "", err
 		}
 		text := fmt.Sprintf("Blocked %s for %s.\n", admin.TargetText(block.Target), admin.Span(block.ExpiresIn))
-		if target.User != "" {
-			text += "If the account has another name, such as its e-mail address, block that too.\n"
+		if text += admin.AllNamesText(block.Names); target.User != "" && block.Names == nil {
+			text += "If the account has another name, such as its e-mail address, block that too: none is known.\n"
 		}
 		list, err := c.Blocks(cmd.Context(), admin.Subject{})
 		return block, text + admin.DryRunText(list), err
@@ -43,7 +43,7 @@ func unblockCommand() *cobra.Command {
 		Short: "Lift a block",
 	}, func(cmd *cobra.Command, c *admin.Client, target api.Target) (api.Unblocked, string, error) {
 		done, err := c.Unblock(cmd.Context(), target)
-		return done, fmt.Sprintf("Lifted the block on %s.\n", admin.TargetText(target)), err
+		return done, fmt.Sprintf("Lifted the block on %s.\n", admin.TargetText(target)) + admin.AllNamesText(done.Names), err
 	})
 }
 

@@ -46,6 +46,7 @@ func releaseCommand() *cobra.Command {
 		Short: "Release a user, an address and its subnet, or all that the pair meets",
 		Long: `Release a user, an address and its subnet, or all that the pair meets.
 
+A user is released under all the account's names.
 That also lifts a block on the user or on that one address.
 A lock on an address outlasts the release of a user alone, so give both if you can.
 For a user whose name is an address, give "" as the address.`,
@@ -58,12 +59,18 @@ For a user whose name is an address, give "" as the address.`,
 		if err != nil {
 			return done, "", err
 		}
+		account, _ := c.Account(cmd.Context(), s, false) // the release stands either way
 		text := fmt.Sprintf("Entries released for %v: %d.\n", s, done.Cleared)
-		if done.Unblocked > 0 {
-			text += fmt.Sprintf("Blocks lifted: %d.\n", done.Unblocked)
+		switch {
+		case done.Unblocked > 0:
+			text += fmt.Sprintf("Blocks lifted: %d.\n", done.Unblocked) + admin.AllNamesText(done.Names)
+		case done.Cleared > 0:
+			text += admin.AllNamesText(done.Names)
+		default:
+			text = fmt.Sprintf("The guard %s holds nothing against %v, so nothing has changed.\n", s.Guard, s)
+			text += admin.OthersText(account, "locks release", s, offer(cmd))
 		}
-		others, _ := c.LockedElsewhere(cmd.Context(), s) // the release stands either way
-		return done, text + admin.ElsewhereText(others, whyAt(cmd, s)), nil
+		return done, text + admin.ElsewhereText(admin.RefusingGuards(account, s.Guard), s, offer(cmd)), nil
 	})
 }
 

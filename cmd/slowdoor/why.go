@@ -9,13 +9,17 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/command/admin"
 	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/netlist"
 )
 
 func whyCommand() *cobra.Command {
 	return adminCommand(&cobra.Command{
 		Use:   "why USER | ADDRESS | USER ADDRESS",
-		Short: "Say why a user is refused, and how to release them",
-		Long: `Say why a user is refused, and how to release them.
+		Short: "Say why a user is refused, and how to let them in",
+		Long: `Say why a user is refused, and how to let them in.
+
+It looks at every guard and at all the account's names, and lists its known
+devices and addresses and its recent attempts.
 
 The answer is for a client with no device cookie. It changes nothing.
 For a user whose name is an address, give "" as the address.`,
@@ -24,18 +28,16 @@ For a user whose name is an address, give "" as the address.`,
 		Annotations: map[string]string{withoutSite: atEverySite},
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (admin.Why, string, error) {
 		s = userOrAddress(cmd, s)
-		why, err := c.Why(cmd.Context(), s)
-		return why, why.Text(s, time.Now(), admin.Commands{
-			Release: commandLineAbout(cmd, "locks release", s),
-			Trust:   commandLineAbout(cmd, "trust", s),
-			Unblock: func(network string) string { return commandLine(cmd, "unblock", nil, network) },
-			WhyAt:   whyAt(cmd, s),
-			WhyAtSite: func(site string) string {
-				at := s
-				at.Site = site
-				return commandLineAbout(cmd, "why", at)
-			},
-		}), err
+		// A command that asks every site in turn needs no hint about the others.
+		account, err := c.Account(cmd.Context(), s, s.Site == "" || cmd.Flag("site").Changed)
+		if err != nil {
+			return admin.Why{}, "", err
+		}
+		shown := s.Guard
+		if !cmd.Flag("guard").Changed {
+			shown = admin.TroubledGuard(account, s.Guard)
+		}
+		return admin.NewWhy(account, s.Guard), admin.NewWhy(account, shown).Text(s, time.Now(), offer(cmd)), nil
 	})
 }
 
@@ -47,11 +49,8 @@ func userOrAddress(cmd *cobra.Command, s admin.Subject) admin.Subject {
 	return s
 }
 
-func whyAt(cmd *cobra.Command, s admin.Subject) func(guard string) string {
-	return func(guard string) string {
-		s.Guard = guard
-		return commandLineAbout(cmd, "why", s)
-	}
+func offer(cmd *cobra.Command) admin.Offer {
+	return func(name string, s admin.Subject) string { return commandLineAbout(cmd, name, s) }
 }
 
 // commandLineAbout returns a shell command about a subject, for the user to copy.
@@ -60,13 +59,17 @@ func commandLineAbout(cmd *cobra.Command, name string, s admin.Subject) string {
 	if s.Site != "" {
 		flags = append(flags, "--site", s.Site)
 	}
-	if s.Guard != gate.DefaultGuard {
+	if s.Guard != gate.DefaultGuard && s.Guard != "" {
 		flags = append(flags, "--guard", s.Guard)
 	}
 	if s.Realm != "" {
 		flags = append(flags, "--realm", s.Realm)
 	}
-	if s.User != "" && (s.IP != "" || isAddress(s.User)) {
+	if name == "unblock" && netlist.MeantAsAddress(s.User) {
+		flags = append(flags, "--user")
+	}
+	// These two take a single argument for an address if it looks like one.
+	if s.User != "" && (s.IP != "" || isAddress(s.User) && (name == "why" || name == "locks release")) {
 		return commandLine(cmd, name, flags, s.User, s.IP)
 	}
 	return commandLine(cmd, name, flags, cmp.Or(s.User, s.IP))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/ident"
@@ -21,29 +21,107 @@ type Mistake struct {
 
 func (m *Mistake) Error() string { return m.Text }
 
-// Released is how many entries and blocks a release has removed.
-type Released struct{ Entries, Blocks int }
+// Released is how many entries and blocks a release has removed, and from which account.
+type Released struct {
+	Entries, Blocks int
+	Names           []string
+}
 
-// Release is [slowdoor.Guard.Release], and also lifts the blocks on the login's
-// user and on its one address. A block on a network is about others too, so it stays.
+// Release is [slowdoor.Guard.Release] for all the names that the site's guards know of an
+// account. It also lifts the blocks on those, and on the login's one address. A block on a
+// network is about others too, so it stays.
 func (g *Guard) Release(ctx context.Context, login slowdoor.Login) (done Released, err error) {
-	if done.Entries, err = g.Guard.Release(ctx, login); err != nil {
+	logins := []slowdoor.Login{login}
+	if login.User != "" {
+		whom, err := g.Whom(ctx, login)
+		if err != nil {
+			return done, err
+		}
+		own, err := g.Account(ctx, login)
+		if err != nil {
+			return done, err
+		}
+		logins, done.Names = whom.logins(g, login.IP), whom.Names
+		for _, other := range logins[1:] {
+			if !slices.Contains(own.Names, other.User) { // the guard itself covers those
+				n, err := g.Guard.Release(ctx, other)
+				if done.Entries += n; err != nil {
+					return done, err
+				}
+			}
+		}
+	}
+	n, err := g.Guard.Release(ctx, login)
+	if done.Entries += n; err != nil {
 		return done, err
 	}
-	done.Blocks, err = g.app.lift(ctx, func(t Target) bool { return t.covers(g.subject(login)) && t.Range.From() == t.Range.To() })
+	lifted, err := g.app.lift(ctx, func(t Target) bool { return t.coversAny(g, logins) && t.Range.From() == t.Range.To() })
+	done.Blocks = len(lifted)
 	return done, err
 }
 
+// Forgotten is what [Guard.Forget] has changed.
+type Forgotten struct {
+	slowdoor.Account          // as it was; if it is not Known, nothing was
+	AtOtherGuards    []string // the site's guards at which the name still has trust
+}
+
+// Forget is [slowdoor.Guard.Forget], and says whose trust has gone.
+func (g *Guard) Forget(ctx context.Context, login slowdoor.Login) (done Forgotten, err error) {
+	if done.Account, err = g.Account(ctx, login); err != nil {
+		return done, err
+	}
+	err = g.Guard.Forget(ctx, login)
+	if _, isMisspelt := errors.AsType[*slowdoor.SpellingError](err); err != nil && !isMisspelt {
+		return done, err
+	}
+	left, _ := g.Whom(ctx, login) // the revocation stands either way
+	done.Alike = withNew(done.Alike, left.Alike)
+	for _, a := range left.Addresses {
+		done.AtOtherGuards = withNew(done.AtOtherGuards, []string{a.Guard})
+	}
+	for _, d := range left.Devices {
+		done.AtOtherGuards = withNew(done.AtOtherGuards, []string{d.Guard})
+	}
+	return done, nil
+}
+
+// Revoke takes its trust from one device of an account, or else from login.IP.
+func (g *Guard) Revoke(ctx context.Context, login slowdoor.Login, device string) (err error) {
+	what := "device"
+	switch {
+	case login.User == "" || (device != "") == login.IP.IsValid():
+		return &Mistake{Text: "Name a user, and either a device or an address."}
+	case device != "":
+		err = g.RevokeDevice(ctx, login, strings.ToLower(device))
+	default:
+		what, err = "address", g.RevokeAddress(ctx, login)
+	}
+	if errors.Is(err, slowdoor.ErrNotFound) {
+		return &Mistake{Text: "That user has no such " + what + " at the guard " + g.Settings.Name + ", so nothing has changed.", NotFound: true}
+	}
+	return err
+}
+
 // An UnlockLink has a URL only if public_url is set.
-type UnlockLink struct{ Token, URL string }
+type UnlockLink struct {
+	Token, URL string
+
+	// Alike is set by [Guard.UnlockLink] if the name has never logged in, and others like it have.
+	Alike []string
+}
 
 // UnlockLink makes a link for a user, and logs that.
 func (g *Guard) UnlockLink(ctx context.Context, login slowdoor.Login) (UnlockLink, error) {
 	link, err := g.NoticeLink(ctx, login)
-	if err == nil {
-		g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", ident.ClipName(login.User))...)
+	if err != nil {
+		return link, err
 	}
-	return link, err
+	g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", ident.ClipName(login.User))...)
+	if account, err := g.Account(ctx, login); err == nil && !account.Known {
+		link.Alike = account.Alike
+	}
+	return link, nil
 }
 
 // NoticeLink is UnlockLink for a notice, which is no administrator's doing and is not logged.
@@ -55,54 +133,7 @@ func (g *Guard) NoticeLink(ctx context.Context, login slowdoor.Login) (UnlockLin
 	if err != nil {
 		return UnlockLink{}, err
 	}
-	return UnlockLink{token, g.Site.UnlockURL(g.Settings.Name, token)}, nil
-}
-
-// IsBlocked reports whether an administrator has shut a login out. The setting deny is not that.
-func (g *Guard) IsBlocked(login slowdoor.Login) bool { return g.app.blocks.wait(g.subject(login)) > 0 }
-
-// Blocks returns the blocks that refuse a login, oldest first. For a login with
-// no user and no address, it returns them all.
-func (g *Guard) Blocks(ctx context.Context, login slowdoor.Login) ([]Block, error) {
-	blocks, err := g.app.blocks.list(ctx)
-	if login.User != "" || login.IP.IsValid() {
-		blocks = slices.DeleteFunc(blocks, func(b Block) bool { return !b.covers(g.subject(login)) })
-	}
-	return blocks, err
-}
-
-// Block shuts addresses out of every guard, or a user out of those for its users, for
-// a time, in place of any earlier block on it.
-func (a *App) Block(ctx context.Context, target Target, length time.Duration) error {
-	err := a.blocks.add(ctx, target, length)
-	if err == nil {
-		a.Log.Info("blocked", append(target.logAttrs(), "wait_seconds", int64(length/time.Second))...)
-	}
-	return err
-}
-
-// TargetToLift is [State.ParseTarget], but also takes the users of a site that has been removed.
-func (s *State) TargetToLift(site, realm, user, ip string) (Target, error) {
-	if _, err := s.Site(site); err == nil || user == "" {
-		return s.ParseTarget(site, realm, user, ip)
-	}
-	target, err := s.ParseTarget("", realm, user, ip)
-	target.Users = site
-	return target, err
-}
-
-// Unblock ends the block on exactly a target, and reports whether there was one.
-func (a *App) Unblock(ctx context.Context, target Target) (bool, error) {
-	n, err := a.lift(ctx, func(t Target) bool { return t == target })
-	return n > 0, err
-}
-
-func (a *App) lift(ctx context.Context, match func(Target) bool) (int, error) {
-	lifted, err := a.blocks.lift(ctx, match)
-	for _, target := range lifted {
-		a.Log.Info("unblocked", target.logAttrs()...)
-	}
-	return len(lifted), err
+	return UnlockLink{Token: token, URL: g.Site.UnlockURL(g.Settings.Name, token)}, nil
 }
 
 // ResetLimit forgets the requests of a key, given as a caller of the API would send it.

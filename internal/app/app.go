@@ -71,6 +71,7 @@ func newApp(store *slowdoor.Store, opts Options) *App {
 	}
 	a.blocks = openBlocks(store, a.Now)
 	a.state.Store(&State{Config: opts.Config})
+	a.Observe(a.extendBlocks)
 	return a
 }
 

@@ -107,7 +107,7 @@ func TestAReloadKeepsThoseWhoWait(t *testing.T) {
 
 func TestAReloadChangesGuardsAndKeepsWhatNeedsARestart(t *testing.T) {
 	run(t, "guards: {old: {}}", func(t *testing.T, a *App) {
-		if err := a.Block(t.Context(), Target{User: "mara"}, time.Hour); err != nil {
+		if _, err := a.Block(t.Context(), Target{User: "mara"}, time.Hour); err != nil {
 			t.Fatal(err)
 		}
 		reload(t, a, "{api_listen: ':1', guards: {login: {fold: exact}, new: {}}}")

@@ -35,7 +35,7 @@ func failFrom(t *testing.T, a *App, site, guard, user, ip string, times int) {
 func blockRange(t *testing.T, a *App, text string, length time.Duration) {
 	t.Helper()
 	span, _ := netlist.ParseRange(text)
-	if err := a.Block(t.Context(), Target{Range: span}, length); err != nil {
+	if _, err := a.Block(t.Context(), Target{Range: span}, length); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -61,7 +61,7 @@ sites: {blog: {guards: {own: {preset: gateway}}}, wiki: {guards: {own: {preset: 
 		failFrom(t, a, "", "", "mara", "192.0.2.1", 9)
 		failFrom(t, a, "", "trial", "", "192.0.3.1", 25)
 		failFrom(t, a, "", "soft", "", "192.0.4.1", 25)
-		if err := a.Block(t.Context(), Target{User: "odo"}, time.Hour); err != nil {
+		if _, err := a.Block(t.Context(), Target{User: "odo"}, time.Hour); err != nil {
 			t.Fatal(err)
 		}
 		wantBans(t, a)

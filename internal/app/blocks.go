@@ -111,13 +111,16 @@ func (s *blockSet) list(ctx context.Context) (blocks []Block, err error) {
 	return blocks, err
 }
 
-// add returns once the block would outlive the process.
-func (s *blockSet) add(ctx context.Context, t Target, length time.Duration) error {
+// add returns once the blocks would outlive the process.
+func (s *blockSet) add(ctx context.Context, length time.Duration, targets ...Target) error {
 	var full bool
 	err := s.update(ctx, func(now int64, records []blockRecord) ([]blockRecord, bool) {
-		records = slices.DeleteFunc(records, func(r blockRecord) bool { return r.Target == t })
-		full = len(records) >= maxBlocks
-		return append(records, blockRecord{t, now + length.Milliseconds()}), !full
+		records = slices.DeleteFunc(records, func(r blockRecord) bool { return slices.Contains(targets, r.Target) })
+		for _, t := range targets {
+			records = append(records, blockRecord{t, now + length.Milliseconds()})
+		}
+		full = len(records) > maxBlocks
+		return records, !full
 	})
 	if err == nil && full {
 		return errTooManyBlocks

@@ -29,7 +29,7 @@ func withReplicas(t *testing.T, test func(t *testing.T, here, there *blockSet)) 
 
 func add(t *testing.T, s *blockSet, target Target, length time.Duration) {
 	t.Helper()
-	if err := s.add(t.Context(), target, length); err != nil {
+	if err := s.add(t.Context(), length, target); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -92,7 +92,7 @@ func TestBlocksAreBounded(t *testing.T) {
 		}
 		plant(t, here, string(encodeBlocks(records).Value))
 		add(t, here, Target{User: "7"}, time.Hour)
-		if err := here.add(t.Context(), Target{User: "odo"}, time.Hour); !errors.Is(err, errTooManyBlocks) {
+		if err := here.add(t.Context(), time.Hour, Target{User: "odo"}); !errors.Is(err, errTooManyBlocks) {
 			t.Errorf("one too many gave %v", err)
 		}
 		advance(time.Minute)
@@ -128,7 +128,7 @@ func TestFormatOneIsReadAndNoOtherIsOverwritten(t *testing.T) {
 		plant(t, here, "\x01"+`[{"realm":"shop","user":"odo","until":946684861000},{"range":"192.0.2.0-192.0.2.9","until":946684861000}]`)
 		advance(time.Second)
 		plant(t, here, "\x03[]")
-		if err := here.add(t.Context(), Target{User: "mara"}, time.Hour); !errors.Is(err, wire.ErrDamaged) {
+		if err := here.add(t.Context(), time.Hour, Target{User: "mara"}); !errors.Is(err, wire.ErrDamaged) {
 			t.Errorf("adding to a newer format gave %v", err)
 		}
 		if user, ip := waitOf(here, client{Realm: "shop", User: "odo"}), waitOf(here, from("192.0.2.9")); user != time.Minute || ip != time.Minute {

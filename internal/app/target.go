@@ -2,6 +2,7 @@ package app
 
 import (
 	"fmt"
+	"slices"
 
 	"go4.org/netipx"
 
@@ -83,4 +84,8 @@ func (t Target) covers(s subject) bool {
 		return t.Range.Contains(ident.PlainIP(s.IP))
 	}
 	return s.User != "" && t.Users == s.users && t.Realm == s.Realm && s.names.SameBudget(t.User, s.User)
+}
+
+func (t Target) coversAny(g *Guard, logins []slowdoor.Login) bool {
+	return slices.ContainsFunc(logins, func(login slowdoor.Login) bool { return t.covers(g.subject(login)) })
 }

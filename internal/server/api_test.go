@@ -86,7 +86,7 @@ func TestTrustAndForget(t *testing.T) {
 	}
 	old := webtest.Decode[answer](t, f.post(f.begin(mara), `{"outcome":"success"}`)).Device
 	before := lane(old)
-	f.want(f.post("forget", mara), 200, `{"forgotten":true}`)
+	f.want(f.post("forget", mara), 200, `{"forgotten":true,"names":["mara"],"devices":1,"addresses":1}`)
 	fresh := webtest.Decode[answer](t, f.post("trust", mara)).Device
 	if got := before + " " + lane(old) + " " + lane(fresh); got != "device stranger device" {
 		t.Errorf("the lanes are %s", got)

@@ -107,7 +107,9 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 		t.Errorf("no challenge is in %s", refused.Body)
 	}
 	c.call(200, "POST /api/v0/check", mara)
-	c.call(200, "POST /api/v0/trust", mara)
+	c.call(200, "POST /api/v0/trust", `{"user":"mara","ip":"192.0.2.7","account":"mara","email":"mara@example.org"}`)
+	c.call(200, "GET /api/v0/account?user=mara&ip=192.0.2.99", "")
+	c.call(200, "POST /api/v0/revoke", mara)
 	c.call(200, "POST /api/v0/forget", mara)
 	c.call(200, "POST /api/v0/unlock", `{"token":"`+idsOf(c.call(200, "POST /api/v0/unlock-links", mara)).Token+`"}`)
 	stranger, err := c.guard().Begin(t.Context(), slowdoor.Login{User: "ida"})

@@ -17,8 +17,8 @@ func (c *Client) Blocks(ctx context.Context, s Subject) (api.Blocks, error) {
 }
 
 // Block has every guard refuse a target for a length of time.
-func (c *Client) Block(ctx context.Context, t api.Target, length time.Duration) (api.Block, error) {
-	return call[api.Block](ctx, c, http.MethodPost, "blocks", nil, api.Block{Target: t, ExpiresIn: int64(length / time.Second)})
+func (c *Client) Block(ctx context.Context, t api.Target, length time.Duration) (api.Blocked, error) {
+	return call[api.Blocked](ctx, c, http.MethodPost, "blocks", nil, api.Block{Target: t, ExpiresIn: int64(length / time.Second)})
 }
 
 // Unblock lifts the block on a target.
@@ -39,6 +39,11 @@ func TargetText(t api.Target) string {
 		text += " at " + printable(t.Site)
 	}
 	return text
+}
+
+// AllNamesText says which names a change has covered, if there are several.
+func AllNamesText(names []string) string {
+	return when(len(names) > 1, "That covers the account's names: "+NamesText(names)+".\n")
 }
 
 // BlocksText is a list of blocks as a table.

@@ -60,9 +60,18 @@ func (c *Client) Clear(ctx context.Context, s Subject) (api.Cleared, error) {
 	return call[api.Cleared](ctx, c, http.MethodDelete, entriesPath, atSite(s.Site, url.Values{"guard": {s.Guard}}), nil)
 }
 
-// Trust makes an address known for a user.
-func (c *Client) Trust(ctx context.Context, s Subject) (api.Trusted, error) {
-	return call[api.Trusted](ctx, c, http.MethodPost, "trust", nil, s)
+// Trust makes an address known for a user, and also makes a device token if one is wanted.
+func (c *Client) Trust(ctx context.Context, s Subject, wantsToken bool) (api.Trusted, error) {
+	return call[api.Trusted](ctx, c, http.MethodPost, "trust", nil, struct {
+		Subject
+		DeviceName string `json:"device_name"`
+		NoDevice   bool   `json:"no_device"`
+	}{s, "slowdoor trust", !wantsToken})
+}
+
+// Revoke takes its trust from a user's device, or else from the subject's address.
+func (c *Client) Revoke(ctx context.Context, s Subject, device string) (api.Revoked, error) {
+	return call[api.Revoked](ctx, c, http.MethodPost, "revoke", nil, api.Revocation{Site: s.Site, Guard: s.Guard, Realm: s.Realm, User: s.User, Device: device, IP: s.IP})
 }
 
 // Forget voids a user's devices and known addresses.
@@ -84,18 +93,4 @@ func (c *Client) PAM(ctx context.Context, question api.PAMRequest) (api.Decision
 func (c *Client) OtherGuards(ctx context.Context, s Subject) ([]string, error) {
 	list, err := call[api.Guards](ctx, c, http.MethodGet, "guards", atSite(s.Site, url.Values{}), nil)
 	return slices.DeleteFunc(list.Guards, func(name string) bool { return name == s.Guard }), err
-}
-
-func (c *Client) check(ctx context.Context, s Subject) (api.Decision, error) {
-	return call[api.Decision](ctx, c, http.MethodPost, "check", nil, s)
-}
-
-// LockedElsewhere returns the other guards at which a rule refuses s.
-func (c *Client) LockedElsewhere(ctx context.Context, s Subject) ([]string, error) {
-	others, err := c.OtherGuards(ctx, s)
-	return slices.DeleteFunc(others, func(name string) bool {
-		s.Guard = name
-		decision, _ := c.check(ctx, s) // an error means that no rule there applies to s
-		return decision.Rule == ""
-	}), err
 }

@@ -37,25 +37,6 @@ func (sites Sites) WithGuard(guard string) (names []string) {
 	return names
 }
 
-// LockedAtOtherSites returns the sites, other than the top level, at which a rule by user refuses s.
-func (c *Client) LockedAtOtherSites(ctx context.Context, s Subject) (names []string, err error) {
-	if s.Site != "" || s.User == "" {
-		return nil, nil
-	}
-	sites, err := c.Sites(ctx)
-	if err != nil {
-		return nil, err
-	}
-	sites = slices.Concat(sites[:1], slices.DeleteFunc(sites[1:], func(other api.Site) bool { return other.Users == sites[0].Users }))
-	s.IP = "" // a lock on the address would show at all of them
-	for _, s.Site = range sites.WithGuard(s.Guard) {
-		if decision, _ := c.check(ctx, s); decision.Rule != "" && s.Site != config.DefaultUsers { // as in LockedElsewhere
-			names = append(names, s.Site)
-		}
-	}
-	return names, nil
-}
-
 // BySite puts each site's text under a heading, and texts that are the same under one.
 func BySite(sites, texts []string) string {
 	var out strings.Builder

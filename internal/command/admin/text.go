@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/slowdoor/slowdoor/internal/server/api"
 )
@@ -70,12 +69,7 @@ func Span(seconds int64) string {
 }
 
 func entriesTable(entries []api.Entry) string {
-	if len(entries) == 0 {
-		return ""
-	}
-	var out strings.Builder
-	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "RULE\tFAILURES\tSTATE\tWHO")
+	var rows []string
 	for _, e := range entries {
 		state := "counting"
 		if e.Locked {
@@ -86,10 +80,9 @@ func entriesTable(entries []api.Entry) string {
 		if e.DryRun {
 			state += " (dry run)"
 		}
-		fmt.Fprintf(w, "%s\t%d\t%s\t%s\n", printable(e.Scope), e.Attempts, state, printable(e.Identifier))
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s", printable(e.Scope), e.Attempts, state, printable(e.Identifier)))
 	}
-	_ = w.Flush() // into a builder
-	return out.String() + "\n"
+	return table("RULE\tFAILURES\tSTATE\tWHO", rows)
 }
 
 // ListText is a page of entries as a table, with the guard's totals.

@@ -159,8 +159,9 @@ func optionalIP(params url.Values) (netip.Addr, error) {
 
 // Cleared is the answer to a release.
 type Cleared struct {
-	Cleared   int `json:"cleared"`
-	Unblocked int `json:"unblocked,omitempty"`
+	Cleared   int      `json:"cleared"`
+	Unblocked int      `json:"unblocked,omitempty"`
+	Names     []string `json:"names,omitempty"` // those of the user's account, if it has several
 }
 
 func (a *API) clear(w http.ResponseWriter, r *http.Request) error {
@@ -197,5 +198,9 @@ func release(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoo
 	if err != nil {
 		return err
 	}
-	return ok(w, Cleared{done.Entries, done.Blocks})
+	out := Cleared{Cleared: done.Entries, Unblocked: done.Blocks}
+	if len(done.Names) > 1 {
+		out.Names = done.Names
+	}
+	return ok(w, out)
 }

@@ -30,9 +30,16 @@ type Blocks struct {
 	DryRun bool    `json:"dry_run,omitempty"` // they are only reported
 }
 
+// Blocked is the answer to a call that makes a block.
+type Blocked struct {
+	Block
+	Names []string `json:"names,omitempty"` // those of the user's account, if it has several
+}
+
 // Unblocked is the answer to a call that ends a block.
 type Unblocked struct {
-	Unblocked bool `json:"unblocked"`
+	Unblocked bool     `json:"unblocked"`
+	Names     []string `json:"names,omitempty"`
 }
 
 func newBlock(b app.Block) Block {
@@ -73,10 +80,11 @@ func (a *API) block(w http.ResponseWriter, r *http.Request) error {
 		return badRequest(fmt.Sprintf("The field expires_in must be from 1 to %d, which is 366 days.", longest))
 	}
 	length := time.Duration(req.ExpiresIn) * time.Second
-	if err := a.app.Block(r.Context(), target, length); err != nil {
+	targets, err := a.app.Block(r.Context(), target, length)
+	if err != nil {
 		return err
 	}
-	return ok(w, newBlock(app.Block{Target: target, Left: length}))
+	return ok(w, Blocked{newBlock(app.Block{Target: target, Left: length}), severalNames(targets)})
 }
 
 func (a *API) unblock(w http.ResponseWriter, r *http.Request) error {
@@ -85,12 +93,20 @@ func (a *API) unblock(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	found, err := a.app.Unblock(r.Context(), target)
+	lifted, err := a.app.Unblock(r.Context(), target)
 	if err != nil {
 		return err
 	}
-	if !found {
+	if len(lifted) == 0 {
 		return notFound("There is no block on exactly that.")
 	}
-	return ok(w, Unblocked{true})
+	return ok(w, Unblocked{true, severalNames(lifted)})
+}
+
+// severalNames returns the targets' users, unless there is only one.
+func severalNames(targets []app.Target) []string {
+	if len(targets) < 2 {
+		return nil
+	}
+	return each(targets, func(t app.Target) string { return t.User })
 }

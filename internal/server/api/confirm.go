@@ -11,7 +11,7 @@ import (
 
 // holdIfNeeded is for a caller that has asked for confirmation with a success. It
 // returns what the waiting client has to keep, or "" if the success stands.
-func (a *API) holdIfNeeded(r *http.Request, g *app.Guard, attempt *slowdoor.Attempt, language string) (waiting string, err error) {
+func (a *API) holdIfNeeded(r *http.Request, g *app.Guard, attempt *slowdoor.Attempt, _ slowdoor.Identity, language string) (waiting string, err error) {
 	if needs, err := attempt.NeedsConfirmation(r.Context()); !needs {
 		return "", err
 	}

@@ -27,12 +27,13 @@ type settlement struct {
 	Locked     bool   `json:"locked"`
 	RetryAfter int64  `json:"retry_after,omitempty"`
 	Device     string `json:"device,omitempty"`
+	Blocked    bool   `json:"blocked,omitempty"`
 	Held       bool   `json:"held,omitempty"`
 	Waiting    string `json:"waiting,omitempty"`
 }
 
 func newSettlement(r slowdoor.Result) settlement {
-	return settlement{Settled: r.Settled, Locked: r.Locked, RetryAfter: web.Seconds(r.RetryAfter), Device: r.Device}
+	return settlement{Settled: r.Settled, Locked: r.Locked, RetryAfter: web.Seconds(r.RetryAfter), Device: r.Device, Blocked: r.Blocked}
 }
 
 func (a *API) begin(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
@@ -53,6 +54,8 @@ type settleRequest struct {
 	UnknownUser bool   `json:"unknown_user"`
 	Confirm     bool   `json:"confirm"`
 	Language    string `json:"language"`
+	Email       string `json:"email"`
+	identityRequest
 }
 
 func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
@@ -60,10 +63,16 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	who, err := req.identity(req.Email)
+	if err != nil {
+		return err
+	}
 	var settle func(*slowdoor.Attempt, context.Context) (slowdoor.Result, error)
 	switch {
 	case req.Outcome == "success":
-		settle = (*slowdoor.Attempt).Succeed
+		settle = func(attempt *slowdoor.Attempt, ctx context.Context) (slowdoor.Result, error) {
+			return attempt.SucceedAs(ctx, who)
+		}
 	case req.Outcome == "failure" && req.UnknownUser:
 		settle = (*slowdoor.Attempt).FailUnknownUser
 	case req.Outcome == "failure":
@@ -87,7 +96,7 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 		}
 		if req.Confirm && req.Outcome == "success" {
 			g = state.GuardOf(&slowdoor.Event{Guard: g.Settings.Name, Users: g.Settings.Users, Site: attempt.Login().Site})
-			if waiting, err := a.holdIfNeeded(r, g, attempt, req.Language); err != nil {
+			if waiting, err := a.holdIfNeeded(r, g, attempt, who, req.Language); err != nil {
 				return err
 			} else if waiting != "" {
 				a.open.remove(r.PathValue("id"))
@@ -109,11 +118,15 @@ func check(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.
 	if err != nil {
 		return err
 	}
+	return ok(w, newDecision(s))
+}
+
+func newDecision(s slowdoor.Status) Decision {
 	d := Decision{Allowed: s.Allowed, Lane: s.Lane, Reason: s.Reason, Rule: s.Rule, RetryAfter: web.Seconds(s.RetryAfter)}
 	if s.Remaining >= 0 {
 		d.Remaining = &s.Remaining
 	}
-	return ok(w, d)
+	return d
 }
 
 func record(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
@@ -122,30 +135,4 @@ func record(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor
 		return err
 	}
 	return ok(w, newSettlement(result))
-}
-
-// Trusted is the answer to a call for trust.
-type Trusted struct {
-	Trusted bool   `json:"trusted"`
-	Device  string `json:"device,omitempty"`
-}
-
-func trust(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
-	result, err := g.Trust(r.Context(), login)
-	if err != nil {
-		return err
-	}
-	return ok(w, Trusted{result.Settled, result.Device})
-}
-
-// Forgotten is the answer to a call to forget.
-type Forgotten struct {
-	Forgotten bool `json:"forgotten"`
-}
-
-func forget(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
-	if err := g.Forget(r.Context(), login); err != nil {
-		return err
-	}
-	return ok(w, Forgotten{true})
 }

@@ -78,14 +78,14 @@ paths:
     post:
       operationId: trust
       summary: Trust a device and an address for a user
-      requestBody: *login
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Trust"}}}}
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Trusted"}}}}
         default: *problem
   /api/v0/forget:
     post:
       operationId: forget
-      summary: Void a user's device tokens and known addresses
+      summary: Void the device tokens and known addresses of a user's account
       requestBody: *login
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Forgotten"}}}}
@@ -238,6 +238,31 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Cleared"}
         default: *problem
+  /api/v0/account:
+    get:
+      operationId: account
+      summary: Describe a user's account, an address or the two, and what refuses them at any guard
+      security: *admin
+      parameters:
+        - *site
+        - *guard
+        - &user {name: user, in: query, schema: {type: string}}
+        - &realm {name: realm, in: query, schema: {type: string}}
+        - &ip {name: ip, in: query, schema: {type: string}}
+        - {name: other_sites, in: query, description: Also look for a refused user of that name at the other sites., schema: {type: boolean, default: true}}
+      responses:
+        "200": {description: The account., content: {application/json: {schema: {$ref: "#/components/schemas/Account"}}}}
+        default: *problem
+  /api/v0/revoke:
+    post:
+      operationId: revoke
+      summary: Void one device or one known address of a user's account
+      description: One that the account does not have is a 404.
+      security: *admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Revocation"}}}}
+      responses:
+        "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Revoked"}}}}
+        default: *problem
   /api/v0/bans:
     get:
       operationId: listBans
@@ -251,12 +276,7 @@ paths:
       operationId: listBlocks
       summary: List the blocks, or those that refuse a user or an address
       security: *admin
-      parameters:
-        - *site
-        - *guard
-        - &user {name: user, in: query, schema: {type: string}}
-        - &realm {name: realm, in: query, schema: {type: string}}
-        - &ip {name: ip, in: query, schema: {type: string}}
+      parameters: [*site, *guard, *user, *realm, *ip]
       responses:
         "200": {description: "The blocks, oldest first.", content: {application/json: {schema: {$ref: "#/components/schemas/Blocks"}}}}
         default: *problem
@@ -334,7 +354,7 @@ components:
     Login:
       type: object
       additionalProperties: false
-      properties:
+      properties: &loginFields
         site: {type: string, description: "A site, or the name of its users. The default is the top level."}
         guard: {type: string, default: login}
         user: {type: string, description: "The name as given, whether or not it exists."}
@@ -350,6 +370,22 @@ components:
         step_up: {type: boolean, description: "The client can solve a challenge, so ask for one in a wave and past a spent ceiling."}
         email: {type: string, description: "The account's own address, for notices. Never one that the client typed."}
         max_wait_ms: {type: integer, minimum: 0, maximum: 60000, description: How long to wait for attempts in flight.}
+    Trust:
+      type: object
+      additionalProperties: false
+      description: With account, email is learned too, and must have been verified.
+      properties:
+        <<: *loginFields
+        account: &account {type: string, maxLength: 250, description: "The account's own login name. An id must be one that can be nobody's name."}
+        account_id: &accountID {type: string, maxLength: 250, description: An id that the account keeps when it is renamed.}
+        device_name: &deviceName {type: string, description: 'For the list of devices, such as "Firefox on Linux".'}
+        no_device: &noDevice {type: boolean, description: "The client would not keep a device token, so issue none."}
+    Revocation:
+      type: object
+      additionalProperties: false
+      description: It has either a device_id or an ip.
+      required: [user]
+      properties: {site: {type: string}, guard: {type: string, default: login}, realm: {type: string}, user: {type: string}, device_id: {type: string}, ip: {type: string}}
     Outcome:
       type: object
       additionalProperties: false
@@ -359,6 +395,11 @@ components:
         unknown_user: {type: boolean}
         confirm: {type: boolean, description: "With success: hold the login and mail the owner, if the guard's confirm calls for that."}
         language: {type: string, description: "The client's Accept-Language, for that mail."}
+        email: {type: string, maxLength: 250, description: "With success: the account's e-mail address, if the app has verified it."}
+        account: *account
+        account_id: *accountID
+        device_name: *deviceName
+        no_device: *noDevice
     Confirm:
       type: object
       additionalProperties: false
@@ -402,12 +443,13 @@ components:
         realm: {type: string, description: The user's tenant.}
         ip: {type: string, description: "An address, a network, or a range written FIRST-LAST."}
         expires_in: {type: integer, minimum: 1, maximum: 31622400, description: Seconds.}
+        names: {type: array, readOnly: true, items: {type: string}, description: "The names of the account that has just been blocked, if it has several."}
     Key: {type: object, additionalProperties: false, properties: {key: {type: string}}}
 
     GuardDecision:
       type: object
       required: [allowed]
-      properties:
+      properties: &decisionFields
         allowed: {type: boolean}
         attempt: {type: string, description: The id to settle. Keep it from the client.}
         lane: {type: string, description: "From check: device, known, challenged, suspect or stranger."}
@@ -433,6 +475,7 @@ components:
         locked: {type: boolean, description: This failure began a lock or a wait.}
         retry_after: {type: integer, description: Seconds.}
         device: &device {type: string, description: The new value for the slowdoor_device cookie.}
+        blocked: &blocked {type: boolean, description: "The account is blocked under another name, so do not log the client in."}
         held: {type: boolean, description: "The owner has to confirm this login, so do not log the client in."}
         waiting: {type: string, description: "With held: for the client to keep, and to claim the login with."}
     LimitDecision:
@@ -451,18 +494,29 @@ components:
       properties:
         token: {type: string}
         url: {type: string, description: Only if public_url is set.}
+        alike: &alike {type: array, items: {type: string}, description: "Other spellings that have logged in, and that this call was not about."}
         expires_in: {type: integer, description: Seconds.}
     DovecotAnswer:
       type: object
       required: [status, msg]
       properties: {status: {type: integer, description: Negative to refuse.}, msg: {type: string}}
-    Trusted: {type: object, required: [trusted], properties: {trusted: {type: boolean}, device: *device}}
+    Trusted: {type: object, required: [trusted], properties: {trusted: {type: boolean}, device: *device, blocked: *blocked, retry_after: {type: integer}}}
     Unlocked: {type: object, required: [unlocked, device], properties: {unlocked: {type: boolean}, device: *device}}
     Breached: {type: object, required: [breached, count], properties: {breached: {type: boolean}, count: {type: integer}}}
-    Forgotten: {type: object, required: [forgotten], properties: {forgotten: {type: boolean}}}
+    Forgotten:
+      type: object
+      required: [forgotten]
+      properties:
+        forgotten: {type: boolean, description: False if the name has not logged in at this guard.}
+        names: &names {type: array, items: {type: string}, description: The account's names.}
+        devices: {type: integer}
+        addresses: {type: integer}
+        alike: *alike
+        trusted_at_other_guards: {type: array, items: {type: string}}
+    Revoked: {type: object, required: [revoked], properties: {revoked: {type: boolean}}}
     Reset: {type: object, required: [reset], properties: {reset: {type: boolean}}}
     Released: {type: object, required: [released], properties: {released: {type: boolean}}}
-    Unblocked: {type: object, required: [unblocked], properties: {unblocked: {type: boolean}}}
+    Unblocked: {type: object, required: [unblocked], properties: {unblocked: {type: boolean}, names: *names}}
     Bans:
       type: object
       required: [bans, truncated]
@@ -490,6 +544,7 @@ components:
       properties:
         cleared: {type: integer, description: Entries.}
         unblocked: {type: integer, description: Blocks that a release has lifted.}
+        names: *names
     Guards: {type: object, required: [guards], properties: {guards: {type: array, items: {type: string}}}}
     Sites:
       type: object
@@ -532,10 +587,54 @@ components:
         returned_entries: {type: integer}
         next_cursor: {type: string, nullable: true}
         entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+    Account:
+      type: object
+      description: Names in it may be a client's own bytes. Escape them wherever you show them.
+      required: [known, refused, names, addresses, devices, checks, entries, blocks, others]
+      properties:
+        user: {type: string, description: The account's own name.}
+        realm: {type: string}
+        email: {type: string}
+        known: {type: boolean, description: It has logged in.}
+        refused: {type: boolean, description: One of the checks refuses.}
+        names: *names
+        addresses:
+          type: array
+          items:
+            type: object
+            required: [guard, ip, last_used]
+            properties: {guard: {type: string}, ip: {type: string}, last_used: &time {type: string, format: date-time}}
+        devices:
+          type: array
+          items:
+            type: object
+            required: [guard, id, first_used, last_used]
+            properties: {guard: {type: string}, id: {type: string}, name: {type: string}, ip: {type: string}, first_used: *time, last_used: *time}
+        checks:
+          type: array
+          description: What each guard would tell a client with no device token, under each name. Refusals come first.
+          items:
+            type: object
+            required: [guard, allowed]
+            properties:
+              <<: *decisionFields
+              guard: {type: string}
+              user: {type: string}
+              remedies: {type: array, items: {type: string}, description: "unblock, trust, unlock_link or release, the one that lets the fewest others in first."}
+        entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
+        others:
+          type: array
+          description: "Users who may have been meant: other spellings, and refused users of that name in a tenant or at another site."
+          items:
+            type: object
+            required: [user]
+            properties: {site: {type: string}, realm: {type: string}, user: {type: string}, refused_at: {type: string, description: A guard.}}
     Entry:
       type: object
       required: [id, scope, identifier, attempts, in_flight, locked, locked_for_seconds, lockout_level]
       properties:
+        guard: {type: string, description: Only in an account.}
         id: {type: string}
         scope: {type: string, description: The rule's name.}
         identifier: {type: string, description: It holds up to 64 bytes that a client chose. Escape it wherever you show it.}

@@ -64,7 +64,8 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 	for name, typ := range map[string]reflect.Type{
 		"Login": reflect.TypeFor[loginRequest](), "Outcome": reflect.TypeFor[settleRequest](), "Take": reflect.TypeFor[takeRequest](),
 		"GuardDecision": reflect.TypeFor[Decision](), "Settlement": reflect.TypeFor[settlement](), "LimitDecision": reflect.TypeFor[takeAnswer](),
-		"Entry": reflect.TypeFor[Entry](), "Challenge": reflect.TypeFor[slowdoor.Challenge](),
+		"Entry": reflect.TypeFor[GuardEntry](), "Account": reflect.TypeFor[Account](), "Forgotten": reflect.TypeFor[Forgotten](),
+		"Challenge": reflect.TypeFor[slowdoor.Challenge](),
 	} {
 		fields := fieldNames(typ)
 		slices.Sort(fields)

@@ -45,7 +45,7 @@ func (a *API) routes() map[string]route {
 		"/api/v0/attempts/{id}": {caller, post(a.settle)},
 		"/api/v0/check":         {caller, post(a.withLogin(check))},
 		"/api/v0/record":        {caller, post(a.withLogin(record))},
-		"/api/v0/trust":         {caller, post(a.withLogin(trust))},
+		"/api/v0/trust":         {caller, post(a.trust)},
 		"/api/v0/forget":        {caller, post(a.withLogin(forget))},
 		"/api/v0/unlock-links":  {caller, post(a.withLogin(unlockLink))},
 		"/api/v0/unlock":        {caller, post(a.unlock)},
@@ -64,6 +64,8 @@ func (a *API) routes() map[string]route {
 		"/api/v0/sites":               {admin, methods{http.MethodGet: {a.listSites, ""}}},
 		"/api/v0/backup":              {admin, methods{http.MethodGet: {a.backup, ""}}},
 		"/api/v0/bans":                {admin, methods{http.MethodGet: {a.listBans, ""}}},
+		"/api/v0/account":             {admin, methods{http.MethodGet: {a.account, "site guard user realm ip other_sites"}}},
+		"/api/v0/revoke":              {admin, post(a.revoke)},
 		"/api/v0/release":             {admin, post(a.withLogin(release))},
 		"/api/v0/blocks": {admin, methods{
 			http.MethodGet:    {a.listBlocks, "site guard user realm ip"},

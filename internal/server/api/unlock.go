@@ -14,6 +14,9 @@ type UnlockLink struct {
 	Token     string `json:"token"`
 	URL       string `json:"url,omitempty"`
 	ExpiresIn int64  `json:"expires_in"`
+
+	// If the name has never logged in, those like it that have. The link is not for them.
+	Alike []string `json:"alike,omitempty"`
 }
 
 func unlockLink(w http.ResponseWriter, r *http.Request, g *app.Guard, login slowdoor.Login) error {
@@ -21,7 +24,7 @@ func unlockLink(w http.ResponseWriter, r *http.Request, g *app.Guard, login slow
 	if err != nil {
 		return err
 	}
-	return ok(w, UnlockLink{link.Token, link.URL, web.Seconds(slowdoor.UnlockLife)})
+	return ok(w, UnlockLink{link.Token, link.URL, web.Seconds(slowdoor.UnlockLife), link.Alike})
 }
 
 func (a *API) unlock(w http.ResponseWriter, r *http.Request) error {

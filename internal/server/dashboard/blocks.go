@@ -47,7 +47,7 @@ func (v *visit) lift() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if found, err := v.app.Unblock(v.r.Context(), target); !found {
+	if lifted, err := v.app.Unblock(v.r.Context(), target); len(lifted) == 0 {
 		return "That block had already ended.", err
 	}
 	return "The block is lifted.", nil

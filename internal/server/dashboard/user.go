@@ -160,7 +160,7 @@ func (v *visit) unlockLink() (string, error) {
 }
 
 func (v *visit) forget() (string, error) {
-	err := v.guard.Forget(v.r.Context(), v.subject())
+	_, err := v.guard.Forget(v.r.Context(), v.subject())
 	if errors.Is(err, slowdoor.ErrIncomplete) {
 		return "", errNoUser
 	}

@@ -26,11 +26,15 @@ func (w *world) run(c call) ([]string, error) {
 	case "begin", "fail", "login", "cancel", "inconclusive":
 		return w.attempt(c)
 	case "settle":
-		return w.settled(c)(w.settle(w.attempts[c.args[0]], c.args[1]))
+		return w.settled(c)(w.settle(c, w.attempts[c.args[0]], c.args[1]))
 	case "record":
 		return w.settled(c)(w.guard().Record(ctx, w.login(c)))
 	case "trust":
-		return w.settled(c)(w.guard().Trust(ctx, w.login(c)))
+		return w.settled(c)(w.guard().TrustAs(ctx, w.login(c), identity(c)))
+	case "account":
+		return w.account(c)
+	case "revoke":
+		return nil, w.revoke(c)
 	case "forget":
 		return nil, w.guard().Forget(ctx, w.login(c))
 	case "check":
@@ -75,20 +79,20 @@ func (w *world) attempt(c call) ([]string, error) {
 		w.attempts[c.options["as"]] = a.ID()
 		return []string{admitted}, nil
 	}
-	result, err := w.settle(a.ID(), map[string]string{"fail": "failure", "login": "success", "cancel": "cancel", "inconclusive": "inconclusive"}[c.verb])
+	result, err := w.settle(c, a.ID(), map[string]string{"fail": "failure", "login": "success", "cancel": "cancel", "inconclusive": "inconclusive"}[c.verb])
 	w.keepDevice(c, result)
 	return []string{words(admitted, locks(result))}, err
 }
 
 // settle goes through the attempt's id, as another process would.
-func (w *world) settle(id, outcome string) (slowdoor.Result, error) {
+func (w *world) settle(c call, id, outcome string) (slowdoor.Result, error) {
 	a, err := w.guard().Resume(id)
 	if err != nil {
 		return slowdoor.Result{}, err
 	}
 	switch outcome {
 	case "success":
-		return a.Succeed(w.t.Context())
+		return a.SucceedAs(w.t.Context(), identity(c))
 	case "failure":
 		return a.Fail(w.t.Context())
 	case "inconclusive":

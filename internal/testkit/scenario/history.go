@@ -54,10 +54,12 @@ func CompareGuards(t *testing.T, store Store) {
 			"{subnet_prefix_v4: 16, rules: {subnet: {max_failures: 7}, device: {max_failures: 2}, known: {max_failures: 2}}}")}
 	}
 	compare(t, store, guard, rapid.Custom(func(t *rapid.T) []string {
-		client := pick(t, "mara", "MARA", "odo", "*", "-") + " " + pick(t, "192.0.2.7", "192.0.2.*", "192.0.3.7", "2001:db8::1", "*", "-") +
+		client := pick(t, "mara", "MARA", "mara@example.org", "odo", "*", "-") + " " + pick(t, "192.0.2.7", "192.0.2.*", "192.0.3.7", "2001:db8::1", "*", "-") +
 			pick(t, "", " device=phone", " secret=old", " odd=yes")
 		switch verb := pick(t, "fail", "fail", "fail", "login", "begin", "settle", "advance", "advance", "other"); verb {
-		case "fail", "login":
+		case "login":
+			return []string{"login " + client + pick(t, "", " x3", " account=mara email=mara@example.org", " account=odo email=mara@example.org"), "account mara"}
+		case "fail":
 			return []string{verb + " " + client + pick(t, "", " x3", " x6")}
 		case "begin":
 			return []string{"begin " + client + " as=" + pick(t, "a", "b")}
@@ -66,7 +68,7 @@ func CompareGuards(t *testing.T, store Store) {
 		case "advance":
 			return []string{advance(t, store, "1ms", "30s", "1m", "5m", "20m", "24h", "745h"), "entries all"}
 		}
-		return []string{pick(t, "check", "record", "trust", "forget", "release", "cancel") + " " + client, "entries all"}
+		return []string{pick(t, "check", "record", "trust", "forget", "revoke", "release", "cancel") + " " + client, "entries all"}
 	}))
 }
 

@@ -11,6 +11,8 @@
 //	settle NAME OUTCOME     success, failure, cancel or inconclusive
 //	fail, login, cancel, inconclusive          begin and settle at once
 //	check, record, trust, forget, release      also take USER IP
+//	account USER            its names, addresses and devices
+//	revoke USER IP          or, with device=JAR, that device
 //	clear                   release everything
 //	entries [all] [rule=R]  the admin list
 //	events [KIND...]        those since the last time
@@ -26,7 +28,8 @@
 // For USER or IP, "-" is none and "*" is a new one, in a new subnet. An
 // argument may be a quoted Go string. Options are realm=R, secret=S (by default
 // a new one), device=JAR (where the client keeps its token), odd=yes (the name is
-// odd) and xN (N times).
+// odd) and xN (N times). A login or trust also takes account=, id=, email= and
+// script=yes (it keeps no token).
 package scenario
 
 import (

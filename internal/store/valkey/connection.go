@@ -52,6 +52,8 @@ redis.call('MGET', KEYS[1])
 redis.call('SCAN', 0, 'COUNT', 1)
 redis.call('DEL', KEYS[1])
 redis.call('HSET', KEYS[1], 'probe', #redis.call('HGETALL', KEYS[1]))
+redis.call('HGET', KEYS[1], redis.call('HRANDFIELD', KEYS[1]))
+redis.call('HSCAN', KEYS[1], 0)
 return redis.call('HDEL', KEYS[1], 'probe')`)
 
 // dial returns a connection, once every primary has taken a write or one has turned
@@ -200,11 +202,16 @@ func (conn *connection) get(ctx context.Context, batches [][]string) (values []s
 			values = append(values, batch...)
 		}
 	}
-	clock, err := replies[len(batches)].AsIntSlice()
+	now, err = parseTime(replies[len(batches)])
+	return values, now, err
+}
+
+func parseTime(reply valkey.ValkeyResult) (int64, error) {
+	clock, err := reply.AsIntSlice()
 	if err != nil || len(clock) != 2 {
-		return nil, 0, cmp.Or(err, errOddReply)
+		return 0, cmp.Or(err, errOddReply)
 	}
-	return values, clock[0]*1000 + clock[1]/1000, nil
+	return clock[0]*1000 + clock[1]/1000, nil
 }
 
 // hasCode reports whether err is the server's own, and contains one of the texts.

@@ -15,10 +15,12 @@ import (
 // Every key starts with the prefix and this version. Then comes one of:
 //
 //	g:GUARD:{TAG}KEY   a cell
+//	x1:GUARD:{TAG}     a bucket of the index of pairs; 1 is the index's own version
+//	x1:GUARD:{TAG}RULE a rule's tree of locks
 //	l:HASH             a limit's key
 //	r:{TAG}NONCE       a mark that a swap was made, so that it can be sent again
 //	p:{N}              a probe
-//	replicas           what each replica has announced
+//	replicas           what each replica has announced, and the markers of the indexes
 const formatVersion = "1"
 
 var keyEncoding = base64.RawURLEncoding

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -28,7 +27,8 @@ const (
 
 // The hash KEYS[1] has a field for each replica: the time at which it expires,
 // a space, and its announcement. This sets or (if empty) removes the field
-// ARGV[1], and returns the others.
+// ARGV[1], and returns the others. It leaves the fields that start with ARGV[4], which
+// are markers, and keeps the hash for ARGV[5] milliseconds.
 var announceScript = valkey.NewLuaScript(`
 local now, others = redis.call('TIME')[1] * 1000, {}
 local fields = redis.call('HGETALL', KEYS[1])
@@ -36,10 +36,10 @@ if ARGV[2] == '' then
   return {redis.call('HDEL', KEYS[1], ARGV[1])}
 end
 redis.call('HSET', KEYS[1], ARGV[1], string.format('%.0f %s', now + ARGV[3], ARGV[2]))
-redis.call('PEXPIRE', KEYS[1], ARGV[3])
+redis.call('PEXPIRE', KEYS[1], ARGV[5])
 for i = 1, #fields, 2 do
   local expires, announcement = string.match(fields[i + 1], '^(%d+) (.*)')
-  if fields[i] ~= ARGV[1] then
+  if fields[i] ~= ARGV[1] and fields[i]:sub(1, #ARGV[4]) ~= ARGV[4] then
     if expires and tonumber(expires) > now then
       others[#others + 1] = announcement
     else
@@ -53,6 +53,7 @@ return others`)
 type announcement struct {
 	Replica string                 `json:"replica"`
 	Terms   map[string]store.Terms `json:"terms"`
+	Index   int                    `json:"index"` // the version of the index that it keeps, or zero
 }
 
 // A replicaSet is what this replica needs to compare its settings with the others'.
@@ -84,7 +85,7 @@ func (s *Store) Announce(name string, terms store.Terms) {
 }
 
 // watchReplicas announces this replica's settings and compares them with the others',
-// until the next outage. That also finds one while no decisions are made.
+// and sees to the indexes, until the next outage. That also finds one while no decisions are made.
 func (s *Store) watchReplicas(conn *connection) {
 	var setup []string
 	_ = s.roundTrip(conn.alive, conn, func(ctx context.Context) error { // an outage ends the loop below
@@ -100,7 +101,7 @@ func (s *Store) watchReplicas(conn *connection) {
 		case <-next:
 			next = time.After(announceInterval)
 			if own, others, err := s.announce(conn); err == nil {
-				s.warnOnce(slices.Concat(setup, differences(own, others)))
+				s.warnOnce(slices.Concat(setup, differences(own, others), s.keepIndexes(conn)))
 			}
 		}
 	}
@@ -121,18 +122,20 @@ func (s *Store) warnOnce(warnings []string) {
 func (s *Store) announce(conn *connection) (own announcement, others []string, err error) {
 	s.replicaSet.mu.Lock()
 	defer s.replicaSet.mu.Unlock()
-	own = announcement{s.replicaSet.own.Replica, maps.Clone(s.replicaSet.own.Terms)}
+	own = announcement{s.replicaSet.own.Replica, maps.Clone(s.replicaSet.own.Terms), indexVersion}
 	var text []byte
 	if !s.replicaSet.left {
 		text, _ = json.Marshal(own) // it has only strings and numbers
 	}
-	args := []string{s.replicaSet.id, string(text), strconv.FormatInt(announcementLife.Milliseconds(), 10)}
+	args := []string{s.replicaSet.id, string(text), decimal(announcementLife.Milliseconds()), markerPrefix, decimal(markerLife.Milliseconds())}
 	err = s.roundTrip(conn.alive, conn, repeatable(func(ctx context.Context) (err error) {
-		others, err = announceScript.Exec(ctx, conn, []string{s.prefix + "replicas"}, args).AsStrSlice()
+		others, err = announceScript.Exec(ctx, conn, []string{s.replicasKey()}, args).AsStrSlice()
 		return err
 	}))
 	return own, others, err
 }
+
+func (s *Store) replicasKey() string { return s.prefix + "replicas" }
 
 // leave withdraws the announcement, so that a successor with new settings is
 // not warned about this replica.

@@ -111,16 +111,26 @@ func (s *Store) Len(ctx context.Context) (n int, err error) {
 
 // Scan implements [store.Space]. It skips what it cannot read.
 func (s *space) Scan(ctx context.Context, visit store.Visitor) error {
-	var value []byte
-	return s.walk(ctx, s.prefix+tagPattern+"*", s.read, func(p *page) {
-		for i, name := range p.names {
-			value = append(value[:0], p.values[i]...)
-			key, ok := parseCellName(s.prefix, name)
-			if c := (store.Cell{Key: key}); ok && decodeCell(&c, value, p.now) == nil && c.Value != nil {
-				visit(p.now, key, c.Value)
-			}
+	return s.walk(ctx, s.prefix+tagPattern+"*", s.read, func(p *page) { s.visitPage(p, visit) })
+}
+
+func (s *space) visitPage(p *page, visit store.Visitor) {
+	s.eachCell(p, func(c *store.Cell) { visit(p.now, c.Key, c.Value) })
+}
+
+// eachCell decodes a page's live cells, each of which is valid during its call.
+func (s *space) eachCell(p *page, visit func(*store.Cell)) {
+	var (
+		value []byte
+		c     store.Cell
+	)
+	for i, name := range p.names {
+		value = append(value[:0], p.values[i]...)
+		key, ok := parseCellName(s.prefix, name)
+		if c = (store.Cell{Key: key}); ok && decodeCell(&c, value, p.now) == nil && c.Value != nil {
+			visit(&c)
 		}
-	})
+	}
 }
 
 // read fills in a page's values and time.

@@ -20,7 +20,7 @@ import (
 var (
 	//go:embed swap.lua
 	swapSource string
-	swapScript = valkey.NewLuaScript(swapSource)
+	swapScript = valkey.NewLuaScript(indexFunctions + swapSource)
 )
 
 // maxContention is how long an update may spend waiting for other updates of the
@@ -32,12 +32,19 @@ const movePause = 10 * time.Millisecond
 
 type space struct {
 	*Store
-	prefix string // of its cells' keys
+	name        string
+	prefix      string // of its cells' keys
+	indexPrefix string
+	index       *indexState
 }
 
 // Space implements [store.Backend]. The server's maxmemory is the only bound.
 func (s *Store) Space(name string, _ store.Bounds) store.Space {
-	return &space{s, s.prefix + "g:" + name + ":"}
+	sp, _ := s.spaces.LoadOrStore(name, &space{
+		Store: s, name: name, prefix: s.prefix + "g:" + name + ":", indexPrefix: s.prefix + "x" + decimal(indexVersion) + ":" + name + ":",
+		index: &indexState{rules: map[string][]store.Rule{}},
+	})
+	return sp.(*space)
 }
 
 // An update is one call of [space.Update].
@@ -58,6 +65,9 @@ type part struct {
 	group group
 	cells []int
 	final bool // its changes are stored; later runs of decide are shown its cells as first read
+
+	// Its changes to the index: those that its script makes, and those that follow the script.
+	with, after []indexWrite
 }
 
 // Update implements [store.Space].
@@ -172,6 +182,12 @@ func decodeCell(c *store.Cell, stored []byte, now int64) error {
 // reservation, which is tentative, reaches the user's keys last, so the user is not
 // charged for an attempt that never began. A settlement reaches them first.
 func (u *update) commit(ctx context.Context) (done bool, err error) {
+	if err := u.writeIndex(ctx, u.conn, u.planIndex()); err != nil {
+		return false, err
+	}
+	var after []indexWrite
+	defer func() { _ = u.writeIndex(ctx, u.conn, after) }() // failing that, readers skip what is stale
+
 	tentative := slices.ContainsFunc(u.cells, func(c store.Cell) bool { return c.Tentative })
 	for _, users := range []bool{!tentative, tentative} {
 		for _, p := range u.parts {
@@ -181,14 +197,51 @@ func (u *update) commit(ctx context.Context) (done bool, err error) {
 			if swapped, err := u.swap(ctx, p, tentative); !swapped {
 				return false, err
 			}
+			after = append(after, p.after...)
 		}
 	}
 	return true, nil
 }
 
+// planIndex works out each part's changes to the index. On a Cluster a part's script can
+// reach only the user's bucket. What adds to other keys has to be written before the
+// script, and is returned. What removes from them has to wait for it.
+func (u *update) planIndex() (before []indexWrite) {
+	limits := u.index.limits.Load()
+	if limits == nil {
+		return nil
+	}
+	for _, p := range u.parts {
+		var writes []indexWrite
+		for _, i := range p.cells {
+			if c := &u.cells[i]; c.Changed && !p.final && isIndexed(&c.Key) {
+				var old store.Cell
+				_ = decodeCell(&old, []byte(u.read[i]), u.now) // try has decoded it once
+				writes = u.indexChange(writes, limits, &old, c, u.now)
+				limits.used.Store(true)
+			}
+		}
+		if p.with, p.after = nil, nil; !u.conn.cluster {
+			p.with = writes
+			continue
+		}
+		for _, w := range writes {
+			switch {
+			case w.key == u.bucketName(p.group.subject):
+				p.with = append(p.with, w)
+			case w.kind == removeLock:
+				p.after = append(p.after, w)
+			default:
+				before = append(before, w)
+			}
+		}
+	}
+	return before
+}
+
 func (u *update) swap(ctx context.Context, p *part, tentative bool) (swapped bool, err error) {
 	receipt := strconv.AppendUint(p.group.appendTag([]byte(u.Store.prefix+"r:")), rand.Uint64(), 36)
-	keys, args := []string{string(receipt)}, []string{u.timeToLive(2 * u.target.Timeout.Milliseconds())}
+	keys, args := []string{string(receipt)}, []string{u.timeToLive(2 * u.target.Timeout.Milliseconds()), ""}
 	for _, i := range p.cells {
 		if c := &u.cells[i]; c.Changed {
 			keys = append(keys, u.names[i])
@@ -201,6 +254,8 @@ func (u *update) swap(ctx context.Context, p *part, tentative bool) (swapped boo
 	if err := u.mayWrite(u.conn); err != nil {
 		return false, err
 	}
+	args[1] = strconv.Itoa(len(keys) - 1)
+	keys, args = appendWrites(keys, args, p.with)
 	err = u.roundTrip(ctx, u.conn, repeatable(func(ctx context.Context) (err error) {
 		swapped, err = swapScript.Exec(ctx, u.conn, keys, args).AsBool()
 		return err

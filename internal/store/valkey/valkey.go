@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,7 @@ type Store struct {
 	failures   atomic.Uint64
 	writeLocks writeLocks
 	replicaSet replicaSet
+	spaces     sync.Map // a *space for each name
 
 	standby  *memory.Store
 	handOver atomic.Pointer[func(context.Context)]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/diskstore"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 )
 
 // BenchmarkOpen loads a full guard, after a flood has turned it over twice.
@@ -23,4 +24,12 @@ func BenchmarkOpen(b *testing.B) {
 	}
 	b.ReportMetric(float64(keys), "keys")
 	b.ReportMetric(float64(must(os.Stat(stateFile(cfg.Dir))).Size())/float64(keys), "file-B/key")
+}
+
+func BenchmarkAdmin(b *testing.B) {
+	scenario.BenchmarkAdmin(b, func(b *testing.B) *slowdoor.Store {
+		store := must(diskstore.Open(diskstore.Config{Dir: b.TempDir()}))
+		b.Cleanup(func() { check(b, store.Close()) })
+		return store
+	})
 }

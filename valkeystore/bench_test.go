@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
@@ -56,7 +57,7 @@ func BenchmarkValkey(b *testing.B) {
 			if keys := float64(must(r.store.Len(b.Context()))); keys > 1000 {
 				webtest.Eventually(b, "receipts to expire", func() bool {
 					server.Do("SCAN", "0", "MATCH", "*:r:*", "COUNT", "10000000") // removes those that have
-					return info(server, "keys") < keys*1.001
+					return info(server, "keys") < (keys+float64(len(indexKeys(server))))*1.001
 				})
 				b.ReportMetric((info(server, "used_memory")-memoryBefore)/keys, "B/key")
 			}
@@ -93,7 +94,7 @@ func BenchmarkListing(b *testing.B) {
 		cpuBefore := cpu(servers...)
 		for b.Loop() {
 			listed := make(chan slowdoor.Page, 1)
-			go func() { listed <- must(r.Entries(b.Context(), slowdoor.Query{})) }()
+			go func() { listed <- must(r.Entries(b.Context(), slowdoor.Query{All: true})) }()
 			for len(listed) == 0 {
 				start := time.Now()
 				must(r.Check(b.Context(), mara))
@@ -116,4 +117,40 @@ func BenchmarkListing(b *testing.B) {
 		cluster := valkeytest.StartCluster(b)
 		bench(b, cluster.URL(), cluster...)
 	})
+}
+
+func BenchmarkAdmin(b *testing.B) {
+	bench := func(name string, start func(*testing.B) (url string)) {
+		b.Run(name, func(b *testing.B) {
+			scenario.BenchmarkAdmin(b, func(b *testing.B) *slowdoor.Store { return startReplica(b, start(b), slowdoor.Config{}).store })
+		})
+	}
+	bench("node", func(b *testing.B) string { return valkeytest.Start(b, valkeytest.Valkey).URL() })
+	bench("cluster", func(b *testing.B) string { return valkeytest.StartCluster(b).URL() })
+}
+
+// BenchmarkIndex builds the index of a million keys, and reports the memory that it takes.
+func BenchmarkIndex(b *testing.B) {
+	server := valkeytest.Start(b, valkeytest.Valkey, "lazyfree-lazy-user-del no")
+	r := startReplica(b, server.URL()+"?timeout=1s", slowdoor.Config{})
+	var n atomic.Int64
+	together(64, []*replica{r}, func(int, *replica) {
+		for i := n.Add(1); i <= 1_000_000/7; i = n.Add(1) { // a failure makes seven
+			must(r.Record(b.Context(), stranger(i)))
+		}
+	})
+	var without float64
+	for b.Loop() {
+		b.StopTimer()
+		dropIndex(server)
+		server.Do("SCAN", "0", "MATCH", "*:r:*", "COUNT", "10000000") // removes the receipts that have expired
+		without = info(server, "used_memory")
+		server.Do("HDEL", replicasKey, "index1:login")
+		b.StartTimer()
+		r.listed(slowdoor.Query{})
+	}
+	keys := float64(must(r.store.Len(b.Context())))
+	b.ReportMetric(keys, "keys")
+	b.ReportMetric(without/keys, "cells-B/key")
+	b.ReportMetric((info(server, "used_memory")-without)/keys, "index-B/key")
 }

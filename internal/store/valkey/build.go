@@ -29,7 +29,7 @@ func (s *space) awaitIndex(ctx context.Context, conn *connection, rules []store.
 			return false, ctx.Err() // a full server can still be walked, and one that is down fails the walk
 		case v.covers(rules):
 			return true, nil
-		case v.isBypassed || builds == mostBuilds || conn.writable.Err() != nil:
+		case v.isBypassed || builds == mostBuilds || s.Health().Down:
 			return false, nil
 		}
 		select {

@@ -5,8 +5,10 @@ package valkey_test
 import (
 	"encoding/json"
 	"flag"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,10 +20,11 @@ import (
 
 var newFormat = flag.String("write-format", "", "write the fixture of a new format, such as v2")
 
-// A dump is a server's string keys, and the device tokens that go with them.
+// A dump is a server's keys, and the device tokens that go with them.
 type dump struct {
-	Keys   map[string][]byte `json:"keys"`
-	Tokens map[string]string `json:"tokens"`
+	Keys   map[string][]byte   `json:"keys"`
+	Hashes map[string][][]byte `json:"hashes,omitempty"` // fields and values in turn
+	Tokens map[string]string   `json:"tokens"`
 }
 
 func check(t *testing.T, err error) {
@@ -39,9 +42,16 @@ func withDefaultPrefix(server *valkeytest.Server) scenario.Store {
 
 func writeDump(t *testing.T, format string) {
 	server := valkeytest.Start(t, valkeytest.Valkey)
-	d := dump{Keys: map[string][]byte{}, Tokens: scenario.WriteFormat(t, format, withDefaultPrefix(server))}
+	d := dump{Keys: map[string][]byte{}, Hashes: map[string][][]byte{}, Tokens: scenario.WriteFormat(t, format, withDefaultPrefix(server))}
 	for _, key := range server.Keys() {
-		if !strings.Contains(key, ":r:") {
+		if server.Text("TYPE", key) == "hash" {
+			reply := server.Do("HGETALL", key)
+			fields, err := reply.AsStrMap()
+			check(t, err)
+			for _, field := range slices.Sorted(maps.Keys(fields)) {
+				d.Hashes[key] = append(d.Hashes[key], []byte(field), []byte(fields[field]))
+			}
+		} else if !strings.Contains(key, ":r:") {
 			d.Keys[key] = []byte(server.Text("GET", key))
 		}
 	}
@@ -66,7 +76,20 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 			for key, value := range d.Keys {
 				server.Do("SET", key, string(value))
 			}
+			for key, fields := range d.Hashes {
+				for field := range slices.Chunk(fields, 2) {
+					server.Do("HSET", key, string(field[0]), string(field[1]))
+				}
+			}
+			marker := func() string {
+				reply := server.Do("HGET", "slowdoor:1:replicas", "index1:login")
+				return reply.String()
+			}
+			before := marker()
 			scenario.ReadFormat(t, strings.TrimSuffix(file.Name(), ".json"), withDefaultPrefix(server), d.Tokens)
+			if d.Hashes != nil && marker() != before {
+				t.Errorf("the stored index was not used: its marker was %s, and is %s", before, marker())
+			}
 		})
 	}
 }

@@ -31,16 +31,18 @@ func onFakeClock(url string) scenario.Store {
 	}}
 }
 
+var deployments = map[string]func(*testing.T) []*valkeytest.Server{
+	"valkey": func(t *testing.T) []*valkeytest.Server {
+		return []*valkeytest.Server{valkeytest.Start(t, valkeytest.Valkey)}
+	},
+	"redis": func(t *testing.T) []*valkeytest.Server {
+		return []*valkeytest.Server{valkeytest.Start(t, valkeytest.Redis)}
+	},
+	"cluster": func(t *testing.T) []*valkeytest.Server { return valkeytest.StartCluster(t) },
+}
+
 func TestScenarios(t *testing.T) {
-	for name, start := range map[string]func(*testing.T) []*valkeytest.Server{
-		"valkey": func(t *testing.T) []*valkeytest.Server {
-			return []*valkeytest.Server{valkeytest.Start(t, valkeytest.Valkey)}
-		},
-		"redis": func(t *testing.T) []*valkeytest.Server {
-			return []*valkeytest.Server{valkeytest.Start(t, valkeytest.Redis)}
-		},
-		"cluster": func(t *testing.T) []*valkeytest.Server { return valkeytest.StartCluster(t) },
-	} {
+	for name, start := range deployments {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			servers := start(t)
@@ -58,10 +60,23 @@ func TestScenarios(t *testing.T) {
 }
 
 func TestRandomHistories(t *testing.T) {
-	for name, compare := range map[string]func(*testing.T, scenario.Store){"guards": scenario.CompareGuards, "limits": scenario.CompareLimits} {
+	for name, start := range deployments {
+		t.Run("guards on "+name, func(t *testing.T) {
+			t.Parallel()
+			scenario.CompareGuards(t, onFakeClock(start(t)[0].URL()))
+		})
+	}
+	t.Run("limits", func(t *testing.T) {
+		t.Parallel()
+		scenario.CompareLimits(t, onFakeClock(valkeytest.Start(t, valkeytest.Valkey).URL()))
+	})
+}
+
+func TestListingsAgreeWithAWalk(t *testing.T) {
+	for name, start := range deployments {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			compare(t, onFakeClock(valkeytest.Start(t, valkeytest.Valkey).URL()))
+			scenario.CheckListings(t, onFakeClock(start(t)[0].URL()))
 		})
 	}
 }

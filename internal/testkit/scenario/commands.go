@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +48,7 @@ func (w *world) run(c call) ([]string, error) {
 		return count(w.store.Len(ctx))
 	case "prune":
 		return count(w.store.Prune(ctx))
-	case "entries":
+	case "entries", "search":
 		return w.entries(c)
 	case "solve":
 		pass, err := challenge.Solve(ctx, *w.challenge)
@@ -129,7 +130,14 @@ func (w *world) check(c call) ([]string, error) {
 }
 
 func (w *world) entries(c call) ([]string, error) {
-	page, err := w.guard().Entries(w.t.Context(), slowdoor.Query{All: slices.Contains(c.args, "all"), Rule: c.options["rule"]})
+	q := slowdoor.Query{All: slices.Contains(c.args, "all"), Rule: c.options["rule"], Realm: c.options["realm"], User: c.options["user"]}
+	if ip := c.options["ip"]; ip != "" {
+		q.IP = netip.MustParseAddr(ip)
+	}
+	if c.verb == "search" {
+		q.Search = c.args[0]
+	}
+	page, err := w.guard().Entries(w.t.Context(), q)
 	if len(page.Entries) == 0 {
 		return []string{"none"}, err
 	}

@@ -53,6 +53,10 @@ func CompareGuards(t *testing.T, store Store) {
 		return []string{"guard login " + pick(t, "{}", "{preset: layered}", "{preset: code}", "{preset: gateway}", "{dry_run: true}",
 			"{subnet_prefix_v4: 16, rules: {subnet: {max_failures: 7}, device: {max_failures: 2}, known: {max_failures: 2}}}")}
 	}
+	// Each way to list reads another part of a store's index.
+	listings := func(t *rapid.T) []string {
+		return []string{"entries all", "entries", "entries all " + pick(t, "user=mara", "user=MARA", "ip=192.0.2.7", "ip=2001:db8::1", "user=odo ip=192.0.3.7")}
+	}
 	compare(t, store, guard, rapid.Custom(func(t *rapid.T) []string {
 		client := pick(t, "mara", "MARA", "mara@example.org", "odo", "*", "-") + " " + pick(t, "192.0.2.7", "192.0.2.*", "192.0.3.7", "2001:db8::1", "*", "-") +
 			pick(t, "", " device=phone", " secret=old", " odd=yes")
@@ -66,9 +70,9 @@ func CompareGuards(t *testing.T, store Store) {
 		case "settle":
 			return []string{"settle " + pick(t, "a", "b") + " " + pick(t, "failure", "success", "cancel", "inconclusive"), "events"}
 		case "advance":
-			return []string{advance(t, store, "1ms", "30s", "1m", "5m", "20m", "24h", "745h"), "entries all"}
+			return append([]string{advance(t, store, "1ms", "30s", "1m", "5m", "20m", "24h", "745h")}, listings(t)...)
 		}
-		return []string{pick(t, "check", "record", "trust", "forget", "revoke", "release", "cancel") + " " + client, "entries all"}
+		return append([]string{pick(t, "check", "record", "trust", "forget", "revoke", "release", "cancel") + " " + client}, listings(t)...)
 	}))
 }
 

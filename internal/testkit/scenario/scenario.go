@@ -14,7 +14,8 @@
 //	account USER            its names, addresses and devices
 //	revoke USER IP          or, with device=JAR, that device
 //	clear                   release everything
-//	entries [all] [rule=R]  the admin list
+//	entries [all] [rule=R]  the admin list; user=U and ip=A narrow it to those
+//	search TEXT             the locks that a search finds
 //	events [KIND...]        those since the last time
 //	len, prune
 //	settings YAML           one top-level setting, for the guards made afterwards

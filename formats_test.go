@@ -152,3 +152,23 @@ func TestACountOfSpellingsOfVersion1StillHolds(t *testing.T) {
 		}
 	}
 }
+
+// The fixture has the account "John Smith" under two names, with one device that is trusted and
+// one that has been revoked alone. That makes its account record one of version 2.
+func TestProfilesOfVersion1StillWork(t *testing.T) {
+	g, tokens := fromFixture(t, "profiles-v1.txt", slowdoor.Config{})
+	login := slowdoor.Login{User: "john@example.org"}
+	a := must(g.Account(t.Context(), login))
+	if got, want := fmt.Sprintln(a.Name, a.Email, a.Names, len(a.Devices), a.Devices[0].Name, a.Devices[0].IP),
+		"John Smith john@example.org [john@example.org John Smith] 1 laptop 192.0.2.7\n"; got != want {
+		t.Errorf("the account is %q, want %q", got, want)
+	}
+	for device, want := range map[string]slowdoor.Lane{"laptop": slowdoor.LaneDevice, "stolen": slowdoor.LaneStranger} {
+		if login.Device = tokens[device]; must(g.Check(t.Context(), login)).Lane != want {
+			t.Errorf("the %s device is not in the %s lane", device, want)
+		}
+	}
+	if alike := must(g.Account(t.Context(), slowdoor.Login{User: "johnsmith"})).Alike; len(alike) != 1 || alike[0] != "John Smith" {
+		t.Errorf("the folded name leads to %q", alike)
+	}
+}

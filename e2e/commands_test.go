@@ -210,3 +210,34 @@ func TestSecretsInTheWrongFieldReachNoFile(t *testing.T) {
 		t.Errorf("the log and the state are:\n%q", strings.ReplaceAll(kept, "\x00", ""))
 	}
 }
+
+func TestCommandsActOnTheAccountAndSayWhom(t *testing.T) {
+	o := operate(t, "guards: {admin: {}}")
+	call := func(path, body string) { o.api.Do("POST /api/v0/"+path, body, "Authorization: Bearer "+apiToken) }
+	call("trust", `{"user":"mara","ip":"192.0.2.7","account":"mara","email":"mara@example.org","device_name":"laptop\u001b"}`)
+	for i := range 10 {
+		o.fail(1, "mara@example.org", fmt.Sprintf("198.18.%d.1", i))
+		call("record", fmt.Sprintf(`{"realm":"acme","user":"tina","ip":"198.19.%d.1"}`, i))
+	}
+	const both = `mara, mara@example.org`
+
+	o.run("slowdoor why mara", 0, `^mara is refused under the name mara@example.org.*Names: `+both+`.*slowdoor unlock-link mara@example.org\nA release would.*To release: `)
+	o.run("slowdoor why mara --json", 0, `^{"allowed":false,`)
+	o.run("slowdoor locks release Mara", 0, `nothing has changed.\nDid you mean mara, who has logged in\? Then: slowdoor locks release mara\n$`)
+	o.run("slowdoor locks release mara", 0, `: [1-9]\d*.\nThat covers the account's names: `+both)
+	o.run("slowdoor block mara", 0, `That covers the account's names: `+both)
+	o.run(o.run("slowdoor why mara@example.org", 0, `is refused.*To lift it: (.*)\n`), 0, `^Lifted.*names: `+both)
+
+	o.run("slowdoor why acme/tina", 0, `^acme/tina is refused.*To release: slowdoor locks release --realm acme tina\n$`)
+	o.run("slowdoor locks release acme/tina", 0, `nothing has changed.*Then: slowdoor locks release --realm acme tina\n$`)
+	o.run(o.run("slowdoor why tina", 0, `^tina is refused in a tenant.*To see it: ([^\n]*)`), 0, `^tina is refused, in the stranger lane`)
+
+	o.run("slowdoor unlock-link 'mara '", 0, `has never logged in.\nDid you mean mara, .*slowdoor unlock-link mara\n`)
+	o.run("slowdoor forget Mara", 1, `No device or address of Mara was known.*Then: slowdoor forget mara\n$`)
+	o.run("slowdoor forget mara --guard admin", 1, `No device or address.*To forget those: slowdoor forget mara\n$`)
+	device := o.run("slowdoor why mara", 0, `device (\w{8}) +\d+s ago +"laptop\\x1b" at 192.0.2.7`)
+	o.run("slowdoor revoke mara@example.org "+device, 0, `^Revoked the device `+device)
+	o.run("slowdoor revoke mara "+device, 1, `no such device`)
+	o.run("slowdoor forget mara", 0, `^Forgot 0 devices and 1 address of `+both)
+	o.run("slowdoor forget mara", 0, `^No device or address of mara was known`)
+}

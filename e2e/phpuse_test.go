@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
@@ -77,6 +78,8 @@ func useRoundcube(t *testing.T, base string) {
 		b.fill("#curpasswd", change[0], "#newpasswd", change[1], "#confpasswd", change[1])
 		b.click(".formbuttons .submit")
 		b.see("Successfully saved")
+		saved := time.Now().Unix()
+		webtest.Eventually(t, "the next second, before which Dovecot does not read its passwords again", func() bool { return time.Now().Unix() > saved })
 	}
 }
 

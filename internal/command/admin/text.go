@@ -87,7 +87,7 @@ func entriesTable(entries []api.Entry) string {
 
 // ListText is a page of entries as a table, with the guard's totals.
 func ListText(page api.Listing, otherGuards []string) string {
-	text := entriesTable(page.Entries) + fmt.Sprintf("%d shown. The guard has %d locked, of %d tracked.\n", page.ReturnedEntries, page.LockedEntries, page.TrackedEntries)
+	text := entriesTable(page.Entries) + fmt.Sprintf("%d shown. The guard has %s%d locked, of %d tracked.\n", page.ReturnedEntries, when(page.Estimated, "about "), page.LockedEntries, page.TrackedEntries)
 	if page.NextCursor != nil {
 		text += "For more, add --cursor=" + printable(*page.NextCursor) + "\n"
 	}

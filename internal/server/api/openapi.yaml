@@ -584,6 +584,7 @@ components:
         config: {$ref: "#/components/schemas/Guard"}
         tracked_entries: {type: integer}
         locked_entries: {type: integer}
+        estimated: {type: boolean, description: The two totals come from a sample.}
         returned_entries: {type: integer}
         next_cursor: {type: string, nullable: true}
         entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}

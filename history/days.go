@@ -42,6 +42,16 @@ func (x *index) add(other *index) {
 	}
 }
 
+// hasAny reports whether any scope has records in an hour.
+func (x *index) hasAny(at int64) bool {
+	for _, bits := range x.hours {
+		if bits&hourBit(at) != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func compareScopes(a, b Scope) int {
 	return cmp.Or(cmp.Compare(a.Users, b.Users), cmp.Compare(a.Site, b.Site), cmp.Compare(a.Guard, b.Guard))
 }

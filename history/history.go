@@ -144,7 +144,7 @@ func (r *Recorder) SetKeep(keep time.Duration) error {
 		r.sweepAt.Store(now)
 	case before <= 0:
 		r.drainedAt.Store(now)
-		r.Note(Entry{Kind: Started, Scope: Everything, From: r.replica})
+		r.Note(Entry{Kind: Started, Scope: Everything, Replica: r.replica})
 		fallthrough
 	default:
 		r.sweepAt.Store(now + hour)
@@ -222,7 +222,7 @@ func (r *Recorder) write(ctx context.Context) error {
 	}
 	r.beatAt = now
 	if lost := r.db.lost.Swap(0); lost > 0 {
-		r.Note(Entry{Kind: Lost, Scope: Everything, From: r.replica, Count: int(lost)})
+		r.Note(Entry{Kind: Lost, Scope: Everything, Replica: r.replica, Count: int(lost)})
 	}
 	return nil
 }
@@ -251,7 +251,7 @@ func (r *Recorder) Close() error {
 	}
 	r.stop()
 	r.worker.Wait()
-	r.Note(Entry{Kind: Stopped, Scope: Everything, From: r.replica})
+	r.Note(Entry{Kind: Stopped, Scope: Everything, Replica: r.replica})
 
 	ctx, cancel := context.WithTimeout(context.Background(), closingTime)
 	defer cancel()

@@ -32,8 +32,9 @@ type Entry struct {
 	Count  int                // as [slowdoor.Event.Count]
 	DryRun bool
 
-	Detail string // a signal's evidence, or a store's trouble
-	From   string // who made a change, if that is known; the replica, for a start, a stop or an outage
+	Detail  string // a signal's evidence, or a store's trouble
+	From    string // where a change was made from, if that is known
+	Replica string // which one has started, stopped or lost the store
 }
 
 // The kinds of entry that are no event of a guard's.
@@ -99,7 +100,7 @@ func (r *Recorder) entryOf(e *slowdoor.Event) (Entry, bool) {
 	case signalTopic, changeTopic:
 		entry.Site = Any
 	case serviceTopic:
-		entry.Scope, entry.From = Everything, r.replica
+		entry.Scope, entry.Replica = Everything, r.replica
 	case lockTopic:
 		// The attempt that began the lock has a name and an address, but the lock may be on only one.
 		switch e.By {
@@ -176,6 +177,7 @@ func (q *entryQueue) add(e *Entry) {
 	kept.Kind, kept.Signal = slowdoor.EventKind(keptText(string(e.Kind), maxName)), slowdoor.EventKind(keptText(string(e.Signal), maxName))
 	kept.Realm, kept.User, kept.Rule = keptText(e.Realm, maxRealm), keptText(e.User, maxName), keptText(e.Rule, maxName)
 	kept.Source, kept.Detail, kept.From = keptText(e.Source, maxDetail), keptText(e.Detail, maxDetail), keptText(e.From, maxDetail)
+	kept.Replica = keptText(e.Replica, maxName)
 	q.entries = append(q.entries, kept)
 }
 
@@ -203,7 +205,7 @@ func (j *journal) appendTo(b []byte) []byte {
 	for i := range j.entries {
 		e := &j.entries[i]
 		b = e.Scope.appendTo(appendTime(b, e.Time))
-		b = appendTexts(b, string(e.Kind), string(e.Signal), e.Realm, e.User, e.Source, e.Rule, e.Detail, e.From)
+		b = appendTexts(b, string(e.Kind), string(e.Signal), e.Realm, e.User, e.Source, e.Rule, e.Detail, e.From, e.Replica)
 		b = appendNumbers(appendAddress(b, e.IP), int(e.Wait/time.Second), e.Count)
 		b = appendFlags(b, e.KnownUser, e.DryRun)
 	}
@@ -214,7 +216,7 @@ func (j *journal) read(r *wire.Reader) {
 	for r.More() {
 		e := Entry{Time: readTime(r)}
 		e.Scope.read(r)
-		readTexts(r, (*string)(&e.Kind), (*string)(&e.Signal), &e.Realm, &e.User, &e.Source, &e.Rule, &e.Detail, &e.From)
+		readTexts(r, (*string)(&e.Kind), (*string)(&e.Signal), &e.Realm, &e.User, &e.Source, &e.Rule, &e.Detail, &e.From, &e.Replica)
 		e.IP, e.Wait, e.Count = readAddress(r), time.Duration(readNumber(r))*time.Second, readNumber(r)
 		readFlags(r, &e.KnownUser, &e.DryRun)
 		j.entries = append(j.entries, e)

@@ -25,9 +25,21 @@ type Query struct {
 	// is [MaxLimit].
 	Limit int
 
-	// CountsOnly leaves out the lists and the journal's entries, which is much quicker.
-	CountsOnly bool
+	// Skip leaves parts out, which is quicker. The journal's totals are always there.
+	Skip Parts
 }
+
+// Parts is a set of the parts of a report.
+type Parts uint
+
+// The parts that can be skipped.
+const (
+	Lists         Parts = 1 << iota
+	SignalEntries       // the entries of [Report.Signals]
+	OtherEntries        // those of the other sections
+
+	AllButCounts = Lists | SignalEntries | OtherEntries
+)
 
 // The bounds of a query.
 const MaxSteps, MaxLimit = 1500, 1000
@@ -103,10 +115,10 @@ func (r *Recorder) Report(ctx context.Context, q Query) (*Report, error) {
 	s.readIndexes()
 	s.readCounts()
 	s.readGaps()
-	if !q.CountsOnly {
+	if q.Skip&Lists == 0 {
 		s.readLists()
-		s.readJournal()
 	}
+	s.readJournal(q.Skip)
 	if s.report.Partial = errors.Is(s.err, store.ErrUnavailable); s.err != nil && !s.report.Partial {
 		return nil, fmt.Errorf("reading the history: %w", s.err)
 	}

@@ -207,15 +207,19 @@ func (s *survey) sections() [topicCount]*Section {
 	return [...]*Section{lockTopic: &r.Locks, signalTopic: &r.Signals, holdTopic: &r.Holds, changeTopic: &r.Changes, serviceTopic: &r.Services}
 }
 
-func (s *survey) readJournal() {
+func (s *survey) readJournal(skip Parts) {
 	var hours []int64 // newest first
 	for start := floor(s.until-1, hour); start+hour > s.since; start -= hour {
-		if len(s.keysAt(minuteCounts, start, hour)) > 0 {
+		if s.indexes[floor(start, day)].hasAny(start) {
 			hours = append(hours, start)
 		}
 	}
 	for t, section := range s.sections() {
-		if section.Total == 0 {
+		part := OtherEntries
+		if topic(t) == signalTopic {
+			part = SignalEntries
+		}
+		if section.Total == 0 || skip&part != 0 {
 			continue
 		}
 		keys := make([]key, len(hours))

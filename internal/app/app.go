@@ -45,6 +45,7 @@ type App struct {
 	Hold     gate.Holder
 
 	blocks    *blockSet
+	history   *keeper
 	work      *gate.Work
 	state     atomic.Pointer[State]
 	observers []func(slowdoor.Event)
@@ -57,15 +58,18 @@ type App struct {
 // Open opens the store that the settings name. Add any observers, and then call
 // [App.Apply] with the same settings.
 func Open(opts Options) (*App, error) {
-	store, err := openStore(opts)
+	history := &keeper{}
+	store, err := openStore(opts, history)
 	if err != nil {
 		return nil, err
 	}
-	return newApp(store, opts), nil
+	a := newApp(store, opts)
+	a.history = history
+	return a, nil
 }
 
 func newApp(store *slowdoor.Store, opts Options) *App {
-	a := &App{Store: store, Secrets: opts.Secrets, Log: opts.Log, Now: opts.Now, work: gate.NewWork()}
+	a := &App{Store: store, Secrets: opts.Secrets, Log: opts.Log, Now: opts.Now, history: &keeper{}, work: gate.NewWork()}
 	if a.Now == nil {
 		a.Now = time.Now
 	}
@@ -75,9 +79,12 @@ func newApp(store *slowdoor.Store, opts Options) *App {
 	return a
 }
 
-func openStore(opts Options) (*slowdoor.Store, error) {
+func openStore(opts Options, history *keeper) (*slowdoor.Store, error) {
 	cfg := opts.Config
-	onEvent := func(e slowdoor.Event) { logs.Event(opts.Log, slog.LevelInfo, e) }
+	onEvent := func(e slowdoor.Event) {
+		logs.Event(opts.Log, slog.LevelInfo, e)
+		history.observe(e)
+	}
 	switch cfg.Store.Kind {
 	case config.Valkey:
 		return valkeystore.Open(valkeystore.Config{URL: cfg.Store.URL, Password: opts.Secrets.StorePassword, OnEvent: onEvent})
@@ -101,6 +108,7 @@ func (a *App) reporter(level slog.Level, site string) func(slowdoor.Event) {
 	return func(e slowdoor.Event) {
 		e.Site = cmp.Or(e.Site, site)
 		logs.Event(a.Log, level, e)
+		a.history.observe(e)
 		for _, observe := range a.observers {
 			observe(e)
 		}
@@ -123,5 +131,6 @@ func (a *App) Stop() {
 // Close saves what is unsaved, and closes the store. Call Stop first.
 func (a *App) Close() error {
 	a.blocks.close()
+	a.history.close()
 	return a.Store.Close()
 }

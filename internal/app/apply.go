@@ -67,6 +67,9 @@ func (a *App) apply(cfg *config.Config) (err error) {
 		}
 		site.Gate = a.newGate(site, cfg, parts)
 	}
+	if err := a.applyHistory(next); err != nil {
+		return err
+	}
 	a.state.Store(next)
 
 	for _, g := range old.AllGuards() {

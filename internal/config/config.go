@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/netlist"
 	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/textfile"
@@ -25,6 +26,7 @@ type Config struct {
 	Store         Store
 	MaxKeys       int
 	PruneInterval time.Duration
+	History       time.Duration // how long it is kept, or [history.Off]
 
 	LogJSON  bool
 	LogLevel slog.Level
@@ -121,7 +123,7 @@ func readFile(name string, data []byte) (*node, *Error) {
 }
 
 func (r *reader) config(root *node) *Config {
-	cfg := &Config{Store: Store{Kind: Disk, Name: Disk}}
+	cfg := &Config{Store: Store{Kind: Disk, Name: Disk}, History: history.DefaultKeep}
 	shared := defaults{maxKeysAt: root.get("max_keys")}
 	if n := root.get("trusted_proxies"); n != nil {
 		r.fail(n, "write client_ip: {trusted_proxies: [127.0.0.1]}", "belongs under client_ip")
@@ -130,6 +132,7 @@ func (r *reader) config(root *node) *Config {
 		"state_dir":      into(&cfg.StateDir, r.text),
 		"store":          into(&cfg.Store, r.store),
 		"prune_interval": into(&cfg.PruneInterval, r.duration),
+		"history":        into(&cfg.History, r.history),
 		"max_keys":       into(&shared.maxKeys, r.positive),
 		"when_full":      into(&shared.refuseWhenFull, r.is("refuse", "evict")),
 		"on_outage":      into(&shared.onOutage, r.outage),

@@ -63,7 +63,7 @@ func ListenUnder(manager *ServiceManager, opts app.Options, observers ...func(sl
 	}
 	s := &Server{App: a, api: api.New(a), dashboard: dashboard.New(a), proxy: proxy.New(a), notifier: notice.New(a), manager: manager, processor: processor}
 	a.SendLink, a.Hold = s.notifier.SendLink, s.notifier.Hold
-	for _, observe := range append(observers, s.api.Count, s.dashboard.Observe, s.notifier.Observe) {
+	for _, observe := range append(observers, s.api.Count, s.notifier.Observe) {
 		a.Observe(observe)
 	}
 	if err := errors.Join(a.Apply(opts.Config), s.openPorts(processBudget())); err != nil {

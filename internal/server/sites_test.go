@@ -166,7 +166,7 @@ func TestSitesShareUsersOnlyIfTheyNameThem(t *testing.T) {
 	}
 
 	session := h.signIn()
-	h.wantPage(h.api.Do("GET /slowdoor/", "", session), 200, "Site Top level blog shop forum wiki Show", "wiki users staff www.test/wiki 3 10 2")
+	h.wantPage(h.api.Do("GET /slowdoor/", "", session), 200, "Site Top level blog shop forum wiki Show", "shop users staff")
 	h.wantPage(h.api.Do("GET /slowdoor/user?site=wiki&name=mara", "", session), 200, "Too many failures on this name")
 	h.wantPage(h.api.Do("GET /slowdoor/locks?site=blog", "", session), 200, "Nothing is locked")
 	h.wantPage(h.api.Do("GET /slowdoor/blocks", "", session), 200, "odo at blog")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/config"
@@ -13,18 +14,19 @@ import (
 
 // Settings are a whole server's, as check prints them.
 type Settings struct {
-	Listen      string                  `json:"listen,omitempty"`
-	Upstream    string                  `json:"upstream,omitempty"`
-	APIListen   string                  `json:"api_listen"`
-	Store       string                  `json:"store"`
-	Logins      []Login                 `json:"logins"`
-	Closed      []Closed                `json:"closed"`
-	SignCookies []string                `json:"sign_cookies,omitempty"`
-	Limits      []Limit                 `json:"limits"`
-	ForwardAuth ForwardAuth             `json:"forward_auth"`
-	Guards      map[string]CheckedGuard `json:"guards"`
-	Sites       map[string]*Site        `json:"sites,omitempty"`
-	Warnings    []string                `json:"warnings"`
+	Listen         string                  `json:"listen,omitempty"`
+	Upstream       string                  `json:"upstream,omitempty"`
+	APIListen      string                  `json:"api_listen"`
+	Store          string                  `json:"store"`
+	HistorySeconds int64                   `json:"history_seconds"` // 0 if it is off
+	Logins         []Login                 `json:"logins"`
+	Closed         []Closed                `json:"closed"`
+	SignCookies    []string                `json:"sign_cookies,omitempty"`
+	Limits         []Limit                 `json:"limits"`
+	ForwardAuth    ForwardAuth             `json:"forward_auth"`
+	Guards         map[string]CheckedGuard `json:"guards"`
+	Sites          map[string]*Site        `json:"sites,omitempty"`
+	Warnings       []string                `json:"warnings"`
 
 	cfg      *config.Config
 	policies map[string]*slowdoor.Policy
@@ -82,6 +84,7 @@ func New(cfg *config.Config) (*Settings, error) {
 		ForwardAuth: ForwardAuth{Guards: cfg.ForwardAuth.Guards, Locks: texts(cfg.ForwardAuth.Locks)},
 		Warnings:    append([]string{}, cfg.Warnings...), SignCookies: cfg.SignCookies, cfg: cfg, policies: map[string]*slowdoor.Policy{},
 	}
+	s.HistorySeconds = int64(max(cfg.History, 0) / time.Second)
 	if cfg.HasProxy() {
 		s.Listen = cfg.Listen
 	}

@@ -36,6 +36,7 @@ func (s *Settings) WriteText(out io.Writer) error {
 	if peers := s.cfg.ProxyProtocol; len(peers) > 0 {
 		fmt.Fprintf(w, "Connections from %s must name the real peer by the PROXY protocol.\n", join(peers, " and "))
 	}
+	writeHistory(w, s.cfg)
 	s.writeStore(w)
 	if s.cfg.Name != "" {
 		writePlace(w, s.cfg, &s.cfg.Site)

@@ -3,57 +3,55 @@ package dashboard
 import (
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/slowdoor/slowdoor/history"
+	"github.com/slowdoor/slowdoor/internal/report"
 )
 
-const chartBars = 60
+// An outcome is what became of an attempt. It is also a class in the style sheet.
+type outcome string
 
-// A span is a stretch of time that the chart can show.
-type span struct {
-	Name, Words, Bar string
-	step             int64 // seconds in a bar
-}
+const (
+	succeeded   = outcome(history.Succeeded)
+	failed      = outcome(history.Failed)
+	refused     = outcome(history.Refused)
+	held        = outcome(history.Held)
+	wouldRefuse = outcome("dry")
+)
 
-var spans = [...]span{
-	{"5m", "5 minutes", "5 seconds", 5},
-	{"1h", "1 hour", "minute", 60},
-	{"24h", "24 hours", "24 minutes", 24 * 60},
-}
-
-// A series is a ring buffer with the counts of each outcome for the latest chartBars
-// intervals.
-type series [chartBars]struct {
-	step   int64
-	counts [outcomeCount]int
-}
-
-func (s *series) add(step int64, o outcome) {
-	bar := &s[step%chartBars]
-	if step > bar.step {
-		bar.step, bar.counts = step, [outcomeCount]int{}
+// Words names the outcome for people.
+func (o outcome) Words() string {
+	switch o {
+	case wouldRefuse:
+		return "Refused in dry run"
+	case outcome(history.Pending):
+		return "Second factor due"
+	case "":
+		return ""
 	}
-	if step == bar.step {
-		bar.counts[o]++
-	}
+	return strings.ToUpper(string(o[:1])) + string(o[1:])
 }
 
-func (s *series) totals(sp span, now int64) (totals [outcomeCount]int) {
-	for _, bar := range s {
-		for o, n := range bar.counts {
-			if bar.step > now/sp.step-chartBars {
-				totals[o] += n
-			}
-		}
-	}
-	return totals
+// chartOutcomes are a bar's parts, from the bottom.
+var chartOutcomes = [...]outcome{succeeded, failed, refused, held, wouldRefuse}
+
+func heights(c history.Counts) [len(chartOutcomes)]int {
+	return [...]int{c.Successes, c.Failures, c.Refusals, c.Held, c.DryRunRefusals}
 }
 
 // A chart is a stacked bar chart in SVG. Each bar takes 10 units of width, and the height
 // is 100.
 type chart struct {
-	Span      span
-	Top, Half int // the counts at the grid's lines
-	Layers    []layer
-	Empty     bool
+	Bar, From, To string // in words
+	Width         int
+	Top, Half     int // the counts at the grid's lines
+	Layers        []layer
+	Bars          []bar
+	Empty         string // if there are no bars, what to say instead
+
+	Gaps    string   // a path over the times in which the server was not running
+	Remarks []string // on those times, and on anything else that is missing
 }
 
 type layer struct {
@@ -62,38 +60,88 @@ type layer struct {
 	Path    string
 }
 
-func (s *series) chart(sp span, now int64) chart {
-	var bars [chartBars][outcomeCount]int
+// A bar is what the pointer finds over one.
+type bar struct {
+	X     int
+	Words string
+}
+
+func (v *visit) chart(r *history.Report, step time.Duration) *chart {
+	c := &chart{Bar: barWords(step), From: v.clock(r.Since), To: "now", Width: 10 * len(r.Series), Remarks: caveats(r)}
+	if v.app.Now().Sub(r.Until) >= time.Minute {
+		c.To = v.clock(r.Until)
+	}
 	tallest := 0
-	for i := range bars {
-		step := now/sp.step - chartBars + 1 + int64(i)
-		if bar := s[step%chartBars]; bar.step == step {
-			bars[i] = bar.counts
-		}
+	for i, counts := range r.Series {
 		height := 0
-		for _, n := range bars[i] {
+		for _, n := range heights(counts) {
 			height += n
 		}
-		tallest = max(tallest, height)
+		if tallest = max(tallest, height); height > 0 {
+			words := fmt.Sprintf("%s: %s succeeded, %s failed, %s refused",
+				v.clock(r.Since.Add(time.Duration(i)*step)), number(counts.Successes), number(counts.Failures), number(counts.Refusals))
+			c.Bars = append(c.Bars, bar{10 * i, words})
+		}
 	}
+	c.Top, c.Half = roundUp(tallest), roundUp(tallest)/2
+	c.addLayers(r)
+	c.addGaps(v, r, step)
 
-	c := chart{Span: sp, Top: roundUp(tallest), Half: roundUp(tallest) / 2, Empty: tallest == 0}
-	var stacked [chartBars]float64
-	for o := range outcomeCount {
-		var path strings.Builder
-		total := 0
-		for i, counts := range bars {
-			if counts[o] > 0 {
-				height := 100 * float64(counts[o]) / float64(c.Top)
-				fmt.Fprintf(&path, "M%d %.2fv%.2fh8v%.2fz", 10*i+1, 100-stacked[i], -height, height)
-				stacked[i], total = stacked[i]+height, total+counts[o]
-			}
-		}
-		if o != wouldRefuse || total > 0 {
-			c.Layers = append(c.Layers, layer{o, total, path.String()})
-		}
+	switch {
+	case tallest > 0:
+	case r.Partial:
+		c.Empty = "Not known while the store is down."
+	case len(r.Gaps) == 0:
+		c.Empty = "No attempts in this time."
+	case r.Gaps[0].Until.Sub(r.Gaps[0].Since) >= r.Until.Sub(r.Since):
+		c.Empty = "Not running in this time."
+	default:
+		c.Empty = "No attempts while it was running."
 	}
 	return c
+}
+
+func (c *chart) addLayers(r *history.Report) {
+	stacked := make([]float64, len(r.Series))
+	for o, total := range heights(r.Counts) {
+		var path strings.Builder
+		for i, counts := range r.Series {
+			if n := heights(counts)[o]; n > 0 {
+				height := 100 * float64(n) / float64(c.Top)
+				fmt.Fprintf(&path, "M%d %.2fv%.2fh8v%.2fz", 10*i+1, 100-stacked[i], -height, height)
+				stacked[i] += height
+			}
+		}
+		if outcome := chartOutcomes[o]; total > 0 || outcome != held && outcome != wouldRefuse {
+			c.Layers = append(c.Layers, layer{outcome, total, path.String()})
+		}
+	}
+}
+
+// gapsInWords is how many of the latest gaps are spelled out.
+const gapsInWords = 3
+
+func (c *chart) addGaps(v *visit, r *history.Report, step time.Duration) {
+	var path strings.Builder
+	var words []string
+	for i, gap := range r.Gaps {
+		length := gap.Until.Sub(gap.Since)
+		x, width := 10*float64(gap.Since.Sub(r.Since))/float64(step), max(1, 10*float64(length)/float64(step))
+		fmt.Fprintf(&path, "M%.1f 0h%.1fv100h%.1fz", x, width, -width)
+		switch {
+		case i < len(r.Gaps)-gapsInWords:
+		case gap.Since.Equal(r.Since):
+			words = append(words, "before "+v.clock(gap.Until))
+		default:
+			words = append(words, "for "+report.Length(length)+" from "+v.clock(gap.Since))
+		}
+	}
+	if more := len(r.Gaps) - gapsInWords; more > 0 {
+		words = append(words, "and "+count(more, "time", "times")+" earlier")
+	}
+	if c.Gaps = path.String(); words != nil {
+		c.Remarks = append(c.Remarks, "The server was not running, or kept no history, "+strings.Join(words, ", ")+".")
+	}
 }
 
 // roundUp returns a round and even number that is at least n.

@@ -7,9 +7,7 @@ import (
 	"embed"
 	"net/http"
 	"strings"
-	"sync"
 
-	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/web"
@@ -32,14 +30,14 @@ var files embed.FS
 
 // A Dashboard is the pages of one app.
 type Dashboard struct {
-	app        *app.App
-	tokens     *tokenCheck
-	sessions   *sessions
-	listings   *listingCache
-	activities sync.Map // of *activity, by activityKey
+	app      *app.App
+	tokens   *tokenCheck
+	sessions *sessions
+	listings *listingCache
+	reports  reportCache
 }
 
-// New returns a dashboard. Have the app call its Observe, and close it when the server stops.
+// New returns a dashboard. Close it when the server stops.
 func New(a *app.App) *Dashboard {
 	return &Dashboard{app: a, tokens: newTokenCheck(a), sessions: newSessions(a), listings: newListingCache(a.Now)}
 }
@@ -50,23 +48,6 @@ func (d *Dashboard) Close() error {
 	return d.tokens.store.Close()
 }
 
-// Observe adds an event to its guard's chart, top lists and recent attempts.
-func (d *Dashboard) Observe(e slowdoor.Event) {
-	if guard := d.app.Current().GuardOf(&e); guard != nil {
-		d.activity(guard).observe(guard, &e)
-	}
-}
-
-func (d *Dashboard) activity(guard *app.Guard) *activity {
-	a, ok := d.activities.Load(activityKey(guard))
-	if !ok {
-		a, _ = d.activities.LoadOrStore(activityKey(guard), &activity{})
-	}
-	return a.(*activity)
-}
-
-func activityKey(g *app.Guard) [2]string { return [2]string{g.Settings.Users, g.Settings.Name} }
-
 // Handler serves the dashboard, and leaves all other paths to next.
 func (d *Dashboard) Handler(next http.Handler) http.Handler {
 	mux := http.NewServeMux()
@@ -76,6 +57,7 @@ func (d *Dashboard) Handler(next http.Handler) http.Handler {
 	mux.HandleFunc("GET "+root+"static/{file}", serveStatic)
 	for _, p := range []page{
 		{"overview", "{$}", (*visit).overview, nil},
+		{"history", "history", (*visit).history, nil},
 		{"locks", "locks", (*visit).locks, actions{"release": (*visit).releaseEntry}},
 		{"blocks", "blocks", (*visit).blocks, actions{"lift": (*visit).lift}},
 		{"user", "user", (*visit).user, actions{

@@ -3,69 +3,137 @@ package dashboard
 import (
 	"cmp"
 	"net/netip"
+	"strings"
 
-	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/history"
+	"github.com/slowdoor/slowdoor/internal/report"
 )
 
-const (
-	historyRings = 2048
-	historyDepth = 16
-)
+// historyRows is how many rows each list and each section of the journal has.
+const historyRows = 20
 
-// A history keeps the latest attempts in many small ring buffers. A user's hash picks the
-// buffer, so a flood on one name pushes out hardly anyone else's attempts.
-type history [historyRings]struct {
-	attempts *[historyDepth]attempt // made when first needed
-	newest   int
-	last     attemptKey // a copy of the newest attempt's key, which saves add a cache miss
+type historyPage struct {
+	*visit
+	Span         span   // zero for a span that was typed in
+	Since, Until string // as typed
+	Everything   bool   // all sites and guards, and not the chosen one
+	CanWiden     bool
+
+	Chart      *chart
+	Unknown    string // why there is no chart
+	Top, Users []ranking
+	Sections   []section
 }
 
-// An attemptKey is what consecutive attempts must have in common to be merged into one.
-type attemptKey struct {
-	user    uint64
-	ip      netip.Addr
-	outcome outcome
+// A section is one topic of the journal.
+type section struct {
+	ID, Title string
+	Rows      []journalRow
+	Footnote  string
 }
 
-// An attempt is one or more consecutive attempts, with the details of the last.
-type attempt struct {
-	attemptKey
-	at       int64 // Unix seconds
-	times    int
-	lane     slowdoor.Lane
-	cause    string
-	spelling label
+type journalRow struct {
+	When          moment
+	Clock         string
+	Title         string
+	About         []name
+	Details, Site string
 }
 
-func (h *history) add(user uint64, o outcome, e *slowdoor.Event) {
-	ring, key := &h[user%historyRings], attemptKey{user, e.IP, o}
-	if ring.attempts == nil {
-		ring.attempts = new([historyDepth]attempt)
+func (v *visit) history() any {
+	p := historyPage{visit: v, Since: strings.TrimSpace(v.params.Get("since")), Until: strings.TrimSpace(v.params.Get("until")), Everything: v.params.Get("all") != ""}
+	p.CanWiden = len(v.shownSites()) > 0 || len(v.guard.Site.Guards) > 1
+	scope := v.guard.HistoryScope()
+	if p.Everything {
+		scope = history.Everything
 	}
-	times := 1
-	if key == ring.last {
-		times += ring.attempts[ring.newest].times
-	} else {
-		ring.newest, ring.last = (ring.newest+1)%historyDepth, key
+
+	var r *history.Report
+	q, err := p.query(scope)
+	if q.Limit = historyRows; err != nil {
+		p.Unknown = err.Error() + ": " + report.TimeHint + "."
+	} else if r, p.Unknown = v.report(q); r != nil {
+		p.Chart = v.chart(r, q.Step)
 	}
-	a := &ring.attempts[ring.newest]
-	a.attemptKey, a.at, a.times, a.lane, a.cause = key, e.Time.Unix(), times, e.Lane, cmp.Or(e.Rule, string(e.Reason))
-	if e.Repeat {
-		a.cause = "same wrong secret"
+	if r == nil {
+		return p
 	}
-	a.spelling.set(e.User)
+	p.Top, p.Users = v.topRankings(r, scope), v.userRankings(r, scope)
+	p.Sections = []section{
+		p.section("past-signals", "Signals and waves", r.Signals),
+		p.section("changes", "What administrators did", r.Changes),
+		p.section("past-locks", "Locks", r.Locks),
+		p.section("holds", "Held logins", r.Holds),
+		p.section("service", "Starts, stops and outages", r.Services),
+	}
+	return p
 }
 
-// of returns a user's attempts, newest first.
-func (h *history) of(user uint64) (attempts []attempt) {
-	ring := &h[user%historyRings]
-	if ring.attempts == nil {
-		return nil
-	}
-	for i := range historyDepth {
-		if a := ring.attempts[(ring.newest-i+historyDepth)%historyDepth]; a.user == user {
-			attempts = append(attempts, a)
+// query reads the span that was typed in, or else chosen.
+func (p *historyPage) query(scope history.Scope) (q history.Query, err error) {
+	now := p.app.Now()
+	if p.Since == "" && p.Until == "" {
+		var isChosen bool
+		if p.Span, isChosen = p.chosenSpan(); !isChosen {
+			p.Span = oneDay
 		}
+		return p.Span.query(now, scope), nil
 	}
-	return attempts
+	q = history.Query{Scope: &scope}
+	if q.Until, err = report.ParseTime(cmp.Or(p.Until, "now"), now); err != nil {
+		return q, err
+	}
+	if q.Since = q.Until.Add(-day); p.Since != "" {
+		q.Since, err = report.ParseTime(p.Since, now)
+	}
+	q.Step = stepFor(min(q.Until.Sub(q.Since), now.Sub(q.Since), p.state.Config.History))
+	return q, err
+}
+
+// SpanLink keeps the page's scope, and ScopeLink its span.
+func (p historyPage) SpanLink(name string) string {
+	return p.Link("history", "span", name, "all", p.params.Get("all"))
+}
+
+func (p historyPage) ScopeLink(all string) string {
+	return p.Link("history", "span", p.params.Get("span"), "since", p.Since, "until", p.Until, "all", all)
+}
+
+func (p *historyPage) section(id, title string, s history.Section) section {
+	out := section{ID: id, Title: title, Footnote: report.Omitted(len(s.Entries), s.Total, s.LeftOut)}
+	for _, e := range s.Entries {
+		out.Rows = append(out.Rows, p.journalRow(e, p.Everything))
+	}
+	return out
+}
+
+func (v *visit) journalRow(e history.Entry, withSite bool) journalRow {
+	words, at := report.NewEntry(e), v.about(e.Scope)
+	row := journalRow{When: v.moment(e.Time), Clock: v.clock(e.Time), Title: words.Title(), Details: words.Details()}
+	if withSite {
+		row.Site = words.Where()
+	}
+	switch {
+	case e.User == "":
+	case e.Signal != "" || e.Rule != "" && e.Wait == 0: // signals and single releases name a user as entries do
+		row.About = append(row.About, at.labelName(e.User))
+	default:
+		row.About = append(row.About, keptName(at, e.Realm, e.User))
+	}
+	row.About = append(row.About, at.sourceNames(e.IP, e.Source)...)
+	return row
+}
+
+// sourceNames returns an event's address, and its subnet, device or key.
+func (v *visit) sourceNames(ip netip.Addr, source string) (names []name) {
+	if ip.IsValid() {
+		names = append(names, addressName(v, "", ip.String()))
+	}
+	_, notAddress := netip.ParseAddr(source)
+	if _, notNetwork := netip.ParsePrefix(source); notAddress == nil || notNetwork == nil {
+		return append(names, addressName(v, "", source))
+	} else if source != "" {
+		return append(names, name{Text: source})
+	}
+	return names
 }

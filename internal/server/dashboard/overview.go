@@ -2,30 +2,34 @@ package dashboard
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
-	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/history"
+	"github.com/slowdoor/slowdoor/internal/report"
 )
+
+// overviewRows is how many rows each of the overview's lists has.
+const overviewRows = 8
 
 type overview struct {
 	*visit
-	Chart            chart
-	Spans            []span
-	Sites            []siteRow
-	Sources, Targets []leader
-	Locks            lockTable
-	Store            string
-	StoreFailures    int
+	Locks         lockTable
+	Store         string
+	StoreFailures int
+
+	Day     *history.Report // the last 24 hours, whatever the chart's span
+	Span    span
+	Chart   *chart
+	Unknown string // why there is no chart
+	Sites   []siteRow
+	Top     []ranking
 
 	Signals        []signal
 	SignalsProblem string
-}
-
-type leader struct {
-	Who         name
-	Count, Most int
+	PastSignals    []journalRow
+	PastWords      string // for how long back those are
 }
 
 type signal struct {
@@ -35,52 +39,54 @@ type signal struct {
 }
 
 func (v *visit) overview() any {
-	a, now := v.activity(v.guard), v.app.Now().Unix()
-	chosen := max(0, slices.IndexFunc(spans[:], func(s span) bool { return s.Name == v.params.Get("span") }))
-	series := withLock(a, func() series { return a.series[chosen] })
-	o := overview{
-		visit: v, Chart: series.chart(spans[chosen], now), Spans: spans[:],
-		Store: v.state.Config.Store.Name, StoreFailures: int(v.Health().Failures),
-	}
-	o.Sources = leaders(withLock(a, func() []ranked[ident.AddressKey] { return a.sources.leaders(now) }), func(key ident.AddressKey) name {
-		return v.searchName(v.guard.Addresses.Format(key))
-	})
-	o.Targets = leaders(withLock(a, func() []ranked[target] { return a.targets.leaders(now) }), v.targetName)
+	o := overview{visit: v, Store: v.state.Config.Store.Name, StoreFailures: int(v.Health().Failures)}
 	o.Locks = v.totals(v.listings.list(v.guard.Guard, allLocks, v.isRefresh()))
-	o.Sites = v.siteRows(chosen, now)
-	o.addSignals()
+	o.addHistory()
+	o.addPastSignals(o.addSignals())
 	return o
 }
 
-func leaders[K any](ranks []ranked[K], who func(K) name) (rows []leader) {
-	for _, r := range ranks {
-		rows = append(rows, leader{who(r.key), r.count, ranks[0].count})
+func (o *overview) addHistory() {
+	now, scope := o.app.Now(), o.guard.HistoryScope()
+	o.Day, o.Unknown = o.report(history.Query{Since: now.Add(-day), Step: time.Minute, Scope: &scope, Skip: history.AllButCounts})
+	var isChosen bool
+	if o.Span, isChosen = o.chosenSpan(); o.Day == nil {
+		return
+	} else if !isChosen {
+		o.Span = telling(o.Day)
 	}
-	return rows
+
+	q := o.Span.query(now, scope)
+	q.Limit, q.Skip = overviewRows, history.SignalEntries|history.OtherEntries
+	var r *history.Report
+	if r, o.Unknown = o.report(q); r != nil {
+		o.Chart = o.chart(r, q.Step)
+	}
+	o.Top, o.Sites = o.topRankings(r, scope), o.siteRows(q.Since)
 }
 
-func (v *visit) targetName(t target) name {
-	n := v.userName(t.realm.String(), t.user.String())
-	if t.user.clipped || t.realm.clipped {
-		n.Text, n.Link = n.Text+"…", ""
+// telling returns the shortest span that has most of the day's failures and refusals, so that
+// the page opens on an attack whether that is under way or was in the night.
+func telling(byMinute *history.Report) span {
+	for _, s := range []span{fiveMinutes, oneHour} {
+		// The span begins at a step of its own, so it may lack part of its first minute.
+		minutes, recent := int(s.length/time.Minute)-1, 0
+		for _, c := range byMinute.Series[max(0, len(byMinute.Series)-minutes):] {
+			recent += c.Failures + c.Refusals
+		}
+		if 2*recent >= byMinute.Failures+byMinute.Refusals {
+			return s
+		}
 	}
-	return n
+	return oneDay
 }
 
 // signalOrder has the most urgent first.
 var signalOrder = []slowdoor.EventKind{slowdoor.EventSuspiciousSuccess, slowdoor.EventStuffingDetected, slowdoor.EventAccountAttacked, slowdoor.EventSprayDetected}
 
-var signalTitles = map[slowdoor.EventKind]string{
-	slowdoor.EventSuspiciousSuccess: "Suspicious success",
-	slowdoor.EventStuffingDetected:  "Credential stuffing",
-	slowdoor.EventAccountAttacked:   "Account attacked",
-	slowdoor.EventSprayDetected:     "Password spraying",
-}
-
 // addSignals lists the active signals of every guard of every site, so that an attack shows
 // whichever is selected.
-func (o *overview) addSignals() {
-	var events []slowdoor.Event
+func (o *overview) addSignals() (events []slowdoor.Event) {
 	for _, guard := range o.state.AllGuards() {
 		active, err := guard.ActiveSignals(o.r.Context())
 		if err != nil {
@@ -95,21 +101,39 @@ func (o *overview) addSignals() {
 	for _, e := range events {
 		site := o.state.GuardOf(&e).Site
 		at := o.at(site.Name, e.Guard)
-		s := signal{Title: signalTitles[e.Kind], Site: site.Name, Evidence: e.Evidence, Ends: o.after(e.Wait)}
+		s := signal{Title: report.KindTitle(e.Kind), Site: site.Name, Evidence: e.Evidence, Ends: o.after(e.Wait)}
 		if len(site.Guards) > 1 {
 			s.Guard = e.Guard
 		}
 		if e.User != "" {
 			s.About = append(s.About, at.labelName(e.User))
 		}
-		if e.IP.IsValid() {
-			s.About = append(s.About, at.searchName(e.IP.String()))
-		}
-		if _, err := netip.ParsePrefix(e.Source); err == nil {
-			s.About = append(s.About, at.searchName(e.Source))
-		} else if e.Source != "" {
-			s.About = append(s.About, name{Text: e.Source})
-		}
+		s.About = append(s.About, at.sourceNames(e.IP, e.Source)...)
 		o.Signals = append(o.Signals, s)
+	}
+	return events
+}
+
+// addPastSignals lists the starts of the signals that are not active, of the last day at least.
+func (o *overview) addPastSignals(active []slowdoor.Event) {
+	back := oneDay
+	if o.Span.length > day {
+		back = o.Span
+	}
+	r, _ := o.report(history.Query{Since: o.app.Now().Add(-back.length), Scope: &history.Everything, Limit: 10 * overviewRows, Skip: history.Lists | history.OtherEntries})
+	if r == nil || r.Partial {
+		return
+	}
+	o.PastWords = back.Words
+	past := slices.DeleteFunc(slices.Clone(r.Signals.Entries), func(e history.Entry) bool {
+		return e.Kind == slowdoor.EventSignalEnded || slices.ContainsFunc(active, func(a slowdoor.Event) bool {
+			return a.Kind == e.Kind && a.Users == e.Users && a.Guard == e.Guard && a.User == e.User && a.IP == e.IP && a.Source == e.Source
+		})
+	})
+	slices.SortStableFunc(past, func(a, b history.Entry) int {
+		return cmp.Compare(slices.Index(signalOrder, a.Kind), slices.Index(signalOrder, b.Kind))
+	})
+	for _, e := range past[:min(len(past), overviewRows)] {
+		o.PastSignals = append(o.PastSignals, o.journalRow(e, true))
 	}
 }

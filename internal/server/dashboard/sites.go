@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/gate"
 )
@@ -19,16 +21,20 @@ func (v *visit) at(site, guard string) *visit {
 }
 
 // shownSites returns the sites to choose from, or nil if there is only the top level.
-// The built-in one for PAM is left out until it has had a login.
+// The built-in one for PAM is left out unless it has had a login, or history cannot tell.
 func (v *visit) shownSites() []*app.Site {
 	sites := slices.DeleteFunc(slices.Clone(v.state.Sites), func(s *app.Site) bool {
-		_, isActive := v.activities.Load(activityKey(s.Guards[gate.DefaultGuard]))
-		return s.IsBuiltIn && !isActive && s.Name != v.SiteName
+		return s.IsBuiltIn && s.Name != v.SiteName && !v.mayHaveHadLogins(s)
 	})
 	if len(sites) == 1 {
 		return nil
 	}
 	return sites
+}
+
+func (v *visit) mayHaveHadLogins(s *app.Site) bool {
+	r, _ := v.report(history.Query{Scope: new(s.Guards[gate.DefaultGuard].HistoryScope()), Skip: history.AllButCounts})
+	return r == nil || len(r.Scopes) > 0
 }
 
 // A siteChoice is an option in the frame's list of sites.
@@ -41,35 +47,38 @@ func (v *visit) SiteChoices() (choices []siteChoice) {
 	return choices
 }
 
-// A siteRow is what a site's users have done in the chart's span, at all its guards.
+// A siteRow is a site's attempts in the chart's span, at all its guards.
 type siteRow struct {
 	Who                        name
 	Where, Users               string
 	Succeeded, Failed, Refused int
 }
 
-// siteRows returns the busiest sites, by failures and refusals.
-func (v *visit) siteRows(span int, now int64) (rows []siteRow) {
-	for _, s := range v.shownSites() {
+const maxSiteRows = 20
+
+// siteRows returns the busiest sites since a time, by failures and refusals.
+func (v *visit) siteRows(since time.Time) (rows []siteRow) {
+	sites := v.shownSites()
+	if sites == nil {
+		return nil
+	}
+	r, _ := v.report(history.Query{Since: since, Scope: &history.Everything, Skip: history.AllButCounts})
+	if r == nil {
+		return nil
+	}
+	for _, s := range sites {
 		row := siteRow{Who: name{Text: cmp.Or(s.Name, topLevel), Link: v.at(s.Name, gate.DefaultGuard).Link("overview", "span", v.params.Get("span"))}}
 		row.Where = strings.Join(s.Hosts[:min(len(s.Hosts), 1)], "") + s.Path
 		if s.Users != s.Name {
 			row.Users = cmp.Or(s.Users, "default")
 		}
-		for _, guard := range s.Guards {
-			if a, ok := v.activities.Load(activityKey(guard)); ok {
-				series := withLock(a.(*activity), func() series { return a.(*activity).series[span] })
-				row.add(series.totals(spans[span], now))
+		for _, c := range r.Scopes {
+			if c.Site == s.Name && c.Users == s.Users {
+				row.Succeeded, row.Failed, row.Refused = row.Succeeded+c.Successes, row.Failed+c.Failures, row.Refused+c.Refusals
 			}
 		}
 		rows = append(rows, row)
 	}
 	slices.SortStableFunc(rows, func(a, b siteRow) int { return cmp.Compare(b.Failed+b.Refused, a.Failed+a.Refused) })
 	return rows[:min(len(rows), maxSiteRows)]
-}
-
-const maxSiteRows = 20
-
-func (r *siteRow) add(totals [outcomeCount]int) {
-	r.Succeeded, r.Failed, r.Refused = r.Succeeded+totals[succeeded], r.Failed+totals[failed], r.Refused+totals[refused]
 }

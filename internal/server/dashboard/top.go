@@ -1,84 +1,90 @@
 package dashboard
 
-import "slices"
+import (
+	"cmp"
+	"strings"
 
-const (
-	topPeriod = 15 * 60 // seconds
-	topSets   = 256
-	topWays   = 4
-	topShown  = 8
+	"github.com/slowdoor/slowdoor/history"
+	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/report"
 )
 
-// A topCounter finds the most frequent keys (heavy hitters) of this period and the last,
-// in fixed memory. As in a set-associative cache, a key's hash picks a set of topWays
-// slots. Each sighting of a key that has a slot adds a vote to it. Any other key takes a
-// vote from the set's weakest slot, and takes that slot once it has none. So a flood of
-// rare keys displaces only other rare keys. A key is counted only while it has a slot, so
-// a count may be too low but never too high.
-type topCounter[K any] struct {
-	slots [topSets][topWays]slot
-	keys  [topSets][topWays]K // apart, so that counting touches less memory
+// A ranking is one of the lists of a report.
+type ranking struct {
+	ID, Title, Footnote string
+	Leaders             []leader
+	Most                int
 }
 
-type slot struct {
-	hash                  uint64
-	period                uint32
-	votes, count, earlier uint32
+type leader struct {
+	Who   name
+	Count int
+	Note  string
 }
 
-func (p *slot) age(period uint32) {
-	switch {
-	case period == p.period+1:
-		*p = slot{hash: p.hash, period: period, votes: min(p.votes, p.count), earlier: p.count}
-	case period > p.period:
-		*p = slot{period: period}
+// topRankings returns the lists of sources, subnets and targets. Without a report they are empty.
+func (v *visit) topRankings(r *history.Report, scope history.Scope) []ranking {
+	r = cmp.Or(r, &history.Report{})
+	footnote := v.footnote(r, "Failures and refusals")
+	return []ranking{
+		v.ranking("sources", "Top sources", footnote, r.Sources, scope, addressName),
+		v.ranking("subnets", "Top subnets", footnote, r.Subnets, scope, addressName),
+		v.ranking("targets", "Top targets", footnote, r.Targets, scope, keptName),
 	}
 }
 
-// add counts a key by its hash. If the key has just got a slot, add returns where the
-// caller must store the key, and otherwise nil.
-func (t *topCounter[K]) add(hash uint64, now int64) *K {
-	set, weakest := &t.slots[hash%topSets], 0
-	for i := range set {
-		p := &set[i]
-		if p.age(uint32(now / topPeriod)); p.hash == hash {
-			p.votes++
-			p.count++
-			return nil
+// userRankings returns the lists of who was refused, and who was held.
+func (v *visit) userRankings(r *history.Report, scope history.Scope) []ranking {
+	r = cmp.Or(r, &history.Report{})
+	return []ranking{
+		v.ranking("refused-users", "Who was refused", v.footnote(r, "Refusals, whoever made the attempt,"), r.RefusedUsers, scope, keptName),
+		v.ranking("held-users", "Who was held", v.footnote(r, "Right passwords that waited for the owner to confirm,"), r.HeldUsers, scope, keptName),
+	}
+}
+
+func (v *visit) footnote(r *history.Report, what string) string {
+	if r.ListsSince.IsZero() {
+		return ""
+	}
+	return what + " " + v.period(r.ListsSince, r.ListsUntil) + "."
+}
+
+func (v *visit) ranking(id, title, footnote string, leaders []history.Leader, scope history.Scope, who func(v *visit, realm, text string) name) ranking {
+	list := ranking{ID: id, Title: title, Footnote: footnote}
+	for _, l := range leaders {
+		var notes []string
+		if l.KnownUser {
+			notes = append(notes, "has logged in")
 		}
-		if p.votes < set[weakest].votes {
-			weakest = i
+		if where := report.PlaceOf(l.Scope).Where(); where != "" && scope == history.Everything {
+			notes = append(notes, where)
 		}
+		list.Leaders = append(list.Leaders, leader{who(v.about(l.Scope), l.Realm, l.Name), l.Count, strings.Join(notes, ", ")})
+		list.Most = max(list.Most, l.Count)
 	}
-	p := &set[weakest]
-	if p.votes > 0 {
-		p.votes--
-		return nil
-	}
-	*p = slot{hash: hash, period: p.period, votes: 1, count: 1}
-	return &t.keys[hash%topSets][weakest]
+	return list
 }
 
-type ranked[K any] struct {
-	key   K
-	count int
+// about returns the visit as if it were for a part of the history, to make links to that.
+func (v *visit) about(scope history.Scope) *visit {
+	site := v.state.SiteOf(scope)
+	if site == nil || scope.Site == history.Any && site.Users == v.guard.Site.Users {
+		site = v.guard.Site
+	}
+	if site.Guards[scope.Guard] == nil {
+		return v.at(site.Name, gate.DefaultGuard)
+	}
+	return v.at(site.Name, scope.Guard)
 }
 
-// leaders returns the most frequent keys, in order.
-func (t *topCounter[K]) leaders(now int64) []ranked[K] {
-	best := make([]ranked[K], 0, topShown+1)
-	for s := range t.slots {
-		for w, p := range t.slots[s] {
-			p.age(uint32(now / topPeriod))
-			count, i := int(p.count)+int(p.earlier), len(best)
-			for i > 0 && best[i-1].count < count {
-				i--
-			}
-			if count > 0 && i < topShown {
-				best = slices.Insert(best, i, ranked[K]{t.keys[s][w], count})
-				best = best[:min(len(best), topShown)]
-			}
-		}
+// addressName links an address or a network from the history.
+func addressName(v *visit, _, address string) name { return v.searchName(address) }
+
+// keptName links a user's name from the history, unless only its start has been kept.
+func keptName(v *visit, realm, user string) name {
+	n := v.userName(realm, user)
+	if strings.HasSuffix(user, history.Ellipsis) || strings.HasSuffix(realm, history.Ellipsis) {
+		return name{Text: n.Text}
 	}
-	return best
+	return n
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"net/netip"
 	"strings"
-	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/web"
@@ -21,6 +21,8 @@ type userPage struct {
 	Verdicts []verdict
 	Attempts []attemptRow
 	Table    lockTable
+
+	AttemptsProblem string // why some or all of them are missing
 }
 
 // A verdict is what a client with no device token would be told now.
@@ -53,8 +55,12 @@ func (v *visit) user() any {
 	if who.User == "" {
 		return p
 	}
-	a, hash := v.activity(v.guard), v.guard.Names.Hash(ident.ClipName(who.Realm), ident.ClipName(who.User))
-	attempts := withLock(a, func() []attempt { return a.history.of(hash) })
+	attempts, err := v.guard.RecentAttempts(v.r.Context(), who)
+	if errors.Is(err, history.ErrOff) {
+		p.AttemptsProblem = historyIsOff
+	} else if err != nil {
+		p.AttemptsProblem = v.explain(err)
+	}
 	for _, at := range attempts {
 		p.Attempts = append(p.Attempts, v.attemptRow(at))
 	}
@@ -64,8 +70,8 @@ func (v *visit) user() any {
 		p.Verdicts = append(p.Verdicts, v.verdict(ip, false))
 	case p.Address != "":
 		p.Verdicts = append(p.Verdicts, verdict{Problem: "That is not an IP address."})
-	case len(attempts) > 0 && attempts[0].ip.IsValid():
-		p.Verdicts = append(p.Verdicts, v.verdict(attempts[0].ip, true))
+	case len(attempts) > 0 && attempts[0].IP.IsValid():
+		p.Verdicts = append(p.Verdicts, v.verdict(attempts[0].IP, true))
 	}
 	p.Verdicts = append(p.Verdicts, v.verdict(netip.Addr{}, false))
 
@@ -74,14 +80,20 @@ func (v *visit) user() any {
 	return p
 }
 
-func (v *visit) attemptRow(a attempt) attemptRow {
+func (v *visit) attemptRow(a history.Attempt) attemptRow {
 	who := v.subject()
-	row := attemptRow{When: v.moment(time.Unix(a.at, 0)), Outcome: a.outcome, Times: a.times, Lane: a.lane, Detail: a.cause}
-	if spelled := a.spelling.String(); spelled != who.User && !a.spelling.clipped && !ident.IsHidden(spelled) {
-		row.Spelling = name{Text: spelled, Link: v.Link("user", "name", spelled, "realm", who.Realm)}
+	row := attemptRow{When: v.moment(a.Time), Outcome: outcome(a.Outcome), Times: a.Count, Lane: a.Lane, Detail: cmp.Or(a.Rule, string(a.Reason))}
+	if a.DryRun {
+		row.Outcome = wouldRefuse
 	}
-	if a.ip.IsValid() {
-		row.Where = name{Text: a.ip.String(), Link: v.Link("user", "name", who.User, "realm", who.Realm, "ip", a.ip.String())}
+	if a.Repeat {
+		row.Detail = "same wrong secret"
+	}
+	if a.Spelling != who.User && !strings.HasSuffix(a.Spelling, history.Ellipsis) && !ident.IsHidden(a.Spelling) {
+		row.Spelling = name{Text: a.Spelling, Link: v.Link("user", "name", a.Spelling, "realm", who.Realm)}
+	}
+	if a.IP.IsValid() {
+		row.Where = name{Text: a.IP.String(), Link: v.Link("user", "name", who.User, "realm", who.Realm, "ip", a.IP.String())}
 	}
 	return row
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/report"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -33,11 +34,14 @@ func (v *visit) userName(realm, user string) name {
 	return n
 }
 
+// longestLabel is how many bytes of a name a guard's entries have.
+const longestLabel = 64
+
 // labelName links a user's name, as a guard's entries show it, to that user's page. It
 // gives no link if the name may have been truncated or may start with a realm, since the
 // link could then lead to someone else.
 func (v *visit) labelName(text string) name {
-	if len(text) > len(label{}.bytes)-utf8.UTFMax || strings.Contains(text, "/") {
+	if len(text) > longestLabel-utf8.UTFMax || strings.Contains(text, "/") {
 		return name{Text: text}
 	}
 	return v.userName("", text)
@@ -51,20 +55,7 @@ func visible(name string) string {
 	return name
 }
 
-// number groups the digits of a count.
-func number(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return number(n) + " " + many
-}
+var number, count = report.Number, report.Count
 
 // A moment is a time to show, with the current time to measure it from.
 type moment struct{ At, now time.Time }

@@ -34,8 +34,8 @@ func (s *activities) all() []*activity { return slices.Collect(maps.Values(s.cur
 
 // of returns nil if there are too many scopes.
 func (s *activities) of(scope Scope) *activity {
-	if m := s.current(); m[scope] != nil || len(m) >= maxScopes {
-		return m[scope]
+	if a := s.current()[scope]; a != nil || len(s.current()) >= maxScopes {
+		return a
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -182,13 +182,13 @@ func (a *activity) turnTo(start int64, rules *guardRules) {
 func (a *activity) finishLists(rules *guardRules) {
 	var gains lists
 	for l, mask := range [...]ident.Mask{sources: rules.address, subnets: rules.subnet} {
-		for address, n := range a.addresses[l].gains(listRows) {
-			gains[l] = append(gains[l], newRow("", mask.Format(*address), ident.Names{Exact: true}, n))
+		for address, g := range a.addresses[l].gains(listRows) {
+			gains[l] = append(gains[l], newRow("", mask.Format(*address), ident.Names{Exact: true}, g))
 		}
 	}
 	for l := firstNameList; l < listCount; l++ {
-		for user, n := range a.users[l-firstNameList].gains(listRows) {
-			gains[l] = append(gains[l], newRow(user.realm, user.name, rules.names, n))
+		for user, g := range a.users[l-firstNameList].gains(listRows) {
+			gains[l] = append(gains[l], newRow(user.realm, user.name, rules.names, g))
 		}
 	}
 	if !gains.isEmpty() {

@@ -98,14 +98,14 @@ func (s *series) at(slot int) *tally {
 	return s.slots[slot]
 }
 
-func (s *series) add(other *series) {
+func (s *series) Add(other *series) {
 	for slot, counts := range other.slots {
 		s.at(slot).add(counts)
 	}
 }
 
-// appendTo writes each slot as its number, a bit for each column that is not zero, and those.
-func (s *series) appendTo(b []byte) []byte {
+// Append writes each slot as its number, a bit for each column that is not zero, and those.
+func (s *series) Append(b []byte) []byte {
 	for _, slot := range slices.Sorted(maps.Keys(s.slots)) {
 		var present uint64
 		var numbers []byte
@@ -119,7 +119,7 @@ func (s *series) appendTo(b []byte) []byte {
 	return b
 }
 
-func (s *series) read(r *wire.Reader) {
+func (s *series) Decode(r *wire.Reader) {
 	for r.More() {
 		slot, present := r.Small(), r.Uint()
 		if slot >= 60 || present>>columnCount != 0 {

@@ -36,7 +36,7 @@ func (x *index) mark(scope Scope, bits uint64) {
 	}
 }
 
-func (x *index) add(other *index) {
+func (x *index) Add(other *index) {
 	for scope, bits := range other.hours {
 		x.mark(scope, bits)
 	}
@@ -58,14 +58,14 @@ func compareScopes(a, b Scope) int {
 
 func (x *index) scopes() []Scope { return slices.SortedFunc(maps.Keys(x.hours), compareScopes) }
 
-func (x *index) appendTo(b []byte) []byte {
+func (x *index) Append(b []byte) []byte {
 	for _, scope := range x.scopes() {
 		b = binary.AppendUvarint(scope.appendTo(b), x.hours[scope])
 	}
 	return b
 }
 
-func (x *index) read(r *wire.Reader) {
+func (x *index) Decode(r *wire.Reader) {
 	for r.More() {
 		var scope Scope
 		scope.read(r)
@@ -82,7 +82,7 @@ type uptime struct{ intervals []interval }
 // maxIntervals bounds a day of restarts. Beyond it, the shortest pauses are forgotten.
 const maxIntervals = 200
 
-func (u *uptime) add(other *uptime) {
+func (u *uptime) Add(other *uptime) {
 	all := slices.Concat(u.intervals, other.intervals)
 	slices.SortFunc(all, func(a, b interval) int { return cmp.Compare(a.start, b.start) })
 	for pause := int64(0); ; pause = max(2*pause, second) {
@@ -105,14 +105,14 @@ func joined(sorted []interval, pause int64) (out []interval) {
 	return out
 }
 
-func (u *uptime) appendTo(b []byte) []byte {
+func (u *uptime) Append(b []byte) []byte {
 	for _, i := range u.intervals {
 		b = appendNumbers(binary.AppendVarint(b, i.start), int(i.end-i.start))
 	}
 	return b
 }
 
-func (u *uptime) read(r *wire.Reader) {
+func (u *uptime) Decode(r *wire.Reader) {
 	for r.More() {
 		start, length := r.Int(), int64(r.Small())
 		if start < 0 || start > 1<<50 {

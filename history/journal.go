@@ -192,19 +192,19 @@ func (q *entryQueue) take() (entries []Entry) {
 // group's first entries, so a flood does not rewrite it.
 type journal struct{ entries []Entry }
 
-func (j *journal) add(other *journal) {
+func (j *journal) Add(other *journal) {
 	j.entries = append(j.entries, other.entries...)
 	slices.SortStableFunc(j.entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	j.entries = trimFairly(j.entries, journalEntries, (*Entry).group)
-	for size := len(j.appendTo(nil)); size > journalBytes; size = len(j.appendTo(nil)) {
+	for size := len(j.Append(nil)); size > journalBytes; size = len(j.Append(nil)) {
 		j.entries = trimFairly(j.entries, len(j.entries)*journalBytes/size, (*Entry).group)
 	}
 }
 
-func (j *journal) appendTo(b []byte) []byte {
+func (j *journal) Append(b []byte) []byte {
 	for i := range j.entries {
 		e := &j.entries[i]
-		b = e.Scope.appendTo(appendTime(b, e.Time))
+		b = e.appendTo(appendTime(b, e.Time))
 		b = appendTexts(b, string(e.Kind), string(e.Signal), e.Realm, e.User, e.Source, e.Rule, e.Detail, e.From, e.Replica)
 		b = appendNumbers(appendAddress(b, e.IP), int(e.Wait/time.Second), e.Count)
 		b = appendFlags(b, e.KnownUser, e.DryRun)
@@ -212,10 +212,10 @@ func (j *journal) appendTo(b []byte) []byte {
 	return b
 }
 
-func (j *journal) read(r *wire.Reader) {
+func (j *journal) Decode(r *wire.Reader) {
 	for r.More() {
 		e := Entry{Time: readTime(r)}
-		e.Scope.read(r)
+		e.read(r)
 		readTexts(r, (*string)(&e.Kind), (*string)(&e.Signal), &e.Realm, &e.User, &e.Source, &e.Rule, &e.Detail, &e.From, &e.Replica)
 		e.IP, e.Wait, e.Count = readAddress(r), time.Duration(readNumber(r))*time.Second, readNumber(r)
 		readFlags(r, &e.KnownUser, &e.DryRun)

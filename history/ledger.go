@@ -19,11 +19,11 @@ const formatVersion = 1
 // type, so a change is made by adding it.
 type content[T any] interface {
 	*T
-	// add keeps the sum within the record's bounds. The sum shares no memory with other
-	// that a later add could change.
-	add(other *T)
-	appendTo([]byte) []byte
-	read(*wire.Reader)
+	// Add keeps the sum within the record's bounds. The sum shares no memory with other
+	// that a later Add could change.
+	Add(other *T)
+	Append([]byte) []byte
+	Decode(*wire.Reader)
 }
 
 // A mark says which of a process's batches it has last added to a record. If Valkey's reply
@@ -86,7 +86,7 @@ func (l *ledger[T, P]) add(k key, expires int64, value *T) {
 		l.pending[k] = c
 	}
 	c.expires = expires
-	P(&c.value).add(value)
+	P(&c.value).Add(value)
 }
 
 // write stores the changes that are waiting now, and stops at the first error.
@@ -157,7 +157,7 @@ func (l *ledger[T, P]) apply(c *change[T], old []byte) *store.Record {
 	if errors.Is(err, errNewer) || l.isSentIn(marks) {
 		return nil
 	}
-	if P(&value).add(&c.value); l.tidy != nil {
+	if P(&value).Add(&c.value); l.tidy != nil {
 		l.tidy(&value)
 	}
 	if bytes.Equal(encode[T, P](&value, marks), old) {
@@ -208,10 +208,10 @@ func (l *ledger[T, P]) readBatch(rd *reading, keys []key) []T {
 			rd.unreadable++
 		}
 		if at := slices.IndexFunc(l.sent, func(c *change[T]) bool { return c.key == k }); at >= 0 && !l.isSentIn(marks) {
-			P(&value).add(&l.sent[at].value)
+			P(&value).Add(&l.sent[at].value)
 		}
 		if c := l.pending[k]; c != nil {
-			P(&value).add(&c.value)
+			P(&value).Add(&c.value)
 		}
 		values[i] = value
 	}
@@ -223,7 +223,7 @@ func encode[T any, P content[T]](value *T, marks []mark) []byte {
 	for _, m := range marks {
 		b = binary.AppendUvarint(binary.AppendUvarint(b, m.writer), m.batch)
 	}
-	return P(value).appendTo(b)
+	return P(value).Append(b)
 }
 
 var errNewer = errors.New("the record is of a newer version")
@@ -240,7 +240,7 @@ func decode[T any, P content[T]](record []byte) (value T, marks []mark, err erro
 	for range r.Count() {
 		marks = append(marks, mark{r.Uint(), r.Uint()})
 	}
-	P(&value).read(&r)
+	P(&value).Decode(&r)
 	if err := r.Close(); err != nil {
 		return *new(T), nil, err
 	}

@@ -32,17 +32,22 @@ const listRows, listBytes = 20, 768
 type row struct {
 	id          [6]byte // the same for spellings that share a budget
 	realm, name string
-	count       int
+
+	// The earlier part of a gain counts only if the list lacks the row, since it has then dropped
+	// that part. Otherwise a key that gains a little at a time could never get into a full list.
+	gain
 }
 
+func (w *row) total() int { return w.count + w.earlier }
+
 // newRow is given a name as events show it, so the hash need not be keyed.
-func newRow(realm, name string, names ident.Names, count int) row {
+func newRow(realm, name string, names ident.Names, g gain) row {
 	sum := sha256.Sum256(appendTexts(nil, realm, names.Counted(name)))
-	return row{[6]byte(sum[:]), realm, name, count}
+	return row{[6]byte(sum[:]), realm, name, g}
 }
 
 func (w *row) appendTo(b []byte) []byte {
-	return appendNumbers(appendTexts(append(b, w.id[:]...), w.realm, w.name), w.count)
+	return appendNumbers(appendTexts(append(b, w.id[:]...), w.realm, w.name), w.total())
 }
 
 // lists are one scope's rankings in an hour or a day.
@@ -52,18 +57,18 @@ func (s *lists) isEmpty() bool {
 	return !slices.ContainsFunc(s[:], func(rows []row) bool { return len(rows) > 0 })
 }
 
-func (s *lists) add(other *lists) {
+func (s *lists) Add(other *lists) {
 	for l, gains := range other {
 		rows := s[l]
-		for _, gain := range gains {
-			if i := slices.IndexFunc(rows, func(w row) bool { return w.id == gain.id }); i >= 0 {
-				rows[i].count += gain.count
+		for _, more := range gains {
+			if i := slices.IndexFunc(rows, func(w row) bool { return w.id == more.id }); i >= 0 {
+				rows[i].count += more.count
 			} else {
-				rows = append(rows, gain)
+				rows = append(rows, more)
 			}
 		}
 		// Of equals the earlier stays, so a flood of single attempts does not rewrite the record.
-		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.count, a.count) })
+		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.total(), a.total()) })
 		kept := 0
 		for encoded := []byte(nil); kept < min(len(rows), listRows); kept++ {
 			if encoded = rows[kept].appendTo(encoded); len(encoded) > listBytes {
@@ -74,7 +79,7 @@ func (s *lists) add(other *lists) {
 	}
 }
 
-func (s *lists) appendTo(b []byte) []byte {
+func (s *lists) Append(b []byte) []byte {
 	for _, rows := range s {
 		b = appendNumbers(b, len(rows))
 		for i := range rows {
@@ -84,7 +89,7 @@ func (s *lists) appendTo(b []byte) []byte {
 	return b
 }
 
-func (s *lists) read(r *wire.Reader) {
+func (s *lists) Decode(r *wire.Reader) {
 	for l := range s {
 		for range r.Count() {
 			var w row

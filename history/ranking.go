@@ -36,9 +36,9 @@ func (k *ranking) add(l list, scope Scope, w row) {
 		c = &contender{}
 		k.leaders[id] = c
 	}
-	c.Count, c.KnownUser = c.Count+w.count, c.KnownUser || l == refusedAccounts
-	if w.count > c.largest {
-		c.Realm, c.Name, c.Scope, c.largest = w.realm, w.name, scope, w.count
+	c.Count, c.KnownUser = c.Count+w.total(), c.KnownUser || l == refusedAccounts
+	if w.total() > c.largest {
+		c.Realm, c.Name, c.Scope, c.largest = w.realm, w.name, scope, w.total()
 	}
 	if len(k.leaders) >= 2*maxContenders {
 		last := k.top(maxContenders)[maxContenders-1]

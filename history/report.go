@@ -42,7 +42,10 @@ const (
 )
 
 // The bounds of a query.
-const MaxSteps, MaxLimit = 1500, 1000
+const (
+	MaxSteps = 1500
+	MaxLimit = 1000
+)
 
 // ErrQuery is wrapped by the error for a query that makes no sense.
 var ErrQuery = errors.New("the query cannot be answered")

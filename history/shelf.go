@@ -81,9 +81,9 @@ func (f *folder) lastUsed() (byOwner, byAnyone int64) {
 	return byOwner, byAnyone
 }
 
-// add makes room by dropping the folder whose owner has been away the longest, which no
+// Add makes room by dropping the folder whose owner has been away the longest, which no
 // stranger can influence.
-func (s *shelf) add(other *shelf) {
+func (s *shelf) Add(other *shelf) {
 	for _, more := range other.folders {
 		f := s.find(more.tag)
 		if f == nil {
@@ -109,7 +109,7 @@ func (s *shelf) dropBefore(oldest int64) {
 	s.folders = slices.DeleteFunc(s.folders, func(f folder) bool { return len(f.attempts) == 0 })
 }
 
-func (s *shelf) appendTo(b []byte) []byte {
+func (s *shelf) Append(b []byte) []byte {
 	for _, f := range s.folders {
 		b = appendNumbers(binary.BigEndian.AppendUint64(b, f.tag), len(f.attempts))
 		for i := range f.attempts {
@@ -122,7 +122,7 @@ func (s *shelf) appendTo(b []byte) []byte {
 	return b
 }
 
-func (s *shelf) read(r *wire.Reader) {
+func (s *shelf) Decode(r *wire.Reader) {
 	for r.More() {
 		f := folder{tag: r.Uint64()}
 		for range r.Count() {

@@ -38,7 +38,7 @@ func (r *Recorder) newSurvey(ctx context.Context, q Query) (*survey, error) {
 	if q.Since.After(time.UnixMilli(oldest)) {
 		s.since = q.Since.UnixMilli()
 	}
-	if !q.Until.IsZero() && q.Until.Before(time.UnixMilli(s.now)) {
+	if !q.Until.IsZero() && !q.Until.After(time.UnixMilli(s.now)) {
 		s.until = q.Until.UnixMilli()
 	}
 	switch {
@@ -173,16 +173,26 @@ func (s *survey) readGaps() {
 	}
 }
 
-func (s *survey) readLists() {
-	since, until := floor(s.since, hour), ceil(s.until, hour)
-	var keys []key
+// mostHourLists bounds how many hours' lists a report reads. Beyond it, whole days are read from
+// their own lists, which can miss a key that never had a large hour.
+const mostHourLists = 1500
+
+func (s *survey) listKeys(since, until int64, byDay bool) (keys []key) {
 	for start := since; start < until; {
 		kind, length := listsOfHour, hour
-		if start%day == 0 && start+day <= until {
+		if byDay && start%day == 0 && start+day <= until {
 			kind, length = listsOfDay, day
 		}
-		keys, start = append(keys, s.keysAt(kind, start, length)...), start+length
+		if keys, start = append(keys, s.keysAt(kind, start, length)...), start+length; !byDay && len(keys) > mostHourLists {
+			return s.listKeys(since, until, true)
+		}
 	}
+	return keys
+}
+
+func (s *survey) readLists() {
+	since, until := floor(s.since, hour), ceil(s.until, hour)
+	keys := s.listKeys(since, until, false)
 	var rankings [listCount]ranking
 	s.db.lists.read(&s.reading, keys, func(k key, record *lists) {
 		for l, rows := range record {

@@ -69,7 +69,7 @@ func TestWhyPrintsTheCommandThatReleases(t *testing.T) {
 		why := "slowdoor why --guard login -- " + inShell + " 198.51.100.1"
 		release := o.run(why, 0, `is refused, in the suspect lane.\nRule user_ip has locked it after 5 failures. That ends in [45]m\S*, at \d{4}-.*To release: (.*)\n`)
 		o.run(release, 0, `Entries released for .* at 198.51.100.1: [1-9]`)
-		o.run(why, 0, `^[^\n]* may log in, in the stranger lane. Failures left: 5.\n\nKNOWN +LAST USED\naddress 203.0.113.1 +\d+s ago\n$`)
+		o.run(why, 0, `^[^\n]* may log in, in the stranger lane. Failures left: 5.\n\nKNOWN +LAST USED\naddress 203.0.113.1 +\d+s ago\n\nTHE OWNER'S ATTEMPTS.*\ntrusted .*\nSTRANGERS' ATTEMPTS.*\nfailed`)
 	}
 	o.run("slowdoor why MARA", 0, `^MARA is locked at the addresses below.*Add the user's address.*locked for \S+ +mara\|192.0.2.7.*To release: slowdoor locks release MARA\n`)
 	o.run("slowdoor why mara 192.0.2.7 --json", 0, `^{"allowed":false,"lane":"suspect","remaining":0,"reason":"locked","rule":"user_ip",.*"entries":\[{`)
@@ -90,7 +90,7 @@ func TestWhyLeadsToTheRightRemedy(t *testing.T) {
 	o.run("slowdoor locks list", 0, `other guards, add --guard: otp, trial\n$`)
 	o.run("slowdoor locks release tina", 0, `nothing has changed.\nThe guard otp has a lock of its own`)
 	o.run("slowdoor why tina 192.0.2.7", 0, `^tina at 192.0.2.7 is refused at the guard otp.*To release: slowdoor locks release --guard otp tina 192.0.2.7\n$`)
-	there := o.run("slowdoor why tina 192.0.2.7 --guard login", 0, `may log in.*The guard otp has a lock of its own. To see it: ([^\n]*)\n$`)
+	there := o.run("slowdoor why tina 192.0.2.7 --guard login", 0, `may log in.*The guard otp has a lock of its own. To see it: ([^\n]*)\n`)
 	o.run(o.run(there, 0, `is refused.*\n\nTo release: (.*)`), 0, `: [1-9].\n$`)
 
 	for i := range 10 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/history"
 )
 
 // A Whom is the account that a name belongs to, as all the guards of a site know it.
@@ -107,6 +108,15 @@ type Standing struct {
 	Entries []Entry // locks first
 	Blocks  []Block
 	Others  []Other
+
+	// Attempts are the latest under all the names, newest first. There are none if history is off.
+	Attempts []Attempt
+}
+
+// An Attempt is one at a guard.
+type Attempt struct {
+	Guard string
+	history.Attempt
 }
 
 // A Check is what one guard would tell a client with no device token, under one name.
@@ -123,8 +133,10 @@ type Entry struct {
 	slowdoor.Entry
 }
 
-// maxEntries bounds a standing's entries for one name at one guard.
-const maxEntries = 10_000
+const (
+	maxEntries  = 10_000 // for one name at one guard
+	maxAttempts = 16     // of the owner's, and as many of strangers'
+)
 
 // Standing looks at login.User, login.IP or both, at every guard of g's site. With
 // otherSites it also looks for a refused user of that name at the other sites.
@@ -171,7 +183,28 @@ func (g *Guard) standing(ctx context.Context, login slowdoor.Login) (s Standing,
 	if login.User == "" {
 		s.Names = nil
 	}
-	return s, nil
+	s.Attempts, err = g.attemptsOn(ctx, &s.Whom)
+	return s, err
+}
+
+func (g *Guard) attemptsOn(ctx context.Context, w *Whom) (all []Attempt, err error) {
+	for _, at := range g.guards() {
+		for _, login := range w.logins(at, netip.Addr{}) {
+			attempts, err := at.RecentAttempts(ctx, login)
+			if err != nil && !errors.Is(err, history.ErrOff) {
+				return nil, err
+			}
+			for _, a := range attempts {
+				all = append(all, Attempt{at.Settings.Name, a})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Attempt) int { return b.Time.Compare(a.Time) })
+	seen := map[bool]int{}
+	return slices.DeleteFunc(all, func(a Attempt) bool {
+		seen[a.Own]++
+		return seen[a.Own] > maxAttempts
+	}), nil
 }
 
 // add adds what one guard has to say about one name, but for the entries that are listed already.

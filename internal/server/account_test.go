@@ -168,3 +168,22 @@ func TestBadQuestionsAboutAccountsAreExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestABotnetPushesOutNoneOfTheOwnersAttempts(t *testing.T) {
+	f := start(t, "", nil)
+	f.post(f.begin(mara), asMara)
+	f.advance(time.Second)
+	f.post(f.begin(`{"user":"mara@example.org","ip":"192.0.2.7"}`), failure)
+	f.advance(time.Second)
+	for i := range 200 {
+		f.post("record", fmt.Sprintf(`{"user":"mara","ip":"198.18.%d.1"}`, i))
+		f.post("attempts", fmt.Sprintf(`{"user":"mara@example.org","ip":"198.19.%d.1","max_wait_ms":0}`, i))
+	}
+	attempts := f.account("user=mara").Attempts
+	if len(attempts) != 18 {
+		t.Fatalf("there are %d attempts", len(attempts))
+	}
+	if typo, login := attempts[16], attempts[17]; typo.Outcome != "failed" || typo.User != "mara@example.org" || !typo.Own || login.Outcome != "succeeded" {
+		t.Errorf("the oldest are %+v and %+v", typo, login)
+	}
+}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,7 +41,23 @@ func accountText(a api.Account, now time.Time) (text string) {
 	for _, k := range a.Addresses {
 		known = append(known, fmt.Sprintf("address %s\t%s\t%s", printable(k.IP), ago(now, k.LastUsed), strings.TrimSpace(atGuard(k.Guard))))
 	}
-	return text + table("KNOWN\tLAST USED\t", known)
+	return text + table("KNOWN\tLAST USED\t", known) + attemptsTable("THE OWNER'S ATTEMPTS", a.Attempts, true, now) + attemptsTable("STRANGERS' ATTEMPTS", a.Attempts, false, now)
+}
+
+// maxAttemptRows keeps the verdict on screen. The rest are in the JSON.
+const maxAttemptRows = 5
+
+func attemptsTable(heading string, attempts []api.Attempt, own bool, now time.Time) string {
+	var rows []string
+	for _, a := range attempts {
+		if a.Own != own || len(rows) == maxAttemptRows {
+			continue
+		}
+		cause := optional(cmp.Or(a.Rule, string(a.Reason)))
+		what := printable(string(a.Outcome)) + when(cause != "", ": "+cause) + when(a.DryRun, " (dry run)") + when(a.Count > 1, fmt.Sprint(" x", a.Count))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", what, ago(now, a.Time), when(a.IP.IsValid(), a.IP.String()), printable(a.User)+atGuard(a.Guard)))
+	}
+	return table(heading+"\tWHEN\tFROM\tAS", rows)
 }
 
 func ago(now, then time.Time) string { return Span(int64(now.Sub(then)/time.Second)) + " ago" }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/app"
 )
 
@@ -20,6 +21,7 @@ type Account struct {
 
 	Addresses []KnownAddress `json:"addresses"`
 	Devices   []KnownDevice  `json:"devices"`
+	Attempts  []Attempt      `json:"attempts"`
 	Checks    []Check        `json:"checks"`
 	Entries   []GuardEntry   `json:"entries"`
 	Blocks    []Block        `json:"blocks"`
@@ -41,6 +43,30 @@ type KnownDevice struct {
 	IP        netip.Addr `json:"ip,omitzero"`
 	FirstUsed time.Time  `json:"first_used"`
 	LastUsed  time.Time  `json:"last_used"`
+}
+
+// An Attempt is a [history.Attempt] in JSON.
+type Attempt struct {
+	Guard   string          `json:"guard"`
+	Site    string          `json:"site,omitempty"`
+	Time    time.Time       `json:"time"`
+	Count   int             `json:"count"`
+	Outcome history.Outcome `json:"outcome"`
+	User    string          `json:"user"`
+	IP      netip.Addr      `json:"ip,omitzero"`
+	Lane    slowdoor.Lane   `json:"lane,omitempty"`
+	Reason  slowdoor.Reason `json:"reason,omitempty"`
+	Rule    string          `json:"rule,omitempty"`
+	DryRun  bool            `json:"dry_run,omitempty"`
+	Repeat  bool            `json:"repeat,omitempty"`
+	Own     bool            `json:"own"`
+}
+
+func newAttempt(a app.Attempt) Attempt {
+	return Attempt{
+		Guard: a.Guard, Site: a.Site, Time: a.Time.UTC(), Count: a.Count, Outcome: a.Outcome, User: a.Spelling, IP: a.IP,
+		Lane: a.Lane, Reason: a.Reason, Rule: a.Rule, DryRun: a.DryRun, Repeat: a.Repeat, Own: a.Own,
+	}
 }
 
 // A Check is one guard's decision about one of the account's names.
@@ -89,10 +115,11 @@ func (a *API) account(w http.ResponseWriter, r *http.Request) error {
 		Devices: each(s.Devices, func(d app.Device) KnownDevice {
 			return KnownDevice{d.Guard, d.ID, d.Name, d.IP, d.FirstUsed.UTC(), d.LastUsed.UTC()}
 		}),
-		Checks:  each(s.Checks, func(c app.Check) Check { return Check{c.Guard, c.User, newDecision(c.Status), c.Remedies} }),
-		Entries: each(s.Entries, func(e app.Entry) GuardEntry { return GuardEntry{e.Guard, newEntry(e.Entry)} }),
-		Blocks:  each(s.Blocks, newBlock),
-		Others:  each(s.Others, func(o app.Other) Other { return Other(o) }),
+		Attempts: each(s.Attempts, newAttempt),
+		Checks:   each(s.Checks, func(c app.Check) Check { return Check{c.Guard, c.User, newDecision(c.Status), c.Remedies} }),
+		Entries:  each(s.Entries, func(e app.Entry) GuardEntry { return GuardEntry{e.Guard, newEntry(e.Entry)} }),
+		Blocks:   each(s.Blocks, newBlock),
+		Others:   each(s.Others, func(o app.Other) Other { return Other(o) }),
 	})
 }
 

@@ -63,7 +63,7 @@ type Listing struct {
 	Config          summary.Guard `json:"config"`
 	TrackedEntries  int           `json:"tracked_entries"`
 	LockedEntries   int           `json:"locked_entries"`
-Estimated bool `json:"estimated,omitempty"` // the totals come from a sample
+	Estimated       bool          `json:"estimated,omitempty"` // the totals come from a sample
 	ReturnedEntries int           `json:"returned_entries"`
 	NextCursor      *string       `json:"next_cursor"`
 	Entries         []Entry       `json:"entries"`
@@ -118,7 +118,7 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 		Config:          summary.NewGuard(g.Settings, g.Settings.Policy, a.app.Current().Config.Store.Kind),
 		TrackedEntries:  page.Tracked,
 		LockedEntries:   page.Locked,
-Estimated: page.Estimated,
+		Estimated:       page.Estimated,
 		ReturnedEntries: len(page.Entries),
 		Entries:         []Entry{},
 	}

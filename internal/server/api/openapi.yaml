@@ -591,7 +591,7 @@ components:
     Account:
       type: object
       description: Names in it may be a client's own bytes. Escape them wherever you show them.
-      required: [known, refused, names, addresses, devices, checks, entries, blocks, others]
+      required: [known, refused, names, addresses, devices, attempts, checks, entries, blocks, others]
       properties:
         user: {type: string, description: The account's own name.}
         realm: {type: string}
@@ -611,6 +611,26 @@ components:
             type: object
             required: [guard, id, first_used, last_used]
             properties: {guard: {type: string}, id: {type: string}, name: {type: string}, ip: {type: string}, first_used: *time, last_used: *time}
+        attempts:
+          type: array
+          description: The latest 16 of the owner's and 16 of strangers', newest first. There are none if history is off.
+          items:
+            type: object
+            required: [guard, time, count, outcome, user, own]
+            properties:
+              guard: {type: string}
+              site: {type: string}
+              time: *time
+              count: {type: integer, description: Like attempts in a row are listed as one.}
+              outcome: {type: string, description: "succeeded, failed, refused, pending, held, inconclusive or trusted."}
+              user: {type: string, description: The name as it was typed.}
+              ip: {type: string}
+              lane: {type: string}
+              reason: {type: string}
+              rule: {type: string}
+              dry_run: {type: boolean}
+              repeat: {type: boolean}
+              own: {type: boolean, description: "It had the right secret, was in a trusted lane, or came from the address of such an attempt."}
         checks:
           type: array
           description: What each guard would tell a client with no device token, under each name. Refusals come first.

@@ -81,6 +81,7 @@ func TestGitea(t *testing.T) {
 		"the drill command":      testDrillCommand,
 		"the way back":           testTheWayBackOnGitea,
 		"a wave":                 testAWaveOnGitea,
+		"accounts":               testGiteaAccounts,
 		"git in a wave":          testGitInAWave,
 		"git and a challenge":    testGitIsToldTheWayIn,
 	} {

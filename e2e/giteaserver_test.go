@@ -55,8 +55,9 @@ ACCESS_LOG_TEMPLATE = REQUEST {{.Ctx.Req.Method}} {{.Ctx.Req.UserAgent}}
 // A gitea is a real Gitea, with a client that goes straight to it.
 type gitea struct {
 	*proctest.Process
-	direct webtest.Client
-	dir    string
+	direct  webtest.Client
+	dir     string
+	command func(args ...string) *exec.Cmd
 }
 
 func startGitea(t *testing.T, users ...string) *gitea { return startGiteaWith(t, "", users...) }
@@ -84,17 +85,21 @@ func startGiteaWith(t *testing.T, sections string, users ...string) *gitea {
 	}
 
 	run(t, command("migrate"))
+	g := &gitea{direct: webtest.Client{T: t, Base: "http://" + address}, dir: dir, command: command}
 	for _, user := range users {
-		run(t, command("admin", "user", "create", "--username", user, "--email", user+"@example.com",
-			"--password", giteaPassword, "--must-change-password=false"))
+		g.addUser(t, user)
 	}
 	provider := startProvider(t)
 	run(t, command("admin", "auth", "add-oauth", "--name", "outside", "--provider", "gitea", "--key", "a", "--secret", "b", "--use-custom-urls", "true",
 		"--custom-auth-url", provider+"/authorize", "--custom-token-url", provider+"/token", "--custom-profile-url", provider+"/user"))
-	g := &gitea{proctest.Launch(t, command("web")), webtest.Client{T: t, Base: "http://" + address}, dir}
+	g.Process = proctest.Launch(t, command("web"))
 	g.Await("Starting new Web server")
 	proctest.AwaitListener(t, address)
 	return g
+}
+
+func (g *gitea) addUser(t *testing.T, name string) {
+	run(t, g.command("admin", "user", "create", "--username", name, "--email", name+"@example.com", "--password", giteaPassword, "--must-change-password=false"))
 }
 
 func (g *gitea) app() *realApp {

@@ -195,6 +195,9 @@ func TestEveryPresetHoldsUnderAPath(t *testing.T) {
 			}
 			wantFinding(t, findings, drill.Held, " /app/")
 			server.Await(`msg=login_succeeded guard=login site=a user=mara`)
+			if log := server.Output.String(); strings.Contains(log, "identify_failed") {
+				t.Errorf("the app has not said who is signed in:\n%s", log)
+			}
 		})
 	}
 }

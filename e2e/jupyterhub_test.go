@@ -44,6 +44,7 @@ func TestJupyterHub(t *testing.T) {
 	trial.run(t)
 	t.Run("drill", func(t *testing.T) { drillPreset(t, app, "POST /hub/login", "/tokens") })
 	t.Run("disguised JSON", func(t *testing.T) { testHubDisguisedJSON(t, trial) })
+	t.Run("accounts", func(t *testing.T) { testHubAccounts(t, trial) })
 	t.Run("signed in", func(t *testing.T) { testHubSignedIn(t, trial) })
 	t.Run("a name that is not ASCII", func(t *testing.T) {
 		if !logInToHub(visitor(behindPreset(t, app), 0), "Józef", appPassword) {

@@ -78,6 +78,7 @@ func TestMediaWiki(t *testing.T) {
 		"codes":                   testWikiCodes,
 		"codes under other names": testWikiCodesUnderOtherNames,
 		"prompts and waves":       testWikiPromptsPutOffNoWave,
+		"accounts":                testWikiAccounts,
 		"sign-ups":                testWikiSignUps,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, trial) })

@@ -21,7 +21,7 @@ func startMediaWiki(t *testing.T) *realApp {
 
 // launchMediaWiki also returns the site, whose file "checked" has the account's
 // name for each password that it checks. Besides Mara and Eve it has the accounts
-// Józef Nowak, and Ida with a second factor.
+// Józef Nowak, Kofi, and Ida with a second factor.
 func launchMediaWiki(t *testing.T) (*realApp, *phpSite) {
 	site := copyPHPApp(t, "mediawiki")
 	run(t, site.php("maintenance/install.php", "--dbtype", "sqlite", "--dbpath", site.dir, "--dbname", "wiki", "--scriptpath", "",

@@ -55,6 +55,7 @@ func TestWordPress(t *testing.T) {
 		"application passwords": testWordPressApplicationPasswords,
 		"borrowed trust":        testWordPressBorrowedTrust,
 		"a wave":                testAWaveOnWordPress,
+		"accounts":              testWordPressAccounts,
 		"a subdirectory":        testWordPressSubdirectory,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, trial, site) })

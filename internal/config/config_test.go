@@ -98,7 +98,7 @@ func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 		{input("challenge: {provider: pow, difficulty: 40}"), "slowdoor.yaml:1: challenge.difficulty: is 40", "doubles"},
 		{input("challenge: {provider: pow}\nguards: {login: {rules: {user_challenged: off}}}"), "slowdoor.yaml:2: guards.login.rules: no rule by user", "user_challenged"},
 		{input("challenge: off\nsignals: {spray_detected: challenge}"), "slowdoor.yaml:2: signals.spray_detected: there is no challenge", "challenge: off"},
-		{input("confirm: always"), "slowdoor.yaml:1: confirm: needs mail", "users_file"},
+		{input("confirm: always"), "slowdoor.yaml:1: confirm: needs mail", "notices.mail"},
 		{input(withOwners + "confirm: sometimes"), "slowdoor.yaml:2: confirm: ", "always"},
 		{input(withOwners + "guards: {otp: {preset: code, confirm: always}}"), "slowdoor.yaml:2: guards.otp.confirm: the guard has no device lane", "default preset"},
 		{input(withOwners + "confirm: waves\nsignals: off"), "slowdoor.yaml:2: confirm: signals are off", "turn signals on"},

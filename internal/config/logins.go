@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,8 +13,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/route"
 )
 
-// logins reads lists of logins as one.
-func (r *reader) logins(guards map[string]slowdoor.Config, refusal *gate.Refusal, lists ...*node) []gate.Login {
+// logins reads lists of logins as one. The refusal and identify are the site's.
+func (r *reader) logins(guards map[string]slowdoor.Config, refusal *gate.Refusal, identify *node, lists ...*node) []gate.Login {
 	var (
 		items  []*node
 		logins []gate.Login
@@ -23,12 +22,14 @@ func (r *reader) logins(guards map[string]slowdoor.Config, refusal *gate.Refusal
 	for _, list := range lists {
 		items = append(items, r.items(list)...)
 	}
+	questions := r.identify(identify, false)
 	var from []*node // the item of each login
 	for _, item := range items {
 		for _, login := range r.login(item, guards) {
 			if login.Fields.InBody() { // git and API clients should not be told what browsers are
 				login.Refusal = cmp.Or(login.Refusal, refusal)
 			}
+			login.Identify = r.identifyAt(&login, item.get("identify"), identify, questions)
 			logins, from = append(logins, login), append(from, item)
 		}
 	}
@@ -74,6 +75,7 @@ func (r *reader) login(n *node, guards map[string]slowdoor.Config) []gate.Login 
 		"refusal":      into(&login.Refusal, r.refusal),
 		"drill":        into(&login.Drill, r.drill),
 		"step_up":      ignore,
+		"identify":     ignore,
 	})
 	guard := guards[login.Guard]
 	// A disabled guard keeps its routes, which would otherwise fall to a later login.
@@ -215,11 +217,7 @@ func (r *reader) anyExpression(n *node) *regexp.Regexp {
 func (r *reader) verify(n *node) *gate.Verify {
 	v := &gate.Verify{}
 	r.section(n, fields{
-		"get": func(n *node) {
-			if u, err := url.ParseRequestURI(r.targetInSite(n, r.text(n))); err == nil && strings.HasPrefix(r.text(n), "/") {
-				v.Target = u
-			}
-		},
+		"get":    into(&v.Target, r.target),
 		"bearer": into(&v.Bearer, r.boolean),
 		"user": into(&v.User, each(r, func(n *node) string {
 			src := r.source(n)

@@ -26,10 +26,14 @@ type Mail struct {
 	// At most one of these says where users' addresses are.
 	Owners    Owners
 	OwnersURL string
+
+	// Identifies is set if a site with these users asks its app for their addresses.
+	Identifies bool
 }
 
-// KnowsOwners reports whether users' addresses can be looked up.
-func (m *Mail) KnowsOwners() bool { return m.Owners != nil || m.OwnersURL != "" }
+// KnowsOwners reports whether the settings have a source of users' addresses. Without
+// one there are only those that callers of the API send.
+func (m *Mail) KnowsOwners() bool { return m.Owners != nil || m.OwnersURL != "" || m.Identifies }
 
 // ConfirmURL returns the link for a held login's token, or "" without a public_url.
 func (s *Site) ConfirmURL(token string) string {
@@ -74,6 +78,7 @@ func (r *reader) siteNotices(d *draft, cfg *Config) (s Notices) {
 		return s
 	}
 	s.Mail.Language = d.Pages.Wording.Default()
+	s.Mail.Identifies = slices.ContainsFunc(d.peers, (*draft).learnsAddresses)
 	if d.PublicURL != nil {
 		s.Mail.Site, d.MailsLinks = d.PublicURL.Hostname(), s.Mail.KnowsOwners()
 	} else if d.top != nil && d.Upstream != nil && s.Mail.KnowsOwners() {

@@ -55,7 +55,7 @@ func (r *reader) appFields(s *Site) fields {
 	}
 	for _, key := range []string{
 		"app", "guards", "logins", "closed", "open", "sign_cookies", "limits", "refusal", "webmail", "forward_auth",
-		"challenge", "signals", "confirm", "notices", "wording", "breach", "new_passwords",
+		"challenge", "signals", "confirm", "notices", "wording", "breach", "new_passwords", "identify",
 	} {
 		known[key] = ignore
 	}
@@ -100,13 +100,14 @@ func (r *reader) site(d *draft, cfg *Config, shared defaults) {
 		refusal = r.refusal(n)
 	}
 	// The file's own logins come first, so they can replace the app's.
-	d.Logins = r.logins(d.Guards, refusal, own.get("logins"), preset.get("logins"))
+	d.Logins = r.logins(d.Guards, refusal, d.identifySetting(), own.get("logins"), preset.get("logins"))
 	d.Closed = r.closed(own.get("closed"), preset.get("closed"), own.get("open"))
 	d.SignCookies = r.signedCookies(own.get("sign_cookies"), preset.get("sign_cookies"))
 	d.Limits = r.limits(own.get("limits"), preset.get("limits"), d.Name, shared)
 	d.Webmail = r.webmail(cmp.Or(own.get("webmail"), preset.get("webmail")))
 	r.forwardAuth(d, cfg)
 	r.checkSite(d, cfg)
+	cfg.Warnings = append(cfg.Warnings, unknownOwners(d)...)
 	cfg.Warnings = append(cfg.Warnings, limitWarnings(d.Limits)...)
 }
 

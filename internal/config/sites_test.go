@@ -51,8 +51,8 @@ func TestABadSiteIsAnErrorWithItsLine(t *testing.T) {
 		sites(good, "b: {hosts: b.test, "+newTLS()+"}"):                               ":2: sites.a.upstream: has no certificate",
 		sites("a: {hosts: a, "+newTLS()+"}", "b: {hosts: a, path: /b, "+newTLS()+"}"): ":3: sites.b.tls: another site has a different certificate",
 		sites(good) + "app: wordpress":                                                ":3: app: there is no upstream to guard move it to the site",
-		sites(good) + "confirm: always\n" + withOwners:                                ":3: confirm: needs mail, and the owners' addresses, for the site a",
-		"sites: [a]": ":1: sites: must be a set of settings",
+		sites(good) + "confirm: always":                                               ":3: confirm: needs mail",
+		"sites: [a]":                                                                  ":1: sites: must be a set of settings",
 		sites("a: {users: x, guards: {login: {max_wait: 1s}}}", "b: {users: x, guards: {login: {max_wait: 2s}}}"): ":3: sites.b.guards.login.max_wait: is set differently at slowdoor.yaml:2",
 	} {
 		_, err := config.Load(input(yaml))
@@ -117,7 +117,7 @@ min_failure_time: 1s
 func TestWarningsAboutSites(t *testing.T) {
 	for yaml, want := range map[string]string{
 		"upstream: http://a:80\n" + sites("b: {hosts: b, upstream: 'http://a', app: gitea}"): "the top level and the site b have the same upstream",
-		withOwners + sites("b: {hosts: b, upstream: 'http://a', app: gitea}"):                "notices.mail.users_url is only for the top level's users",
+		withOwners + sites("b: {hosts: b, upstream: 'http://a', app: django}"):               "notices.mail.users_url is only for the top level's users",
 	} {
 		if got := load(t, input(yaml)).Warnings; len(got) != 1 || !strings.HasPrefix(got[0], want) {
 			t.Errorf("%s\nwarns %q, want %s", yaml, got, want)

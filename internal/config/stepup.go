@@ -20,14 +20,13 @@ type stepUpSettings struct {
 
 	signals, confirm *node
 	mail             *Mail
-	hasProxy         bool
 }
 
 func (r *reader) stepUpSettings(d *draft) stepUpSettings {
 	n := d.setting("challenge")
 	s := stepUpSettings{
 		named: r.challenger(n, d.PublicURL), signals: d.setting("signals"), confirm: d.setting("confirm"),
-		mail: d.Notices.Mail, hasProxy: d.Upstream != nil,
+		mail: d.Notices.Mail,
 	}
 	if s.orDefault = s.named; n == nil {
 		s.orDefault = challenge.ProofOfWork{}
@@ -81,8 +80,8 @@ func (r *reader) confirm(own *node, shared stepUpSettings, cfg *slowdoor.Config)
 	case n == nil && !knowsOwners, n != nil && isOff(n):
 		return slowdoor.ConfirmOff
 	case n == nil:
-	case shared.mail == nil || shared.hasProxy && !knowsOwners:
-		r.fail(n, "set notices.mail, with users_file or users_url", "needs mail, and the owners' addresses")
+	case shared.mail == nil:
+		r.fail(n, "set notices.mail", "needs mail")
 	default:
 		when = slowdoor.Confirm(r.oneOf("waves", "always", "off")(n))
 	}
@@ -91,6 +90,16 @@ func (r *reader) confirm(own *node, shared stepUpSettings, cfg *slowdoor.Config)
 		return slowdoor.ConfirmOff
 	}
 	return when
+}
+
+// unknownOwners warns of a proxy that is to confirm logins, and cannot find out where to send the mail.
+func unknownOwners(d *draft) []string {
+	confirms := func(l gate.Login) bool { return l.StepUp != nil && d.Guards[l.Guard].Confirm != slowdoor.ConfirmOff }
+	if mail := d.Notices.Mail; mail == nil || mail.KnowsOwners() || !slices.ContainsFunc(d.Logins, confirms) {
+		return nil
+	}
+	return []string{"confirm is set for " + d.Title() + ", where a password is enough unless the API has been told the account's address; " +
+		"set identify with an email, or users_file or users_url under notices.mail"}
 }
 
 func hasLane(p *slowdoor.Policy, lane slowdoor.Lane) bool {

@@ -69,6 +69,7 @@ func setCookies(h http.Header) (cookies []*http.Cookie) {
 		name, value, hasValue := strings.Cut(pair, "=")
 		if c, err := http.ParseSetCookie("name=value;" + attributes); err == nil && hasValue {
 			c.Name, c.Value = strings.TrimSpace(name), strings.Trim(value, "\" \t")
+			c.Quoted = strings.HasPrefix(strings.TrimSpace(value), `"`)
 			cookies = append(cookies, c)
 		}
 	}

@@ -69,13 +69,22 @@ func (x *Exchange) askGuard(c *claim) (_ *attempt, goesOn bool) {
 	return nil, c.DryRun
 }
 
-// settle reports a verdict to the guard, unless one has been, and returns the
-// device token that it has earned.
-func (a *attempt) settle(v Verdict) (device string) {
+// succeed reports a success that proves the user.
+func (a *attempt) succeed(who slowdoor.Identity) slowdoor.Result {
+	result, err := a.reserved.SucceedAs(a.ctx, who)
+	logs.GuardError(a.x.gate.opts.Log, err)
+	return result
+}
+
+// blocked returns the refusal for a success whose account is blocked under another name.
+func blocked(result slowdoor.Result) error {
+	return &slowdoor.RefusedError{Reason: slowdoor.ReasonBlocked, RetryAfter: result.RetryAfter}
+}
+
+// settle reports a verdict that earns nothing to the guard, unless one has been reported.
+func (a *attempt) settle(v Verdict) {
 	report := a.reserved.Cancel
 	switch v {
-	case Success:
-		report = a.reserved.Succeed
 	case Failure:
 		report = a.reserved.Fail
 	case Inconclusive:
@@ -87,11 +96,10 @@ func (a *attempt) settle(v Verdict) (device string) {
 		if a.exact && a.mayBeginSecondFactor() && !a.amongOtherNames {
 			report = a.reserved.Pending
 		}
-	case Neutral:
+	case Neutral, Success:
 	}
-	result, err := report(a.ctx)
+	_, err := report(a.ctx)
 	logs.GuardError(a.x.gate.opts.Log, err)
-	return result.Device
 }
 
 // settleUnanswered settles an attempt that got no answer. If the app was reached,
@@ -119,6 +127,7 @@ type forwardedLogin struct {
 	*attempt
 	client    context.Context // ends when the client leaves
 	cancel    context.CancelCauseFunc
+	deadline  time.Time // at which timeout runs
 	timeout   *time.Timer
 	reached   atomic.Bool
 	announced atomic.Uint64 // the id of its announcement to Dovecot's endpoint, if it has one
@@ -132,7 +141,8 @@ func (x *Exchange) awaitAnswer(a *attempt) {
 	ctx, cancel := context.WithCancelCause(l.announcingToDovecot(notingConnection(a.ctx, &l.reached)))
 	l.cancel = cancel
 	l.stopWatching = context.AfterFunc(x.gate.opts.Work.stopping, func() { l.cancel(nil) })
-	l.timeout = time.AfterFunc(a.guard.LapseAfter()-lapseMargin, l.timeOut)
+	l.deadline = time.Now().Add(a.guard.LapseAfter() - lapseMargin)
+	l.timeout = time.AfterFunc(time.Until(l.deadline), l.timeOut)
 
 	a.prepare(x.Request.Header)
 	if a.mayBeginSecondFactor() {
@@ -186,22 +196,35 @@ func (l *forwardedLogin) conclude(answer *Answer, verdict Verdict) error {
 		l.settle(Neutral)
 		return errBreached // so that the client never gets the session
 	}
-	if err := l.holdIfNeeded(verdict); err != nil {
+	if err := l.holdIfNeeded(answer, verdict); err != nil {
 		l.settle(Neutral)
 		return err // as above
 	}
-	if verdict == Success && !l.provesUser() {
-		verdict = Neutral
+	if verdict == Success && l.provesUser() {
+		return l.letIn(answer)
 	}
-	device := l.settle(verdict)
-	if verdict == Success {
-		device = cmp.Or(l.trustFirstFactor(device), device)
-	}
-	if verdict.isRight() {
+	if l.settle(verdict); verdict == Pending {
 		l.rememberSession(answer, verdict)
 	}
-	if device != "" {
-		web.SetDevice(x.w, x.Request, device, x.Client.HTTPS)
+	return nil
+}
+
+// letIn follows a success that proves the user. It learns whose account that is, and
+// returns a *[slowdoor.RefusedError] if that turns out to be blocked.
+func (l *forwardedLogin) letIn(answer *Answer) error {
+	x, who := l.x, l.identify(answer, true)
+	who.DeviceName = web.DeviceName(x.Request)
+
+	result := l.succeed(who)
+	if !result.Blocked {
+		result = l.trustFirstFactor(who, result)
+	}
+	if result.Blocked {
+		return blocked(result)
+	}
+	l.rememberSession(answer, Success)
+	if result.Device != "" {
+		web.SetDevice(x.w, x.Request, result.Device, x.Client.HTTPS)
 		answer.Header.Del("Cache-Control") // no-store has been set with the cookie
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/web"
@@ -101,8 +102,12 @@ func (x *Exchange) Abort(err error) {
 	if x.login != nil {
 		x.login.settleUnanswered(x.login.reached.Load())
 	}
+	_, isBlocked := errors.AsType[*slowdoor.RefusedError](err)
 	switch {
 	case x.answerRejection():
+	case isBlocked:
+		web.PauseUntil(x.Request.Context(), x.login.earliest)
+		x.refuse(x.login.claim, err)
 	case errors.Is(err, errBreached):
 		x.answer(http.StatusForbidden, web.Message(x.Request, "leaked.title", "leaked.login"))
 	case x.answerHold(err):

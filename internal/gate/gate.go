@@ -79,6 +79,7 @@ type Gate struct {
 	advice        advice
 	sessions      *sessions
 	verified      recent
+	identified    recent
 	pageKeys      *keyring.Ring // for what the pages and the challenge's cookie carry, and for signed cookies
 }
 

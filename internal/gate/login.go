@@ -36,6 +36,9 @@ type Login struct {
 	// Verify, if set, takes the place of the tests.
 	Verify *Verify
 
+	// Identify, if set, says how to learn whose account a success was to.
+	Identify Identify
+
 	// Session is the cookie that stands for the user once the secret was right.
 	Session string
 

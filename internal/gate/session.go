@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/credential"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/keyring"
@@ -200,17 +201,18 @@ func (a *attempt) rememberSession(answer *Answer, v Verdict) {
 }
 
 // trustFirstFactor follows a right second factor. It gives the session's user the
-// trust that the password alone did not earn, and returns the device cookie with
-// that token added.
-func (a *attempt) trustFirstFactor(device string) string {
+// trust that the password alone did not earn, and returns the second factor's result
+// with that token added to its device cookie.
+func (a *attempt) trustFirstFactor(who slowdoor.Identity, second slowdoor.Result) slowdoor.Result {
 	opts := &a.x.gate.opts
 	guard := opts.Guards[a.session.awaiting]
 	if guard == nil || guard == a.guard {
-		return ""
+		return second
 	}
 	login := a.login
-	login.Device = cmp.Or(device, login.Device)
-	result, err := guard.Trust(a.ctx, login)
+	login.Device = cmp.Or(second.Device, login.Device)
+	result, err := guard.TrustAs(a.ctx, login, who)
 	logs.GuardError(opts.Log, err)
-	return result.Device
+	result.Device = cmp.Or(result.Device, second.Device)
+	return result
 }

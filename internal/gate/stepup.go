@@ -37,7 +37,19 @@ func (l *Login) IsForBrowsers() bool {
 // returns what the waiting client has to keep. That is "" if it has no address for the
 // account, and the attempt is then still to be settled. After an error the client
 // must not be logged in.
-type Holder func(ctx context.Context, guard string, attempt *slowdoor.Attempt, say *wording.Language) (waiting string, err error)
+type Holder func(context.Context, HoldRequest) (waiting string, err error)
+
+// A HoldRequest is an attempt that needs confirmation.
+type HoldRequest struct {
+	Guard    string
+	Attempt  *slowdoor.Attempt
+	Language *wording.Language
+
+	// Who is what the app has said of this very login. It may be empty.
+	Who slowdoor.Identity
+	// FromAPI says that the app's own code has chosen Who.Email as the place for this mail.
+	FromAPI bool
+}
 
 // ErrAmbiguous is a [Holder]'s error for a name that could be any of several accounts'.
 var ErrAmbiguous = errors.New("several accounts have names that look like this one")
@@ -51,7 +63,7 @@ type withheld struct {
 func (*withheld) Error() string { return "the login has to be confirmed" }
 
 // holdIfNeeded returns a *withheld if the app's answer must not reach the client.
-func (l *forwardedLogin) holdIfNeeded(v Verdict) error {
+func (l *forwardedLogin) holdIfNeeded(answer *Answer, v Verdict) error {
 	hasSecondFactor := v == Pending && l.mayBeginSecondFactor()
 	if l.StepUp == nil || !v.isRight() || hasSecondFactor || !l.IsForBrowsers() {
 		return nil
@@ -59,12 +71,30 @@ func (l *forwardedLogin) holdIfNeeded(v Verdict) error {
 	var waiting string
 	needs, err := l.reserved.NeedsConfirmation(l.ctx)
 	if needs {
-		waiting, err = l.x.gate.opts.Hold(l.ctx, l.Guard, l.reserved, web.LanguageOf(l.x.Request))
+		waiting, err = l.hold(answer, v)
 	}
 	if waiting == "" && err == nil {
 		return nil
 	}
 	return &withheld{waiting, err}
+}
+
+// hold asks the app whose login it is, so that an account's first one can be confirmed too.
+func (l *forwardedLogin) hold(answer *Answer, v Verdict) (waiting string, err error) {
+	request := HoldRequest{Guard: l.Guard, Attempt: l.reserved, Language: web.LanguageOf(l.x.Request)}
+	// Under another spelling of the route, the session may be the client's own and not the
+	// named user's. Its owner must not be the one to confirm the login.
+	isProven := v == Success && l.provesUser()
+	who := l.identify(answer, isProven)
+	isBelieved := isProven || l.isNamedBy(who)
+	if isBelieved {
+		request.Who = who
+	}
+	waiting, err = l.x.gate.opts.Hold(l.ctx, request)
+	if waiting == "" && err == nil && !isBelieved && who.Email != "" {
+		return "", ErrAmbiguous // or that spelling would be a way round the confirmation
+	}
+	return waiting, err
 }
 
 // answerHold reports whether an error is a *withheld, and if so tells the client what comes next.

@@ -2,11 +2,8 @@ package gate
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,13 +26,18 @@ type Verify struct {
 	Bearer bool
 }
 
+// verifyGap is how long right credentials are not asked about again, so that a burst such
+// as a clone costs the app one further password check and not three. They still have to
+// pass the guard, and they earn nothing anew.
+const verifyGap = 10 * time.Second
+
 // verify asks the app about an attempt's credentials, and reports whether the request
 // goes on. If the app has not said either way, it returns the attempt unsettled, for
 // the request's own answer to settle.
 func (x *Exchange) verify(a *attempt) (unsettled *attempt, goesOn bool) {
 	g := x.gate
-	id := sha256.Sum256(fmt.Appendf(nil, "%p %v %q %q", a.door, a.login.IP, a.user, a.secret))
-	if g.verified.has(id) {
+	id := a.fingerprint()
+	if _, found := g.verified.find(id); found {
 		a.settle(Neutral)
 		return nil, true
 	}
@@ -60,11 +62,18 @@ func (x *Exchange) verify(a *attempt) (unsettled *attempt, goesOn bool) {
 	if v == Inconclusive && !isTroubled {
 		return a, true
 	}
-	a.settle(v) // a token would go to programs that keep no cookies, so none is set
 	if v == Success {
-		g.verified.add(id)
+		who := a.identifyByVerification(&answer)
+		who.NoDevice = true // a token would go to programs that keep no cookies
+		if result := a.succeed(who); result.Blocked {
+			web.PauseUntil(x.Request.Context(), a.earliest)
+			x.refuse(a.claim, blocked(result))
+			return nil, false
+		}
+		g.verified.add(id, who, verifyGap)
+		return nil, true
 	}
-	if v == Success || a.DryRun {
+	if a.settle(v); a.DryRun {
 		return nil, true
 	}
 	web.PauseUntil(x.Request.Context(), a.earliest)
@@ -102,39 +111,4 @@ func tokenInBasic(r *http.Request) string {
 		token = name
 	}
 	return url.PathEscape(token)
-}
-
-const (
-	recentLife = 10 * time.Second
-	maxRecent  = 10_000
-)
-
-// recent holds the credentials that were right a moment ago, so that a burst
-// such as a clone costs the app one further password check and not three. They
-// still have to pass the guard, and they earn nothing anew.
-type recent struct {
-	mu  sync.Mutex
-	ids map[[sha256.Size]byte]bool
-}
-
-func (r *recent) has(id [sha256.Size]byte) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.ids[id]
-}
-
-func (r *recent) add(id [sha256.Size]byte) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ids == nil {
-		r.ids = map[[sha256.Size]byte]bool{}
-		time.AfterFunc(recentLife, func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.ids = nil
-		})
-	}
-	if len(r.ids) < maxRecent {
-		r.ids[id] = true
-	}
 }

@@ -14,11 +14,12 @@ class TwoAccounts(Authenticator):
         name = data["username"]
         right = hmac.compare_digest(data["password"].encode(), os.environ["PASSWORD"].encode())
         self.log.info("Checked a password for %r", name.lower())
-        return name if right and name.lower() in self.allowed_users else None
+        return name if right and self.normalize_username(name) in self.allowed_users else None
 
 
 c.JupyterHub.authenticator_class = TwoAccounts
 c.Authenticator.allowed_users = {"mara", "eve", "józef"}
+c.Authenticator.username_map = {"evelyn": "eve"}
 
 c.JupyterHub.bind_url = "http://" + os.environ["PUBLIC_ADDRESS"] + os.environ["APP_PATH"]
 c.JupyterHub.hub_bind_url = "http://" + os.environ["HUB_ADDRESS"]

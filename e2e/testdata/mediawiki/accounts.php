@@ -12,7 +12,7 @@ class CreateAccounts extends Maintenance {
 		$services = MediaWikiServices::getInstance();
 		$hash = static fn ( $password ) => $services->getPasswordFactory()->newFromPlaintext( $password );
 
-		foreach ( [ 'Mara', 'Eve', 'Ida', 'Józef Nowak' ] as $name ) {
+		foreach ( [ 'Mara', 'Eve', 'Ida', 'Józef Nowak', 'Kofi' ] as $name ) {
 			$user = User::createNew( $name, [
 				'email' => strtolower( strtok( $name, ' ' ) ) . '@example.com',
 				'email_authenticated' => wfTimestampNow(),

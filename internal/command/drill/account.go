@@ -63,6 +63,8 @@ type accountDrill struct {
 	cookies loginCookies
 	gotIn   bool // the right password has, at some door
 
+	hasLockedOwnName bool
+
 	// locks has, for each guard, the target at which it has locked the account.
 	// The guard "" stands for any.
 	locks map[string]*target
@@ -284,6 +286,12 @@ func (a *accountDrill) attempt(ctx context.Context, t *target, how disguise, use
 		// A lock that has just ended lets everything in.
 		var hadEnded bool
 		if hadEnded, err = a.renewLock(ctx, t); hadEnded && err == nil {
+			r, in, err = a.getsIn(ctx, t, how, user)
+		}
+	}
+	if in && !t.closed && err == nil {
+		var isLocked bool
+		if isLocked, err = a.lockOwnName(ctx, t, user); isLocked {
 			r, in, err = a.getsIn(ctx, t, how, user)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+
+	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 // MaxWrong is the most wrong passwords that one door gets. The default preset needs
@@ -21,7 +23,7 @@ func (a *accountDrill) lockAll(ctx context.Context, all []*target) (targets []*t
 		if t.closed || t.preset != "" || a.locks[t.Guard] != nil || failed[t.door] != "" {
 			continue
 		}
-		if failed[t.door], err = a.lock(ctx, t); err != nil {
+		if failed[t.door], err = a.lock(ctx, t, a.User); err != nil {
 			return nil, err
 		}
 		if failed[t.door] == "" {
@@ -47,10 +49,10 @@ func (a *accountDrill) lockFor(t *target) *target {
 }
 
 // lock sends wrong passwords until the right one is refused. If it never is, it says why.
-func (a *accountDrill) lock(ctx context.Context, t *target) (problem string, err error) {
+func (a *accountDrill) lock(ctx context.Context, t *target, user string) (problem string, err error) {
 	believeRefusals := true
 	for i := range MaxWrong {
-		r, err := a.send(ctx, t, plain, a.User, rand.Text())
+		r, err := a.send(ctx, t, plain, user, rand.Text())
 		if err != nil {
 			return "", err
 		}
@@ -58,7 +60,7 @@ func (a *accountDrill) lock(ctx context.Context, t *target) (problem string, err
 		if isLast := i == MaxWrong-1; !isLast && (r.origin != refused || !believeRefusals) {
 			continue
 		}
-		switch r, err = a.send(ctx, t, plain, a.User, a.Password); {
+		switch r, err = a.send(ctx, t, plain, user, a.Password); {
 		case err != nil || r.origin == refused:
 			return "", err
 		case !t.passes(&r):
@@ -71,6 +73,20 @@ func (a *accountDrill) lock(ctx context.Context, t *target) (problem string, err
 	return fmt.Sprintf("the right password still gets in after %d wrong ones; there is no guard on this door, or it is in a dry run", MaxWrong), nil
 }
 
+// lockOwnName follows a spelling that has got in, and reports whether to try it again. Where
+// the site identifies accounts, the right password has made this address known under the
+// account's own spelling too, such as Mara for mara, and that trust has to be spent as well.
+// An account has one such name, so any further spelling that gets in is a hole.
+func (a *accountDrill) lockOwnName(ctx context.Context, t *target, name string) (isLocked bool, err error) {
+	identifies := slices.ContainsFunc(a.Site.Logins, func(l gate.Login) bool { return l.Guard == t.Guard && l.Identify != nil })
+	if !identifies || a.hasLockedOwnName || t.Names.SameAccount(name, a.User) || !t.Names.SameBudget(name, a.User) {
+		return false, nil
+	}
+	a.hasLockedOwnName = true
+	problem, err := a.lock(ctx, t, name)
+	return problem == "" && err == nil, err
+}
+
 // renewLock checks that the account is still locked, and locks it again if not.
 func (a *accountDrill) renewLock(ctx context.Context, t *target) (hadEnded bool, err error) {
 	at := a.lockFor(t)
@@ -78,7 +94,7 @@ func (a *accountDrill) renewLock(ctx context.Context, t *target) (hadEnded bool,
 	if err != nil || r.origin == refused {
 		return false, err
 	}
-	problem, err := a.lock(ctx, at)
+	problem, err := a.lock(ctx, at, a.User)
 	if problem != "" {
 		err = fmt.Errorf("the lock has ended, and the drill could not lock the account again: %s", problem)
 	}

@@ -3,6 +3,9 @@
 #
 # Django strips a name and normalises it with NFKC. Counting folds more than that,
 # so no pattern of names is needed, and any user model's names will do.
+#
+# It has no identify, since no stock page says who is signed in: the admin site greets a
+# user by their first name. Django does not verify e-mail addresses either.
 logins:
   - match: [POST /admin/login/, POST /accounts/login/, "POST /{language}/admin/login/", "POST /{language}/accounts/login/"]
     page: own

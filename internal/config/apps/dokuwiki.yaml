@@ -1,4 +1,8 @@
 # DokuWiki 2022-07, on any path: every place where it checks an account's password.
+#
+# It has no identify. Unless the user asks to be remembered, the login's cookie works only
+# with the PHP session that the client has brought, so there is no fresh session to ask
+# with. And a user can put anyone's e-mail address in their profile.
 guards:
   login:
     ignore_case: true

@@ -26,6 +26,18 @@ guards:
     subnet_prefix_v6: 48
     rules: {user_ip: off}
 
+# The API takes no session, so two pages say who has signed in. An address is one account's
+# only, and the primary one counts once it has the green label "Activated". Without
+# REGISTER_EMAIL_CONFIRM Gitea activates it unchecked, but still for that account alone.
+# The id shows that a name has passed to someone else after a rename.
+identify:
+  - get: /user/settings/account
+    account: "html:#navbar .user-menu > .header > strong"
+    email: "html:.user-setting-content .content:haschild(.primary.label) > strong"
+    verified: "html:.user-setting-content .content:haschild(.primary.label) > .green.label"
+  - get: /repo/create
+    id: "html:form input[name=uid] @value"
+
 # A redirect is a 303, a 204 for htmx, or JSON for the pages' own scripts. The
 # cookie "lang" comes with every sign-in, whatever the session's cookie is called.
 logins:
@@ -138,6 +150,9 @@ logins:
     user: basic
     secret: *withCode
     verify: {get: /api/v1/user, user: [json:login, json:email]}
+    # Users see their own primary address here, even if it is hidden from others. An account
+    # becomes active by the link that is mailed there, or by an administrator's word.
+    identify: {account: json:login, id: json:id, email: json:email, verified: json:active}
 
 limits:
   - name: gitea-forgot-password

@@ -3,6 +3,10 @@ guards:
   login:
     ignore_case: true
 
+# This joins the names that username_map or PAM take for one. The hub has neither an
+# id nor an e-mail address to tell.
+identify: {get: /hub/api/user, account: json:name}
+
 logins:
   - match: POST /hub/login
     page: /hub/login
@@ -24,6 +28,7 @@ logins:
     secret: [json:auth.password, "json:auth.otp?"]
     drop_cookies: ["*"]
     success: {status: [201]}
+    identify: off # it begins no session
   - match: "POST /hub/api/users/{name}/tokens"
     when: {"json:auth.password": *any}
     user: json:auth.username

@@ -9,6 +9,15 @@ guards:
   codes:
     forgive_repeats: false
 
+# Without assert, the API would answer a visitor too, with an IP address for a name. Only
+# an address that has been confirmed by mail has a date in emailauthenticated.
+identify:
+  get: /api.php?action=query&meta=userinfo&uiprop=email&assert=user&format=json
+  account: json:query.userinfo.name
+  id: json:query.userinfo.id
+  email: json:query.userinfo.email
+  verified: json:query.userinfo.emailauthenticated
+
 logins:
   # The prompt for a new password, after a temporary or a weak one, leaves the name
   # empty. It must still have the field, or MediaWiki could take a name from elsewhere.

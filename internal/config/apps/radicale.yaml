@@ -1,4 +1,5 @@
 # Radicale 3 has one door: Basic, on every method and path.
+# It has no identify, since an account has only the name that is typed, and no e-mail address.
 strip_path: true # under a path, which it learns from X-Script-Name
 
 logins:

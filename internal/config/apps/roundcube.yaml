@@ -1,4 +1,8 @@
 # Roundcube 1.6, on any path: every place where it checks an account's password.
+#
+# It has no identify. For a login name without an @, its pages show the address of the default
+# identity in its place, which a user can set to anyone's. And a mail to confirm a login
+# would go to the mailbox that the same password opens.
 webmail: true # Dovecot may ask slowdoor about the same logins
 
 guards:

@@ -12,6 +12,14 @@ guards:
     subnet_prefix_v6: 48
     rules: {user_ip: off}
 
+# The REST API takes a session only with a nonce, so the profile page says who has signed in.
+# It has the address too, but that is not read: the REST API lets any user set an
+# unused one, and WordPress sends no mail to check it.
+identify:
+  get: /wp-admin/profile.php
+  account: "html:#your-profile input#user_login @value"
+  id: "html:#your-profile input[name=checkuser_id] @value"
+
 logins:
   # The other forms on this path have no pwd.
   - match: POST /{dirs...}/wp-login.php
@@ -78,6 +86,7 @@ logins:
     user: basic
     names: *names
     verify: {get: "/?rest_route=/wp/v2/users/me&context=edit", user: [json:username, json:email]}
+    identify: {account: json:username, id: json:id}
     drill: {skip: "it takes an application password, not the account's"}
 
 closed:

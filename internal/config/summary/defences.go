@@ -37,7 +37,14 @@ func writeDefences(w io.Writer, cfg *config.Config) {
 	}
 	if m := cfg.Notices.Mail; m != nil {
 		row(w, "mail", "through "+m.Server.Host+when(m.Operator != "", ", to "+m.Operator)+when(m.KnowsOwners(), ", and to users"))
+		row(w, "users' addresses", "from "+join(addressSources(m), ", or else from "))
 	}
+}
+
+// addressSources lists where a user's address is looked for, in that order.
+func addressSources(m *config.Mail) []string {
+	sources := []string{when(m.Owners != nil, "users_file"), when(m.OwnersURL != "", "users_url"), when(m.Identifies, "the app (identify)"), "callers of the API"}
+	return slices.DeleteFunc(sources, func(source string) bool { return source == "" })
 }
 
 // withHeaders gives only their names, since the values are secrets.

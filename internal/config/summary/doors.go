@@ -20,6 +20,9 @@ type Login struct {
 	Names   string   `json:"names,omitempty"`
 	Ceiling Ceiling  `json:"ceiling"`
 
+	// Identify has the questions by which the login learns whose it was.
+	Identify []Question `json:"identify,omitempty"`
+
 	// WhyOpen is set if a login with a name is open to stuffing.
 	WhyOpen string `json:"open_to_stuffing,omitempty"`
 }
@@ -40,7 +43,7 @@ type Closed struct {
 // newLogin needs the guards to have been summarised.
 func (s *Settings) newLogin(l gate.Login) Login {
 	out := Login{Match: texts(l.Match), Guard: l.Guard, User: l.Fields.User.String(), Secrets: texts(l.Fields.Secrets)}
-	out.WhyOpen = s.whyOpen(l)
+	out.WhyOpen, out.Identify = s.whyOpen(l), newQuestions(l.Identify)
 	if l.NamePattern != nil {
 		out.Names = l.NamePattern.String()
 	}
@@ -117,6 +120,7 @@ func writeLogin(w io.Writer, l gate.Login) {
 			when(len(v.User) > 0, ", which must name the user in "+join(v.User, " or ")))
 	}
 	row(w, "begins session", l.Session)
+	writeQuestions(w, l)
 	if l.Refusal != nil {
 		row(w, "refuses with", fmt.Sprintf("%d and %s", l.Refusal.Status, count(len(l.Refusal.Body), "byte")))
 	}

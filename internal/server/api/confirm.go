@@ -11,11 +11,13 @@ import (
 
 // holdIfNeeded is for a caller that has asked for confirmation with a success. It
 // returns what the waiting client has to keep, or "" if the success stands.
-func (a *API) holdIfNeeded(r *http.Request, g *app.Guard, attempt *slowdoor.Attempt, _ slowdoor.Identity, language string) (waiting string, err error) {
+func (a *API) holdIfNeeded(r *http.Request, g *app.Guard, attempt *slowdoor.Attempt, who slowdoor.Identity, language string) (waiting string, err error) {
 	if needs, err := attempt.NeedsConfirmation(r.Context()); !needs {
 		return "", err
 	}
-	waiting, err = a.app.Hold(r.Context(), g.Settings.Name, attempt, g.Site.Pages.Wording.Match(language))
+	waiting, err = a.app.Hold(r.Context(), gate.HoldRequest{
+		Guard: g.Settings.Name, Attempt: attempt, Language: g.Site.Pages.Wording.Match(language), Who: who, FromAPI: true,
+	})
 	if _, tooMany := errors.AsType[*slowdoor.RefusedError](err); err == nil || tooMany {
 		return waiting, err
 	}

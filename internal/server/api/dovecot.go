@@ -53,6 +53,9 @@ type dovecotCall struct {
 	webmail *gate.WebmailLogins
 }
 
+// keepsNoToken describes a client of Dovecot or PAM, which has nowhere to keep a device token.
+var keepsNoToken = slowdoor.Identity{NoDevice: true}
+
 const dovecotSide = "notes.dovecot"
 
 // countedByProxy takes the place of an attempt's id, for a login that a webmail app makes
@@ -153,12 +156,12 @@ func (c *dovecotCall) report(ctx context.Context) error {
 	// After an internal failure, another passdb may still have checked the password.
 	switch noVerdict := c.FailType == "internal"; {
 	case notFound != nil && c.Success:
-		_, err = c.guard.Trust(ctx, c.login())
+		_, err = c.guard.TrustAs(ctx, c.login(), keepsNoToken)
 	case notFound != nil && noVerdict, id == countedByProxy:
 	case notFound != nil: // Dovecot reports a malformed login without asking first
 		err = failUnasked(ctx, c.guard, c.login())
 	case c.Success:
-		_, err = attempt.Succeed(ctx)
+		_, err = attempt.SucceedAs(ctx, keepsNoToken)
 	case noVerdict:
 		_, err = attempt.Inconclusive(ctx)
 	case c.FailType == "account":

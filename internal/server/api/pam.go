@@ -64,7 +64,7 @@ func (a *API) pam(w http.ResponseWriter, r *http.Request) error {
 	case PAMFailure, PAMSuccess:
 		err = settleForPAM(ctx, notes, login, req.Step == PAMSuccess)
 	case PAMSession:
-		_, err = guard.Trust(ctx, login)
+		_, err = guard.TrustAs(ctx, login, keepsNoToken)
 	default:
 		err = badRequest("The field step must be begin, failure, success or session.")
 	}
@@ -96,11 +96,11 @@ func settleForPAM(ctx context.Context, n notes, login slowdoor.Login, wasRight b
 	// Without an attempt, the first step has not reached any server.
 	switch attempt, notFound := n.guard.Resume(id); {
 	case notFound != nil && wasRight:
-		_, err = n.guard.Trust(ctx, login)
+		_, err = n.guard.TrustAs(ctx, login, keepsNoToken)
 	case notFound != nil:
 		err = failUnasked(ctx, n.guard, login)
 	case wasRight:
-		_, err = attempt.Succeed(ctx)
+		_, err = attempt.SucceedAs(ctx, keepsNoToken)
 	default:
 		_, err = attempt.Fail(ctx)
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
+	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/keyring"
@@ -85,14 +87,15 @@ type linkMail struct {
 // failure or a restart leaves the owner free to ask again.
 func (m *linkMail) send(ctx context.Context) error {
 	mail, links := m.guard.Site.Notices.Mail, m.n.links
-	owner, err := m.n.findOwner(ctx, mail, m.guard, "", m.User)
+	owner, err := m.findOwner(ctx)
 	if errors.Is(err, gate.ErrAmbiguous) {
 		return deliveryError{error: err, final: true}
 	} else if err != nil || owner == nil {
 		return err
 	}
 
-	// The address is part of the key, so that a new one gets a link at once.
+	// The address is part of the key, so that a new one gets a link at once. So is the name,
+	// so that asking under one of an account's names has no effect on another.
 	key := links.ring.Sign(keyring.SentLink, nil, fmt.Sprintf("%q %q %q", m.guard.Scope(), m.guard.Names.Account(owner.User), owner.Email))
 	if due, err := m.isDue(ctx, key); err != nil {
 		return err
@@ -116,6 +119,26 @@ func (m *linkMail) send(ctx context.Context) error {
 		return deliveryError{error: fmt.Errorf("remembering a link that has been sent: %w", err), final: true}
 	}
 	return nil
+}
+
+// findOwner takes the account that users_file or users_url knows by the typed name, or else the
+// one that has been learned. Only failing both does it take one whose name looks alike.
+func (m *linkMail) findOwner(ctx context.Context) (*config.Owner, error) {
+	mail := m.guard.Site.Notices.Mail
+	listed, err := m.n.findOwner(ctx, mail, m.guard, "", m.User)
+	if err != nil && !errors.Is(err, gate.ErrAmbiguous) || listed != nil && isSure(mail, m.guard, listed, m.User) {
+		return listed, err
+	}
+	own, alike, learnErr := learnedOwners(ctx, m.guard, slowdoor.Login{User: m.User})
+	switch {
+	case own != nil || learnErr != nil:
+		return own, learnErr
+	case listed != nil || err != nil || len(alike) == 0:
+		return listed, err
+	case slices.ContainsFunc(alike, func(o config.Owner) bool { return o.Email != alike[0].Email }):
+		return nil, gate.ErrAmbiguous
+	}
+	return &alike[0], nil
 }
 
 // isDue reports whether the owner lacks a good link, and it falls to this mail to bring one.

@@ -18,9 +18,7 @@ import (
 
 func wantsOperatorMail(e *notice) bool { return e.Mail != nil && e.Mail.Operator != "" }
 
-func wantsUserMail(e *notice) bool {
-	return e.Mail != nil && e.concernsUser() && (e.Email != "" || e.Mail.KnowsOwners())
-}
+func wantsUserMail(e *notice) bool { return e.Mail != nil && e.concernsUser() }
 
 func (n *Notifier) prepareOperatorMail(ctx context.Context, e *notice) ([]delivery, error) {
 	if ok, err := n.withinThrottles(ctx, e, "", n.operator); !ok {
@@ -40,8 +38,18 @@ func (n *Notifier) prepareUserMail(ctx context.Context, e *notice) (deliveries [
 	if len(owners) == 0 && e.Email != "" {
 		owners = []config.Owner{{User: e.User, Email: e.Email}}
 	}
-	for _, owner := range owners {
-		if ok, err := n.withinThrottles(ctx, e, strings.ToLower(owner.Email), n.userHourly, n.userDaily); err != nil {
+	listed := len(owners)
+	if owners, err = addLearnedOwners(ctx, e, owners); err != nil {
+		return nil, fmt.Errorf("looking an account up: %w", err)
+	}
+	for i, owner := range owners {
+		recipient := strings.ToLower(owner.Email)
+		if i >= listed {
+			// An address is one account's among a site's users. Whoever has entered it at
+			// another site must not use up its mails here.
+			recipient = fmt.Sprintf("%q %q %q", e.guard.Settings.Users, e.Realm, recipient)
+		}
+		if ok, err := n.withinThrottles(ctx, e, recipient, n.userHourly, n.userDaily); err != nil {
 			return deliveries, err
 		} else if ok {
 			subject, body := userMailText(ctx, e, owner.User)

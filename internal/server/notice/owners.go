@@ -95,6 +95,14 @@ func chooseOwner(m *config.Mail, guard *app.Guard, owners []config.Owner, typed 
 	return nil, gate.ErrAmbiguous
 }
 
+// isSure reports whether users_file or users_url knows one of some names, and not merely
+// one that looks like it.
+func isSure(m *config.Mail, guard *app.Guard, owner *config.Owner, names ...string) bool {
+	return m.OwnersURL != "" || slices.ContainsFunc(names, func(name string) bool {
+		return guard.Names.SameAccount(owner.User, name) || owner.HasAddress(name)
+	})
+}
+
 func (n *Notifier) askForOwner(ctx context.Context, m *config.Mail, about data) ([]config.Owner, error) {
 	question, _ := json.Marshal(about) // it has only strings
 	resp, err := n.ownerLookups.Do(ctx, http.MethodPost, m.OwnersURL, http.Header{"Content-Type": {"application/json"}}, question)

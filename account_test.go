@@ -22,16 +22,21 @@ func logInAs(t *testing.T, g *slowdoor.Guard, login slowdoor.Login, who slowdoor
 
 func TestABlockCoversANameThatIsOnlyNowLearned(t *testing.T) {
 	var kinds []slowdoor.EventKind
-	g := newGuard(t, slowdoor.Config{
-		Block:   func(l slowdoor.Login) time.Duration { return map[string]time.Duration{"mara": time.Hour}[l.User] },
-		OnEvent: func(e slowdoor.Event) { kinds = append(kinds, e.Kind) },
-	})
+	blockMara := func(l slowdoor.Login) time.Duration { return map[string]time.Duration{"mara": time.Hour}[l.User] }
+	g := newGuard(t, slowdoor.Config{Block: blockMara, OnEvent: func(e slowdoor.Event) { kinds = append(kinds, e.Kind) }})
 	byAddress := slowdoor.Login{User: marasAddress, IP: home}
 	if got, want := logInAs(t, g, byAddress, slowdoor.Identity{Account: "mara"}), (slowdoor.Result{Settled: true, Blocked: true, RetryAfter: time.Hour}); got != want {
 		t.Errorf("the result is %+v, want %+v", got, want)
 	}
 	if lane := must(g.Check(t.Context(), byAddress)).Lane; lane != slowdoor.LaneStranger || slices.Contains(kinds, slowdoor.EventLoginSucceeded) {
 		t.Errorf("the client is in the lane %s, after the events %v", lane, kinds)
+	}
+
+	// So it does if the blocked name has logged in with no identity, and is not linked for that.
+	g = newGuard(t, slowdoor.Config{Block: blockMara})
+	must(g.Trust(t.Context(), slowdoor.Login{User: "mara", IP: bot(1)}))
+	if got := logInAs(t, g, byAddress, slowdoor.Identity{Account: "mara"}); !got.Blocked || got.Device != "" {
+		t.Errorf("the result is %+v", got)
 	}
 }
 

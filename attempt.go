@@ -162,7 +162,7 @@ func (a *Attempt) settleAs(ctx context.Context, asked outcome, who *Identity) (R
 	}
 	switch {
 	case !d.result.Settled || first != success:
-	case mayBeBlocked || d.isDisputed:
+	case mayBeBlocked || d.awaitsLink:
 		result, err := d.linkAndTrust(ctx)
 		if err != nil && mayBeBlocked { // the store cannot tell whose name that is
 			result = Result{Blocked: true, RetryAfter: outageWait}
@@ -261,7 +261,9 @@ func (d *decision) countSuccess() {
 	if d.accountCell == nil || d.account.Revoked != d.revoked {
 		return
 	}
-	if d.isDisputed = d.profile.Owner.Contradicts(&d.said); !d.isDisputed && d.countSpelling() {
+	// In an outage no account can be learned, and a new name earns trust for itself.
+	isNewName := d.identity.namesAccount() && !d.profile.Owner.Exists() && !d.onStandby
+	if d.awaitsLink = isNewName || d.profile.Owner.Contradicts(&d.said); !d.awaitsLink && d.countSpelling() {
 		d.earnTrust()
 		d.accountCell.Optional = true
 	}

@@ -74,7 +74,7 @@ type stepResult struct {
 	rewound   bool        // an entry has been moved back after a jump of the clock
 
 	isFirstToday bool // the name has earned trust, for the first time today
-	isDisputed   bool // a success has earned no trust yet, since the name may be another account's
+	awaitsLink   bool // a success has earned no trust yet, since the name is not known to be the account's
 }
 
 // A counter is one rule's entry for this client.

@@ -2,12 +2,14 @@ package slowdoor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/store"
 	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
@@ -19,11 +21,12 @@ import (
 // nothing shows from outside.
 //
 // Account or Email does not become a name of this account's if it is another's, or if
-// someone else has logged in under it. An e-mail address passes to another account only
+// someone else may have logged in under it. An e-mail address passes to another account only
 // when that logs in by it, and has it as its Email.
 type Identity struct {
-	// Account is the name under which the app knows the account. If you have only an
-	// id, write it so that it can be nobody's name, such as "id:42".
+	// Account is the name under which the app knows the account. Without it, that is the
+	// first name that was typed. If you have only an id, write it so that it can be
+	// nobody's name, such as "id:42".
 	Account string
 
 	// ID is an id that the account keeps when it is renamed. With it, whoever takes a
@@ -34,6 +37,10 @@ type Identity struct {
 	// could enter the address of someone who has not logged in yet. If it is empty, the
 	// account keeps the address that it has.
 	Email string
+
+	// Unique says that no other account can ever have logged in under Account or Email.
+	// They then become its names even if they logged in before any identity was known.
+	Unique bool
 
 	// DeviceName tells the device from the user's others, such as "Firefox on Linux".
 	// Its first 64 bytes are kept.
@@ -81,7 +88,7 @@ func (d *decision) blockOn(names []string) (wait time.Duration) {
 }
 
 // link follows a login. It gives the account the names in d.said, and makes the client's address
-// known for all of them. It returns the names, or none if the typed one is another account's.
+// known for all of them. It returns the names, or none if the typed one is not among them.
 func (d *decision) link(ctx context.Context) (names []string, err error) {
 	g, typed := d.g, d.typedName()
 	if typed == "" {
@@ -90,7 +97,11 @@ func (d *decision) link(ctx context.Context) (names []string, err error) {
 	var before, after trust.Owner
 	claim := trust.Claim{Typed: typed, Said: d.said}
 	err = g.changeRecords(ctx, d.realm, slices.Concat([]string{typed}, d.said.Names, d.profile.Owner.Names), func(rs trust.Records, now int64) {
-		claim.IsTrusted = func(r *trust.Record) bool {
+		claim.HadSameUser = func(r *trust.Record) bool {
+			// Some apps let one user's name be another's e-mail address.
+			if d.identity.Unique && (r.Name != d.said.Name || !strings.Contains(r.Name, "@")) {
+				return true
+			}
 			token, _ := d.tokenOf(r.Name)
 			return r.Account.Accepts(token, now) || r.Account.Knows(d.parts[trustedAddress], now)
 		}
@@ -99,8 +110,11 @@ func (d *decision) link(ctx context.Context) (names []string, err error) {
 			rs.Share(typed, d.parts[trustedAddress], now)
 			names = rs.Account(typed).Names()
 		}
-		after = rs.Find(typed).Profile.Owner
+		after, d.profile.Forgotten = rs.Find(typed).Profile.Owner, rs.Find(typed).Profile.Forgotten
 	})
+	if errors.Is(err, store.ErrUnsaved) {
+		err = nil // the disk is full, and it has taken effect
+	}
 	if err != nil || names == nil || slices.Equal(before.Names, after.Names) {
 		return names, err
 	}

@@ -46,9 +46,10 @@ type recordUpdate struct {
 	names   []string
 	cells   []store.Cell // each name's account record, and then its profile
 	records trust.Records
+	revoked []int64 // each record's last revocation, as it was read
 	damaged error
 
-	durable bool // the change is a revocation
+	durable bool // the change revokes single devices or addresses
 	standBy bool // it only reads, and this process's copies will do in an outage
 }
 
@@ -96,11 +97,11 @@ func (u *recordUpdate) add(names []string) {
 
 // decode returns the names that the first few profiles have, and that have not been read.
 func (u *recordUpdate) decode(first int) (missing []string) {
-	u.records, u.damaged = nil, nil
+	u.records, u.revoked, u.damaged = nil, nil, nil
 	for i, name := range u.names {
 		r := &trust.Record{Name: name}
 		u.damaged = errors.Join(u.damaged, r.Account.Decode(u.cells[2*i].Value), r.Profile.Decode(u.cells[2*i+1].Value))
-		u.records = append(u.records, r)
+		u.records, u.revoked = append(u.records, r), append(u.revoked, r.Account.Revoked)
 		for _, other := range r.Profile.Owner.Names {
 			if i < first && !slices.Contains(u.names, other) {
 				missing = append(missing, other)
@@ -119,8 +120,9 @@ func (u *recordUpdate) encode() {
 	for i, r := range u.records {
 		weight := recordWeight(u.g.names().Counted(r.Name) == r.Name, &r.Profile)
 		if c, value := &u.cells[2*i], r.Account.Append(nil); isChanged(c, value, emptyAccount) {
+			revokes := u.durable || r.Account.Revoked != u.revoked[i]
 			*c = accountCell(c.Key, &r.Account, value, weight)
-			c.Durable, c.Optional = u.durable, !u.durable
+			c.Durable, c.Optional = revokes, !revokes
 		}
 		if c, value := &u.cells[2*i+1], r.Profile.Append(nil); isChanged(c, value, emptyProfile) {
 			*c = profileCell(c.Key, &r.Profile, value, weight)

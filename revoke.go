@@ -40,8 +40,7 @@ func (guard *Guard) Forget(ctx context.Context, login Login) error {
 	}
 	was, err := g.revoke(ctx, &login, func(account trust.Records, before *Account, now int64) (e Event) {
 		for _, r := range account {
-			r.Replaced, r.Profile.Devices = slices.Clone(r.Account.Addresses), nil
-			r.Account.Revoke(now)
+			r.Forget(now)
 		}
 		return Event{Kind: EventForgotten, Count: len(before.Devices) + len(before.Addresses)}
 	})

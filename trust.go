@@ -1,6 +1,7 @@
 package slowdoor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,13 +48,19 @@ func (d *decision) linkAndTrust(ctx context.Context) (Result, error) {
 	g := d.g
 	if typed := d.typedName(); d.identity.namesAccount() && typed != "" {
 		names, err := d.link(ctx)
-		if err != nil || names == nil {
+		if err != nil {
 			return Result{}, err
 		}
-		if wait := d.blockOn(names); wait > 0 {
+		// The account's own name counts even if it has not become one of its names here.
+		if wait := d.blockOn(append(slices.Clip(names), cmp.Or(d.said.Name, typed))); wait > 0 {
 			refusal := &RefusedError{Reason: ReasonBlocked, RetryAfter: wholeSeconds(wait.Milliseconds())}
 			d.reportRefusal(refusal, false)
 			return Result{Blocked: true, RetryAfter: refusal.RetryAfter}, nil
+		}
+		// Trust under a name that is not the account's would be out of Forget's reach. And an
+		// attempt that began before Forget may have used the old password.
+		if names == nil || d.lane != 0 && d.deadline-g.lapseAfter.Milliseconds() < d.profile.Forgotten {
+			return Result{}, nil
 		}
 		if !slices.ContainsFunc(names, func(name string) bool { return g.hashName(d.realm, name) == d.exact }) {
 			d.exact, d.token = g.hashName(d.realm, typed), trust.Token{} // the token was that of the name's former account

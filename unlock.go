@@ -95,6 +95,7 @@ func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Resu
 	if err != nil {
 		return Result{}, err
 	}
+	d.shareTrust(ctx)
 	return Result{Settled: true, Device: d.deviceCookie()}, nil
 }
 

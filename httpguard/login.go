@@ -17,6 +17,7 @@
 package httpguard
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync/atomic"
@@ -104,8 +105,13 @@ type Attempt struct {
 
 // Succeed reports that the secret was right, and sets the device cookie along
 // with Cache-Control: no-store. Call it before writing the response.
-func (a *Attempt) Succeed() slowdoor.Result {
-	result := a.settle(a.attempt.Succeed)
+func (a *Attempt) Succeed() slowdoor.Result { return a.SucceedAs(slowdoor.Identity{}) }
+
+// SucceedAs is Succeed, and also says whose account it is. The device's name defaults to a
+// few words from the User-Agent. If the result is Blocked, do not log the client in.
+func (a *Attempt) SucceedAs(who slowdoor.Identity) slowdoor.Result {
+	who.DeviceName = cmp.Or(who.DeviceName, web.DeviceName(a.r))
+	result := a.settle(func(ctx context.Context) (slowdoor.Result, error) { return a.attempt.SucceedAs(ctx, who) })
 	web.SetDevice(a.w, a.r, result.Device, a.https)
 	return result
 }

@@ -64,6 +64,7 @@ func (q *Question) read(body []byte, who *slowdoor.Identity) error {
 		return fmt.Errorf("the answer has no id at %s", q.ID)
 	}
 	who.Account, who.ID = cmp.Or(account, who.Account), cmp.Or(id, who.ID)
+	who.Unique = true // the app itself has said so, and an address counts only if it is verified
 	if email := page.find(q.Email); IsAddress(email) && (!q.Verified.IsSet() || page.saysYes(q.Verified)) {
 		who.Email = email
 	}

@@ -15,7 +15,7 @@ const (
 	// MaxNames is how many names an account has at once.
 	MaxNames = 8
 
-	// A name that leaves an account may leave a revocation behind, which cannot be evicted.
+	// A name that leaves an account leaves a revocation behind, which cannot be evicted.
 	// So an account gains only this many in a day.
 	newNamesPerDay = 8
 )
@@ -79,12 +79,33 @@ func (r *Record) learn(k Known, from *Account) {
 	}
 }
 
+// Forget revokes all of a name's trust, with its unlock links.
+func (r *Record) Forget(now int64) {
+	if r.IsKnown() {
+		r.Profile.Used, r.Profile.Forgotten = cmp.Or(r.Profile.Used, now), now
+	}
+	r.Replaced, r.Profile.Devices = append(r.Replaced, r.Account.Addresses...), nil
+	r.Account.Revoke(now)
+}
+
+// forgetUpTo catches up with a Forget that reached the account before the name was its own.
+func (r *Record) forgetUpTo(then int64) {
+	if then <= r.Profile.Forgotten {
+		return
+	}
+	r.Profile.Forgotten, r.Account.Revoked = then, max(r.Account.Revoked, then)
+	r.Account.Addresses = slices.DeleteFunc(r.Account.Addresses, func(k Known) bool {
+		if k.LastUsed() < then {
+			r.Replaced = append(r.Replaced, k)
+		}
+		return k.LastUsed() < then
+	})
+}
+
 // leave takes a name from its account. It may be someone else's next, so its trust ends.
 func (r *Record) leave(now int64) {
-	r.Profile, r.Replaced = Profile{}, append(r.Replaced, r.Account.Addresses...)
-	if r.Account.Addresses = nil; r.Account.Issued != 0 {
-		r.Account.Revoke(now)
-	}
+	r.Forget(now)
+	r.Profile = Profile{}
 }
 
 // Records are those of some names, and of all the other names of their accounts.
@@ -139,8 +160,8 @@ type Claim struct {
 	Typed string // the name that has logged in
 	Said  Owner  // with the names that the app gives the account, which no login has proved
 
-	// IsTrusted reports whether the client has a device token or a known address of a name's.
-	IsTrusted func(*Record) bool
+	// HadSameUser reports whether the earlier logins under a name were to this account.
+	HadSameUser func(*Record) bool
 }
 
 // Link gives an account its names, and reports whether the typed one is among them.
@@ -184,7 +205,7 @@ func (rs Records) Link(c Claim, now int64) (ownsTyped bool) {
 		}
 	}
 	members.setOwner(owner, now)
-	return slices.Contains(members, typed) || !typed.Profile.Owner.Exists()
+	return slices.Contains(members, typed)
 }
 
 // findOwner returns the account that a claim is about, as it was stored, and its names' records.
@@ -220,7 +241,7 @@ func (r *Record) mayJoin(owner *Owner, c Claim) bool {
 		return r.Name == holder.Name && holder.Name == owner.Name && !r.isOthersAddress(owner)
 	default:
 		// Whoever has logged in under it may be someone else.
-		return !r.IsKnown() || c.IsTrusted(r)
+		return !r.IsKnown() || c.HadSameUser(r)
 	}
 }
 
@@ -249,10 +270,15 @@ func (rs Records) take(r *Record, now int64) {
 func (rs Records) setOwner(owner Owner, now int64) {
 	owner.Names = rs.Names()
 	isChanged := slices.ContainsFunc(rs, func(r *Record) bool { return !slices.Equal(r.Profile.Owner.Names, owner.Names) })
+	var forgotten int64
 	for _, r := range rs {
-		if r.Profile.Owner = owner; r.Profile.Used == 0 {
-			r.Profile.Used = now
-		}
+		forgotten = max(forgotten, r.Profile.Forgotten)
+	}
+	for _, r := range rs {
+		r.Profile.Owner, r.Profile.Used = owner, cmp.Or(r.Profile.Used, now)
+		r.forgetUpTo(forgotten)
+	}
+	for _, r := range rs {
 		for i := 0; isChanged && i < len(rs); i++ {
 			for _, k := range slices.Clone(rs[i].Account.Addresses) {
 				r.learn(k, &rs[i].Account)

@@ -16,9 +16,10 @@ const profileVersion = 1
 // A Profile is what is known of one exact name besides its trust. No decision about a
 // stranger reads it, so a stranger cannot tell what it holds.
 type Profile struct {
-	Used    int64    // when it was last written
-	Owner   Owner    // zero until the app has said whose name this is
-	Devices []Device // those whose tokens are for this name, least recently used first
+	Used      int64    // when it was last written
+	Forgotten int64    // when all the trust of its account was last revoked
+	Owner     Owner    // zero until the app has said whose name this is
+	Devices   []Device // those whose tokens are for this name, least recently used first
 }
 
 // A Device is a client that has been given a token.
@@ -69,7 +70,7 @@ func (p *Profile) IsStale(now int64) bool { return now-p.Used >= day }
 // Append appends the stored form of p to b.
 func (p *Profile) Append(b []byte) []byte {
 	b = binary.AppendVarint(append(b, profileVersion), p.Used)
-	b = appendTexts(b, p.Owner.Names)
+	b = appendTexts(binary.AppendVarint(b, p.Forgotten), p.Owner.Names)
 	if p.Owner.Exists() {
 		b = wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(b, p.Owner.ID), p.Owner.Name), p.Owner.Email)
 		b = wire.AppendBytes(b, p.Owner.gained.Append(nil))
@@ -88,7 +89,7 @@ func (p *Profile) Decode(record []byte) error {
 		return nil
 	}
 	r := wire.Open(record, profileVersion)
-	p.Used, p.Owner.Names = r.Int(), readTexts(&r, MaxNames)
+	p.Used, p.Forgotten, p.Owner.Names = r.Int(), r.Int(), readTexts(&r, MaxNames)
 	if p.Owner.Exists() {
 		p.Owner.ID, p.Owner.Name, p.Owner.Email = string(r.Bytes()), string(r.Bytes()), string(r.Bytes())
 		if p.Owner.gained.Decode(r.Bytes()) != nil {

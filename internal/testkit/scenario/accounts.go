@@ -12,7 +12,10 @@ import (
 
 // identity returns what a command says about who has logged in. A device is named after its jar.
 func identity(c call) slowdoor.Identity {
-	return slowdoor.Identity{Account: c.options["account"], ID: c.options["id"], Email: c.options["email"], DeviceName: c.options["device"], NoDevice: c.options["script"] != ""}
+	return slowdoor.Identity{
+		Account: c.options["account"], ID: c.options["id"], Email: c.options["email"], Unique: c.options["unique"] != "",
+		DeviceName: c.options["device"], NoDevice: c.options["script"] != "",
+	}
 }
 
 func (w *world) account(c call) ([]string, error) {

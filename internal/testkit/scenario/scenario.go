@@ -29,7 +29,7 @@
 // For USER or IP, "-" is none and "*" is a new one, in a new subnet. An
 // argument may be a quoted Go string. Options are realm=R, secret=S (by default
 // a new one), device=JAR (where the client keeps its token), odd=yes (the name is
-// odd) and xN (N times). A login or trust also takes account=, id=, email= and
+// odd) and xN (N times). A login or trust also takes account=, id=, email=, unique=yes and
 // script=yes (it keeps no token).
 package scenario
 

@@ -226,9 +226,11 @@ func TestCommandsActOnTheAccountAndSayWhom(t *testing.T) {
 	o.run("slowdoor locks release Mara", 0, `nothing has changed.\nDid you mean mara, who has logged in\? Then: slowdoor locks release mara\n$`)
 	o.run("slowdoor locks release mara", 0, `: [1-9]\d*.\nThat covers the account's names: `+both)
 	o.run("slowdoor block mara", 0, `That covers the account's names: `+both)
+	o.run("slowdoor trust mara 192.0.2.7", 0, `A block still refuses that login`)
 	o.run(o.run("slowdoor why mara@example.org", 0, `is refused.*To lift it: (.*)\n`), 0, `^Lifted.*names: `+both)
 
 	o.run("slowdoor why acme/tina", 0, `^acme/tina is refused.*To release: slowdoor locks release --realm acme tina\n$`)
+	o.run("slowdoor block acme/tina", 1, `give the name alone, with the realm "acme"`)
 	o.run("slowdoor locks release acme/tina", 0, `nothing has changed.*Then: slowdoor locks release --realm acme tina\n$`)
 	o.run(o.run("slowdoor why tina", 0, `^tina is refused in a tenant.*To see it: ([^\n]*)`), 0, `^tina is refused, in the stranger lane`)
 

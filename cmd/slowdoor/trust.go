@@ -26,7 +26,11 @@ func trustCommand() *cobra.Command {
 		if err == nil && !done.Trusted {
 			err = &admin.Error{Problem: "the guard has no trusted lanes, or has trusted too many new spellings of this name today, so nothing has changed", Hint: "use slowdoor locks release"}
 		}
-		return done, fmt.Sprintf("Trusted %v.\n", s) + whomText(cmd, account, s), err
+		text := fmt.Sprintf("Trusted %v.\n", s) + whomText(cmd, account, s)
+		if len(account.Blocks) > 0 && account.Realm == s.Realm {
+			text += "A block still refuses that login. To see it: " + commandLineAbout(cmd, "why", s) + "\n"
+		}
+		return done, text, err
 	})
 }
 
@@ -49,7 +53,7 @@ func forgetCommand() *cobra.Command {
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Forgotten, string, error) {
 		done, err := c.Forget(cmd.Context(), s)
 		text := admin.ForgottenText(done, s, offer(cmd))
-		if err != nil || done.Forgotten {
+		if err != nil || done.Devices+done.Addresses > 0 {
 			return done, text, err
 		}
 		if len(done.Alike) == 0 {

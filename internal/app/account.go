@@ -57,8 +57,9 @@ func (g *Guard) guards() []*Guard {
 // Whom returns the account with the name login.User. Its names are learned at the guard
 // for passwords, and also tell whose the entries are at the one for codes.
 func (g *Guard) Whom(ctx context.Context, login slowdoor.Login) (Whom, error) {
-	w := Whom{Realm: login.Realm, Names: []string{login.User}}
-	for _, at := range g.guards() {
+	w, guards := Whom{Realm: login.Realm, Names: []string{login.User}}, g.guards()
+	own := make([]slowdoor.Account, len(guards))
+	for i, at := range guards {
 		a, err := at.Account(ctx, login)
 		if err != nil {
 			return w, err
@@ -66,17 +67,62 @@ func (g *Guard) Whom(ctx context.Context, login slowdoor.Login) (Whom, error) {
 		if a.Known && (!w.Known || len(a.Names) > len(w.Names)) {
 			w.Known, w.Name, w.Email, w.Names[0] = true, a.Name, a.Email, a.Names[0]
 		}
-		w.Names, w.Alike = withNew(w.Names, a.Names[1:]), withNew(w.Alike, a.Alike)
-		for _, address := range a.Addresses {
-			w.Addresses = append(w.Addresses, Address{at.Settings.Name, address})
+		own[i], w.Names, w.Alike = a, withNew(w.Names, a.Names[1:]), withNew(w.Alike, a.Alike)
+	}
+	for i, at := range guards {
+		parts, err := at.partsOf(ctx, own[i], w.Names)
+		if err != nil {
+			return w, err
 		}
-		for _, device := range a.Devices {
-			w.Devices = append(w.Devices, Device{at.Settings.Name, device})
+		for _, a := range parts {
+			w.addTrust(at.Settings.Name, &a)
 		}
 	}
 	w.Name = cmp.Or(w.Name, login.User)
 	w.Alike = slices.DeleteFunc(w.Alike, func(name string) bool { return slices.Contains(w.Names, name) })
 	return w, nil
+}
+
+// partsOf returns own, and what the guard keeps apart from it under an account's other names.
+// There is such a part if only another guard has learned that the names are one account's.
+func (g *Guard) partsOf(ctx context.Context, own slowdoor.Account, names []string) ([]slowdoor.Account, error) {
+	parts := []slowdoor.Account{own}
+	for _, name := range names {
+		if slices.ContainsFunc(parts, func(a slowdoor.Account) bool { return slices.Contains(a.Names, g.Names.Account(name)) }) {
+			continue
+		}
+		part, err := g.Account(ctx, slowdoor.Login{Realm: own.Realm, User: name})
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part)
+	}
+	return parts, nil
+}
+
+// parts returns a login's account, and what this guard has of it. The first part is that of the login's own name.
+func (g *Guard) parts(ctx context.Context, login slowdoor.Login) (Whom, []slowdoor.Account, error) {
+	whom, err := g.Whom(ctx, login)
+	if err != nil {
+		return whom, nil, err
+	}
+	own, err := g.Account(ctx, login)
+	if err != nil {
+		return whom, nil, err
+	}
+	parts, err := g.partsOf(ctx, own, whom.Names)
+	return whom, parts, err
+}
+
+func (w *Whom) addTrust(guard string, a *slowdoor.Account) {
+	for _, address := range a.Addresses {
+		if !slices.ContainsFunc(w.Addresses, func(o Address) bool { return o.Guard == guard && o.Network == address.Network }) {
+			w.Addresses = append(w.Addresses, Address{guard, address})
+		}
+	}
+	for _, device := range a.Devices {
+		w.Devices = append(w.Devices, Device{guard, device})
+	}
 }
 
 func withNew[T comparable](list, more []T) []T {
@@ -148,19 +194,26 @@ func (g *Guard) Standing(ctx context.Context, login slowdoor.Login, otherSites b
 		return Standing{}, &Mistake{Text: "Name a user, an address or both."}
 	}
 	s, err := g.standing(ctx, login)
-	if realm, user, _ := strings.Cut(login.User, "/"); err == nil && s.isBlank() && login.Realm == "" && realm != "" && user != "" {
-		tenant, err := g.standing(ctx, slowdoor.Login{Realm: realm, User: user, IP: login.IP})
-		if err != nil || !tenant.isBlank() {
-			s = tenant
-		}
-		if err != nil {
-			return s, err
-		}
+	if err == nil {
+		s, err = g.orInTenant(ctx, s, login)
 	}
 	if err == nil && login.User != "" {
 		s.Others, err = g.findOthers(ctx, &s, otherSites)
 	}
 	return s, err
+}
+
+// orInTenant returns a login's own standing, or else that of the tenant's user whom its name spells.
+func (g *Guard) orInTenant(ctx context.Context, own Standing, login slowdoor.Login) (Standing, error) {
+	realm, user, _ := strings.Cut(login.User, "/")
+	if !own.isBlank() || login.Realm != "" || realm == "" || user == "" {
+		return own, nil
+	}
+	tenant, err := g.standing(ctx, slowdoor.Login{Realm: realm, User: user, IP: login.IP})
+	if err != nil || tenant.isBlank() {
+		return own, err
+	}
+	return tenant, nil
 }
 
 func (g *Guard) standing(ctx context.Context, login slowdoor.Login) (s Standing, err error) {

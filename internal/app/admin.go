@@ -33,23 +33,17 @@ type Released struct {
 func (g *Guard) Release(ctx context.Context, login slowdoor.Login) (done Released, err error) {
 	logins := []slowdoor.Login{login}
 	if login.User != "" {
-		whom, err := g.Whom(ctx, login)
+		whom, parts, err := g.parts(ctx, login)
 		if err != nil {
 			return done, err
 		}
-		own, err := g.Account(ctx, login)
-		if err != nil {
-			return done, err
-		}
-		logins, done.Names = whom.logins(g, login.IP), whom.Names
-		for _, other := range logins[1:] {
-			if !slices.Contains(own.Names, other.User) { // the guard itself covers those
-				n, err := g.Guard.Release(ctx, other)
-				if done.Entries += n; err != nil {
-					return done, err
-				}
+		for _, part := range parts[1:] {
+			n, err := g.Guard.Release(ctx, as(login, part))
+			if done.Entries += n; err != nil {
+				return done, err
 			}
 		}
+		logins, done.Names = whom.logins(g, login.IP), whom.Names
 	}
 	n, err := g.Guard.Release(ctx, login)
 	if done.Entries += n; err != nil {
@@ -66,41 +60,64 @@ type Forgotten struct {
 	AtOtherGuards    []string // the site's guards at which the name still has trust
 }
 
-// Forget is [slowdoor.Guard.Forget], and says whose trust has gone.
+// as returns a login under the name of a part of its account.
+func as(login slowdoor.Login, part slowdoor.Account) slowdoor.Login {
+	login.User = part.Names[0]
+	return login
+}
+
+// Forget is [slowdoor.Guard.Forget] for all the names that the site's guards know of an
+// account, and says whose trust has gone.
 func (g *Guard) Forget(ctx context.Context, login slowdoor.Login) (done Forgotten, err error) {
-	if done.Account, err = g.Account(ctx, login); err != nil {
+	whom, parts, err := g.parts(ctx, login)
+	if err != nil {
 		return done, err
 	}
-	err = g.Guard.Forget(ctx, login)
-	if _, isMisspelt := errors.AsType[*slowdoor.SpellingError](err); err != nil && !isMisspelt {
-		return done, err
+	done.Account = slowdoor.Account{Realm: whom.Realm, Name: whom.Name, Email: whom.Email, Names: whom.Names, Alike: whom.Alike}
+	for _, part := range parts {
+		err = g.Guard.Forget(ctx, as(login, part))
+		if _, isMisspelt := errors.AsType[*slowdoor.SpellingError](err); err != nil && !isMisspelt {
+			return done, err
+		}
+		done.Known = done.Known || part.Known
+		done.Addresses, done.Devices = append(done.Addresses, part.Addresses...), append(done.Devices, part.Devices...)
 	}
-	left, _ := g.Whom(ctx, login) // the revocation stands either way
-	done.Alike = withNew(done.Alike, left.Alike)
-	for _, a := range left.Addresses {
+	for _, a := range whom.Addresses {
 		done.AtOtherGuards = withNew(done.AtOtherGuards, []string{a.Guard})
 	}
-	for _, d := range left.Devices {
+	for _, d := range whom.Devices {
 		done.AtOtherGuards = withNew(done.AtOtherGuards, []string{d.Guard})
 	}
+	done.AtOtherGuards = slices.DeleteFunc(done.AtOtherGuards, func(name string) bool { return name == g.Settings.Name })
 	return done, nil
 }
 
 // Revoke takes its trust from one device of an account, or else from login.IP.
-func (g *Guard) Revoke(ctx context.Context, login slowdoor.Login, device string) (err error) {
-	what := "device"
-	switch {
-	case login.User == "" || (device != "") == login.IP.IsValid():
+func (g *Guard) Revoke(ctx context.Context, login slowdoor.Login, device string) error {
+	if login.User == "" || (device != "") == login.IP.IsValid() {
 		return &Mistake{Text: "Name a user, and either a device or an address."}
-	case device != "":
-		err = g.RevokeDevice(ctx, login, strings.ToLower(device))
-	default:
-		what, err = "address", g.RevokeAddress(ctx, login)
 	}
-	if errors.Is(err, slowdoor.ErrNotFound) {
+	what, revoke := "address", g.RevokeAddress
+	if device != "" {
+		what, revoke = "device", func(ctx context.Context, login slowdoor.Login) error {
+			return g.RevokeDevice(ctx, login, strings.ToLower(device))
+		}
+	}
+	_, parts, err := g.parts(ctx, login)
+	if err != nil {
+		return err
+	}
+	var found bool
+	for _, part := range parts {
+		err := revoke(ctx, as(login, part))
+		if found = found || err == nil; err != nil && !errors.Is(err, slowdoor.ErrNotFound) {
+			return err
+		}
+	}
+	if !found {
 		return &Mistake{Text: "That user has no such " + what + " at the guard " + g.Settings.Name + ", so nothing has changed.", NotFound: true}
 	}
-	return err
+	return nil
 }
 
 // An UnlockLink has a URL only if public_url is set.

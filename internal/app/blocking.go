@@ -2,7 +2,9 @@ package app
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -30,11 +32,28 @@ func (g *Guard) Blocks(ctx context.Context, login slowdoor.Login) ([]Block, erro
 // a time, in place of any earlier block on it. It returns the target, and after it those
 // for the account's other names.
 func (a *App) Block(ctx context.Context, target Target, length time.Duration) ([]Target, error) {
+	if err := a.checkNotInTenant(ctx, target); err != nil {
+		return nil, err
+	}
 	targets, err := a.withOtherNames(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	return targets, a.addBlocks(ctx, targets, length)
+}
+
+// checkNotInTenant rejects a tenant's user who is written as lists show one, such as
+// "acme/tina". A block on that whole name would shut out nobody.
+func (a *App) checkNotInTenant(ctx context.Context, target Target) error {
+	site := a.Current().byUsers[target.Users]
+	if site == nil || target.Realm != "" || !strings.Contains(target.User, "/") {
+		return nil
+	}
+	s, err := site.Guards[gate.DefaultGuard].Standing(ctx, slowdoor.Login{User: target.User}, false)
+	if err != nil || s.Realm == "" {
+		return err
+	}
+	return &Mistake{Text: fmt.Sprintf("That is how lists show the user %q of a tenant. To block that user, give the name alone, with the realm %q.", s.Names[0], s.Realm)}
 }
 
 func (a *App) addBlocks(ctx context.Context, targets []Target, length time.Duration) error {
@@ -83,9 +102,9 @@ func (a *App) extendBlocks(e slowdoor.Event) {
 		open    []Target
 		longest time.Duration
 	)
-	for _, name := range account.Names {
+	for _, name := range withNew(account.Names, []string{account.Name}) {
 		wait := a.blocks.wait(g.subject(slowdoor.Login{Realm: e.Realm, User: name}))
-		if longest = max(longest, wait); wait == 0 {
+		if longest = max(longest, wait); wait == 0 && slices.Contains(account.Names, name) {
 			open = append(open, Target{Users: e.Users, Realm: e.Realm, User: name})
 		}
 	}

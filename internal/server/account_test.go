@@ -187,3 +187,15 @@ func TestABotnetPushesOutNoneOfTheOwnersAttempts(t *testing.T) {
 		t.Errorf("the oldest are %+v and %+v", typo, login)
 	}
 }
+
+func TestAnotherGuardsTrustIsFoundUnderAllTheNames(t *testing.T) {
+	f := start(t, "guards: {admin: {}}", nil)
+	f.post(f.begin(mara), asMara)
+	f.post("trust", `{"guard":"admin","user":"mara@example.org","ip":"203.0.113.5"}`)
+	f.want(f.post("forget", mara), 200, `{"forgotten":true,"names":["mara","mara@example.org"],"devices":1,"addresses":1,"trusted_at_other_guards":["admin"]}`)
+	f.want(f.administer("revoke", `{"guard":"admin","user":"mara","ip":"203.0.113.5"}`), 200, `{"revoked":true}`)
+	f.want(f.post("forget", `{"guard":"admin","user":"mara"}`), 200, `{"forgotten":true,"names":["mara","mara@example.org"],"devices":1}`)
+	if left := f.account("user=mara@example.org"); len(left.Devices)+len(left.Addresses) > 0 {
+		t.Errorf("trust is left: %+v", left)
+	}
+}

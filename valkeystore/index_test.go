@@ -108,9 +108,8 @@ func TestAReplicaThatKeepsNoIndex(t *testing.T) {
 	}
 
 	r.store.Close()
-	announceAsFirstRelease(server)
+	server.Do("DEL", "slowdoor:1:p:{0}") // as its probe does, although it stops before it has announced itself
 	dropIndex(server)
-	server.Do("HDEL", replicasKey, "old")
 	next := startReplica(t, server.URL(), slowdoor.Config{})
 	webtest.Eventually(t, "a build that nobody has asked for", func() bool { return len(indexKeys(server)) == 3 })
 	next.wantMara("after it has run alone")

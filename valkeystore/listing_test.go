@@ -68,7 +68,7 @@ func TestListingAfterThatSlotHasMoved(t *testing.T) {
 	for i := range int64(50) {
 		must(r.Record(t.Context(), stranger(i)))
 	}
-	const anchor = "slowdoor:1:p:{0}"
+	const anchor = "slowdoor:1:p2:{0}"
 	slot, from := slotOf(cluster[0], anchor)
 	to := cluster[(from+1)%3]
 	id := to.Text("CLUSTER", "MYID")

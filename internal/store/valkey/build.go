@@ -43,6 +43,9 @@ func (s *space) awaitIndex(ctx context.Context, conn *connection, rules []store.
 // keepIndexes starts the builds that are needed and that no other replica is at. It
 // returns a warning if there is no room for one.
 func (s *Store) keepIndexes(conn *connection) (warnings []string) {
+	if s.keepWitness(conn.writable, conn) != nil {
+		return nil
+	}
 	for _, value := range s.spaces.Range {
 		sp := value.(*space)
 		if sp.index.limits.Load() == nil {
@@ -85,16 +88,19 @@ func (s *space) build(ctx context.Context, conn *connection) error {
 	if err := s.checkRoom(ctx, conn); err != nil {
 		return err
 	}
+	if err := s.keepWitness(ctx, conn); err != nil {
+		return err
+	}
 	own := s.index.limits.Load()
 	begun, err := s.editMarker(ctx, conn, func(v *indexView) bool {
 		isNeeded := v.Build == ""
 		for rule, limit := range own.lowest {
 			isNeeded = isNeeded || v.Limits[rule] > limit
 		}
-		if !isNeeded || v.isBypassed {
+		if !isNeeded || v.isBypassed || v.witness == "" {
 			return false // it joins the build that the marker has, if that is not complete
 		}
-		v.Builder, v.Build, v.Complete = s.replicaSet.id, rand.Text(), false
+		v.Builder, v.Build, v.Witness, v.Complete = s.replicaSet.id, rand.Text(), v.witness, false
 		maps.Copy(v.Limits, own.lowest)
 		return true
 	})

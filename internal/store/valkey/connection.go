@@ -125,7 +125,7 @@ func (conn *connection) checkUnsharded(ctx context.Context, prefix string) error
 	return err
 }
 
-func routingKey(prefix string, n int) string { return prefix + "p:{" + strconv.Itoa(n) + "}" }
+func routingKey(prefix string, n int) string { return prefix + "p2:{" + strconv.Itoa(n) + "}" }
 
 // routingKeys returns one key on each primary. A command that names such a key
 // is sent to that primary.

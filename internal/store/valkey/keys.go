@@ -19,7 +19,8 @@ import (
 //	x1:GUARD:{TAG}RULE a rule's tree of locks
 //	l:HASH             a limit's key
 //	r:{TAG}NONCE       a mark that a swap was made, so that it can be sent again
-//	p:{N}              a probe
+//	p2:{N}             a probe
+//	p:{0}              the witness of marker.go
 //	replicas           what each replica has announced, and the markers of the indexes
 const formatVersion = "1"
 

@@ -3,6 +3,7 @@ package valkey
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -13,13 +14,18 @@ import (
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
-// A marker says whether a space's index can be trusted. It is a field in the hash of the
-// replicas' announcements. That is because a replica of the first release, which writes
-// cells and no index, removes every field there that is no announcement each time it
-// makes its own. So after one has run, even briefly and alone, the index is built again.
+// A marker says whether a space's index can be trusted. A replica of the first release
+// writes cells and no index, and knows nothing of markers. So they are kept where such a
+// replica voids them by itself, and once it has left the index is built again:
+//
+//   - A marker is a field in the hash of the announcements. Each time that the replica
+//     announces itself, it removes every field there that is no announcement.
+//   - A marker names the witness, which is a random text in the key that the replica
+//     probes whenever it connects. That catches one that stops before it has announced itself.
 type marker struct {
 	Builder  string `json:"builder"` // the id of the replica that began the build
 	Build    string `json:"build"`   // random, and new for each build
+	Witness  string `json:"witness"`
 	Complete bool   `json:"complete"`
 
 	// Limits has, by rule, the lowest [store.Rule.Limit] for which the index has every lock.
@@ -40,10 +46,29 @@ end
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
 return redis.call('PEXPIRE', KEYS[1], ARGV[4])`)
 
+// witnessPrefix tells a witness from what a probe has left in its key.
+const witnessPrefix = "witness "
+
+func (s *Store) witnessKey() string { return s.prefix + "p:{0}" }
+
+// This keeps the witness KEYS[1] for ARGV[3] milliseconds. It is ARGV[1] and ARGV[2] if it is new.
+var witnessScript = valkey.NewLuaScript(`
+local old = redis.call('MGET', KEYS[1])[1] or ''
+redis.call('SET', KEYS[1], old:sub(1, #ARGV[1]) == ARGV[1] and old or ARGV[1] .. ARGV[2], 'PX', ARGV[3])
+return 1`)
+
+func (s *Store) keepWitness(ctx context.Context, conn *connection) error {
+	args := []string{witnessPrefix, rand.Text(), decimal(markerLife.Milliseconds())}
+	return s.roundTrip(ctx, conn, repeatable(func(ctx context.Context) error {
+		return witnessScript.Exec(ctx, conn, []string{s.witnessKey()}, args).Error()
+	}))
+}
+
 // An indexView is a marker as it was read, and what the announcements said then.
 type indexView struct {
 	marker
 	stored       string // empty if there is none
+	witness      string // as it is now, or empty
 	isBypassed   bool   // a replica is running that does not keep this index
 	builderLives bool
 }
@@ -61,23 +86,28 @@ func (v *indexView) covers(rules []store.Rule) bool {
 // readMarker also sets the store's clock.
 func (s *space) readMarker(ctx context.Context, conn *connection) (*indexView, error) {
 	var (
-		fields map[string]string
-		now    int64
+		fields  map[string]string
+		witness []string
+		now     int64
 	)
 	err := s.roundTrip(ctx, conn, repeatable(func(ctx context.Context) (err error) {
 		key := s.replicasKey()
-		replies := conn.DoMulti(ctx, conn.B().Hgetall().Key(key).Build(), conn.B().Time().Build().SetSlot(key))
-		var timeErr error
+		replies := conn.DoMulti(ctx, conn.B().Hgetall().Key(key).Build(), conn.B().Time().Build().SetSlot(key), conn.B().Mget().Key(s.witnessKey()).Build())
+		var timeErr, witnessErr error
 		fields, err = replies[0].AsStrMap()
 		now, timeErr = parseTime(replies[1])
-		return cmp.Or(err, timeErr)
+		witness, witnessErr = replies[2].AsStrSlice()
+		return cmp.Or(err, timeErr, witnessErr)
 	}))
 	if err != nil {
 		return nil, err
 	}
 	s.observe(now)
 	v := &indexView{stored: fields[markerPrefix+s.name]}
-	if json.Unmarshal([]byte(v.stored), &v.marker) != nil || v.Limits == nil {
+	if text := strings.Join(witness, ""); strings.HasPrefix(text, witnessPrefix) {
+		v.witness = text
+	}
+	if json.Unmarshal([]byte(v.stored), &v.marker) != nil || v.Limits == nil || v.Witness != v.witness {
 		v.marker = marker{Limits: map[uint32]int{}}
 	}
 	for id, field := range fields {

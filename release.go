@@ -28,8 +28,8 @@ func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
 	return g.releaseAbout(ctx, who)
 }
 
-// ReleaseAll removes all of the guard's entries, and returns how many there
-// were. It reads the guard's whole store. Known addresses and device tokens stay.
+// ReleaseAll removes all of the guard's entries, and returns how many there were. It
+// reads the guard's whole store. Known addresses and device tokens stay.
 func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
 	g := guard.live.Load()
 	// The floors of all sets of users are in one table, so a named set must leave it alone.

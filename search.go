@@ -41,7 +41,7 @@ func (g *engine) newSearch(typed string) *search {
 	if typed != text && len(typed) <= ident.LongestName {
 		s.addName("", typed) // with ExactNames the spaces may belong to the name
 	}
-	if realm, name, ok := strings.Cut(text, "/"); ok && name != "" {
+	if realm, name, ok := strings.Cut(text, "/"); ok && realm != "" && name != "" {
 		s.addName(realm, name)
 	}
 	return s

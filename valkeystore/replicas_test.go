@@ -143,7 +143,8 @@ func TestRoundTripsAndWrites(t *testing.T) {
 		}
 	}
 	r.guess(mara, 4)
-	takeBoth() // both scripts are loaded now
+	takeBoth()                 // both scripts are loaded now
+	r.listed(slowdoor.Query{}) // and the index is built
 	wire.Trips()
 
 	attempt := must(r.Begin(t.Context(), mara))

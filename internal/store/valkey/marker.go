@@ -54,7 +54,10 @@ func (s *Store) witnessKey() string { return s.prefix + "p:{0}" }
 // This keeps the witness KEYS[1] for ARGV[3] milliseconds. It is ARGV[1] and ARGV[2] if it is new.
 var witnessScript = valkey.NewLuaScript(`
 local old = redis.call('MGET', KEYS[1])[1] or ''
-redis.call('SET', KEYS[1], old:sub(1, #ARGV[1]) == ARGV[1] and old or ARGV[1] .. ARGV[2], 'PX', ARGV[3])
+if old:sub(1, #ARGV[1]) == ARGV[1] then
+  return redis.call('PEXPIRE', KEYS[1], ARGV[3])
+end
+redis.call('SET', KEYS[1], ARGV[1] .. ARGV[2], 'PX', ARGV[3])
 return 1`)
 
 func (s *Store) keepWitness(ctx context.Context, conn *connection) error {

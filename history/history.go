@@ -66,6 +66,10 @@ type Config struct {
 	// Replica names this process in the journal's entries about starts, stops and outages.
 	Replica string
 
+	// Origin, if set, is asked for the [Entry.From] of each change that is observed or noted
+	// without one. It runs inside the call that makes the change.
+	Origin func() string
+
 	// Now is the store's clock, if that has been given one. The default is the system's.
 	Now func() time.Time
 }
@@ -74,6 +78,7 @@ type Config struct {
 // concurrent use.
 type Recorder struct {
 	replica string
+	origin  func() string
 	ring    *keyring.Ring
 	keep    atomic.Int64 // a Duration
 	db      *database
@@ -108,7 +113,7 @@ func Open(cfg Config) (*Recorder, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	r := &Recorder{replica: cfg.Replica, ring: keyring.New(cfg.Secrets[:1], "history")}
+	r := &Recorder{replica: cfg.Replica, origin: cfg.Origin, ring: keyring.New(cfg.Secrets[:1], "history")}
 	r.db = openDatabase(cfg, r.tidyShelf)
 	if err := r.SetKeep(cfg.Keep); err != nil {
 		return nil, err

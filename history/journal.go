@@ -24,7 +24,7 @@ type Entry struct {
 	KnownUser   bool
 
 	IP     netip.Addr
-	Source string // a network, a range of addresses, a device, or a limit's key
+	Source string // a network, a range of addresses, or a device
 
 	Signal slowdoor.EventKind // the one that has started or ended
 	Rule   string             // a rule's name, or a limit's
@@ -134,6 +134,9 @@ func (r *Recorder) note(entry *Entry, at int64) {
 	if a := r.activities.of(entry.Scope); a != nil {
 		t, _ := topicOf(entry.Kind)
 		a.count(t.column(), at)
+		if t == changeTopic && entry.From == "" && r.origin != nil && entry.Kind != slowdoor.EventUnlockLinkUsed {
+			entry.From = r.origin()
+		}
 		entry.Time, entry.Scope = time.UnixMilli(at), a.scope
 		r.entries.add(entry)
 	}

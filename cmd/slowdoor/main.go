@@ -44,7 +44,7 @@ func run(ctx context.Context) int {
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
 	root.AddCommand(checkCommand(), demoCommand(), drillCommand(), learnCommand(), replayCommand(), serveCommand(), simulateCommand(),
-		locksCommand(), whyCommand(), trustCommand(), forgetCommand(), revokeCommand(), unlockLinkCommand(),
+		reportCommand(), locksCommand(), whyCommand(), trustCommand(), forgetCommand(), revokeCommand(), unlockLinkCommand(),
 		blockCommand(), blocksCommand(), unblockCommand(), bansCommand(), backupCommand(), pamCommand(), versionCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)

@@ -135,9 +135,11 @@ func (g *Guard) UnlockLink(ctx context.Context, login slowdoor.Login) (UnlockLin
 		return link, err
 	}
 	g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", ident.ClipName(login.User))...)
-	if account, err := g.Account(ctx, login); err == nil && !account.Known {
+	account, err := g.Account(ctx, login)
+	if err == nil && !account.Known {
 		link.Alike = account.Alike
 	}
+	g.noteUnlockLink(login, account.Known)
 	return link, nil
 }
 
@@ -159,6 +161,7 @@ func (a *App) ResetLimit(ctx context.Context, l *Limit, text string) error {
 	err := l.Limiter.Reset(ctx, key)
 	if err == nil {
 		a.Log.Info("limit_reset", "limit", l.Config.Name, "key", ident.KeyForLog(key))
+		a.noteReset(l)
 	}
 	return err
 }

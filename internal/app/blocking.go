@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/logs"
 )
@@ -62,6 +63,7 @@ func (a *App) addBlocks(ctx context.Context, targets []Target, length time.Durat
 	}
 	for _, target := range targets {
 		a.Log.Info("blocked", append(target.logAttrs(), "wait_seconds", int64(length/time.Second))...)
+		a.noteBlock(history.Blocked, target, length)
 	}
 	return nil
 }
@@ -146,6 +148,7 @@ func (a *App) lift(ctx context.Context, match func(Target) bool) ([]Target, erro
 	lifted, err := a.blocks.lift(ctx, match)
 	for _, target := range lifted {
 		a.Log.Info("unblocked", target.logAttrs()...)
+		a.noteBlock(history.Unblocked, target, 0)
 	}
 	return lifted, err
 }

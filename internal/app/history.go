@@ -1,8 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor"
@@ -14,6 +16,7 @@ import (
 type keeper struct {
 	recorder atomic.Pointer[history.Recorder] // nil until the first Apply
 	name     string                           // the app's lock for applying guards it
+	origins  origins
 }
 
 // observe is for the events of the guards, the limits and the store.
@@ -39,7 +42,9 @@ func (a *App) applyHistory(next *State) error {
 		a.history.close()
 		host, _ := os.Hostname() // the journal can do without it
 		var err error
-		r, err = history.Open(history.Config{Store: a.Store, Secrets: a.Secrets.Signing, Keep: keep, Name: a.claim.users, Replica: host, Now: a.Now})
+		r, err = history.Open(history.Config{
+			Store: a.Store, Secrets: a.Secrets.Signing, Keep: keep, Name: a.claim.users, Replica: host, Origin: a.history.origins.only, Now: a.Now,
+		})
 		if err != nil {
 			return err
 		}
@@ -62,6 +67,25 @@ func (g *Guard) RecentAttempts(ctx context.Context, login slowdoor.Login) ([]his
 // HistoryScope is this guard, on its one site.
 func (g *Guard) HistoryScope() history.Scope {
 	return history.Scope{Users: g.Settings.Users, Guard: g.Settings.Name, Site: g.Site.Name}
+}
+
+// HistoryScope returns the scope with a site's and a guard's name, either of which may be empty
+// for them all. The name of a set of users stands for all its sites. Its error is a *[Mistake].
+func (s *State) HistoryScope(siteName, guardName string) (history.Scope, error) {
+	scope, sites := history.Scope{Users: history.Any, Guard: cmp.Or(guardName, history.Any), Site: history.Any}, s.Sites
+	if siteName != "" {
+		site, err := s.Site(siteName)
+		if err != nil {
+			return scope, err
+		}
+		if scope.Users, sites = site.Users, []*Site{site}; site.Name == siteName {
+			scope.Site = siteName
+		}
+	}
+	if guardName != "" && !slices.ContainsFunc(sites, func(site *Site) bool { return site.Guards[guardName] != nil }) {
+		return scope, notFound("guard", guardName, sites[0].GuardNames())
+	}
+	return scope, nil
 }
 
 // SiteOf returns the site that a part of the history is about, or nil if it is about all

@@ -13,6 +13,7 @@ type Notices struct {
 	Webhook *Webhook
 	Mail    *Mail
 	Chats   []*Chat
+	Digest  *Digest // only the top level's is sent, and it covers all sites
 }
 
 // A Webhook is an endpoint that takes Standard Webhooks.
@@ -37,7 +38,9 @@ func (r *reader) notices(n *node, cfg *Config) (s Notices) {
 	r.section(n, r.chatFields(&s.Chats), fields{
 		"webhook": into(&s.Webhook, r.webhook),
 		"mail":    into(&s.Mail, r.mail),
+		"digest":  ignore,
 	})
+	s.Digest = r.digest(n.get("digest"), s, cfg)
 	if cfg.PublicURL == nil && len(cfg.Sites) == 1 && (s.Webhook != nil || s.Mail != nil) { // the one site is PAM's
 		cfg.Warnings = append(cfg.Warnings, "public_url is not set, so notices of locks have no unlock link")
 	}

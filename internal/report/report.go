@@ -4,6 +4,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -16,7 +17,7 @@ type Report struct {
 	Until time.Time `json:"until"`
 	Counts
 
-	Busiest    *Hour         `json:"busiest_hour,omitempty"`
+	Worst      *Hour         `json:"worst_hour,omitempty"`
 	ByGuard    []GuardCounts `json:"by_guard"`
 	NotRunning []Span        `json:"not_running"`
 
@@ -56,8 +57,9 @@ type Span struct {
 
 // An Hour is the one with the most failures and refusals.
 type Hour struct {
-	Span
-	Counts
+	Since    time.Time `json:"since"`
+	Failures int       `json:"failures"`
+	Refusals int       `json:"refusals"`
 }
 
 // A Place is where something happened. A field is left out if it is the top level's, or if it
@@ -109,9 +111,33 @@ type Entry struct {
 	From    string             `json:"from,omitempty"`
 }
 
-// New converts a report. If that has a series of more than one step, it finds the busiest.
-func New(h *history.Report, step time.Duration) *Report {
-	r := &Report{
+// Make asks a recorder. Its errors are those of [history.Recorder.Report].
+func Make(ctx context.Context, recorder *history.Recorder, q history.Query) (*Report, error) {
+	h, err := recorder.Report(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(h)
+	if length := h.Until.Sub(h.Since); h.Failures+h.Refusals == 0 || length < 2*time.Hour || length >= history.MaxSteps*time.Hour {
+		return r, nil
+	}
+	// Whole hours are much quicker to read. The part before the first is what they leave over.
+	q.Since, q.Step, q.Skip = h.Since.Add(time.Hour).Truncate(time.Hour), time.Hour, history.AllButCounts
+	hours, err := recorder.Report(ctx, q)
+	if err != nil || hours.Partial != h.Partial {
+		return r, err
+	}
+	r.Worst = &Hour{r.Since, max(0, h.Failures-hours.Failures), max(0, h.Refusals-hours.Refusals)}
+	for i, c := range hours.Series {
+		if c.Failures+c.Refusals > r.Worst.Failures+r.Worst.Refusals {
+			r.Worst = &Hour{q.Since.Add(time.Duration(i) * time.Hour).UTC(), c.Failures, c.Refusals}
+		}
+	}
+	return r, nil
+}
+
+func newReport(h *history.Report) *Report {
+	return &Report{
 		Since: h.Since.UTC(), Until: h.Until.UTC(), Counts: Counts(h.Counts), Lists: Span{h.ListsSince.UTC(), h.ListsUntil.UTC()},
 		ByGuard:    convert(h.Scopes, func(s history.ScopeCounts) GuardCounts { return GuardCounts{PlaceOf(s.Scope), Counts(s.Counts)} }),
 		NotRunning: convert(h.Gaps, func(g history.Gap) Span { return Span{g.Since.UTC(), g.Until.UTC()} }),
@@ -120,14 +146,6 @@ func New(h *history.Report, step time.Duration) *Report {
 		Signals: newSection(h.Signals), Locks: newSection(h.Locks), Holds: newSection(h.Holds), Changes: newSection(h.Changes), Service: newSection(h.Services),
 		Partial: h.Partial, Unreadable: h.Unreadable,
 	}
-	most := 0
-	for i, c := range h.Series {
-		if n := c.Failures + c.Refusals; n > most && len(h.Series) > 1 {
-			since := r.Since.Add(time.Duration(i) * step)
-			most, r.Busiest = n, &Hour{Span{since, since.Add(min(step, r.Until.Sub(since)))}, Counts(c)}
-		}
-	}
-	return r
 }
 
 // convert never returns nil, which JSON would show as null.

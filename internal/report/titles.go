@@ -8,7 +8,6 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/history"
-	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 var titles = map[slowdoor.EventKind]string{
@@ -24,9 +23,9 @@ var titles = map[slowdoor.EventKind]string{
 	slowdoor.EventReleased:       "Released",
 	slowdoor.EventTrusted:        "Trusted",
 	slowdoor.EventForgotten:      "Forgot",
-	slowdoor.EventRevoked:        "Revoked",
-	slowdoor.EventUnlockLinkUsed: "Unlock link used",
-	history.UnlockLinkMade:       "Unlock link made",
+	slowdoor.EventRevoked:        "Revoked for",
+	slowdoor.EventUnlockLinkUsed: "Unlock link used by",
+	history.UnlockLinkMade:       "Unlock link made for",
 	history.Blocked:              "Blocked",
 	history.Unblocked:            "Unblocked",
 	history.LimitReset:           "Limit reset",
@@ -68,7 +67,7 @@ func (e *Entry) Details() string {
 			parts = append(parts, text)
 		}
 	}
-	add(e.Seconds > 0 && e.Signal == "", "for "+web.InWords(time.Duration(e.Seconds)*time.Second))
+	add(e.Seconds > 0 && e.Signal == "", "for "+Length(time.Duration(e.Seconds)*time.Second))
 	switch e.Kind {
 	case slowdoor.EventReleased:
 		add(true, Count(e.Count, "entry", "entries"))
@@ -142,4 +141,12 @@ func Omitted(shown, total, leftOut int) string {
 		text += " The journal had no room for " + Number(leftOut) + "."
 	}
 	return text
+}
+
+// IsOff is what to say in place of a report while history is off.
+const IsOff = "History is off, so nothing is recorded. The setting history: 30d turns it on."
+
+// WhyNot makes a sentence of a [history.ErrQuery].
+func WhyNot(err error) string {
+	return capitalized(strings.TrimPrefix(err.Error(), history.ErrQuery.Error()+": ")) + "."
 }

@@ -158,6 +158,8 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 	c.call(200, "GET /api/v0/backup", "")
 	c.call(200, "POST /api/v0/release", mara)
 	c.call(200, "DELETE "+entries+"?guard=login", "")
+	c.call(200, "GET /api/v0/report?since=12h&limit=100", "")
+	c.call(400, "GET /api/v0/report?limit=0", "")
 
 	for answer, missed := range c.unseen {
 		if missed {

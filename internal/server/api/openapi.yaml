@@ -271,6 +271,21 @@ paths:
       responses:
         "200": {description: "The bans, in order. None overlap.", content: {application/json: {schema: {$ref: "#/components/schemas/Bans"}}}}
         default: *problem
+  /api/v0/report:
+    get:
+      operationId: report
+      summary: Tell what has happened in a span of time, on all replicas
+      description: It answers 404 while history is off.
+      security: *admin
+      parameters:
+        - {name: since, in: query, schema: {type: string}, description: "RFC 3339, or such as 12h, 22:00 or yesterday, in the server's zone. The default is 24 hours before until."}
+        - {name: until, in: query, schema: {type: string}, description: The same. The default is now.}
+        - {name: site, in: query, schema: {type: string}, description: "One site, or a set of users. The default is all."}
+        - {name: guard, in: query, schema: {type: string}, description: One guard. The default is all.}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}, description: The most rows in each list and section.}
+      responses:
+        "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
+        default: *problem
   /api/v0/blocks:
     get:
       operationId: listBlocks
@@ -517,6 +532,94 @@ components:
     Reset: {type: object, required: [reset], properties: {reset: {type: boolean}}}
     Released: {type: object, required: [released], properties: {released: {type: boolean}}}
     Unblocked: {type: object, required: [unblocked], properties: {unblocked: {type: boolean}, names: *names}}
+    Report:
+      type: object
+      required: [since, until, successes, failures, refusals, by_guard, not_running, partial]
+      properties:
+        since: &moment {type: string, format: date-time}
+        until: *moment
+        successes: {type: integer}
+        failures: {type: integer}
+        refusals: {type: integer}
+        dry_run_refusals: {type: integer, description: Each is also counted under its outcome.}
+        pending: {type: integer}
+        held: {type: integer}
+        inconclusive: {type: integer}
+        worst_hour:
+          type: object
+          description: The one with the most failures and refusals, in a span of two hours or more.
+          properties: {since: *moment, failures: {type: integer}, refusals: {type: integer}}
+        by_guard: {type: array, items: {$ref: "#/components/schemas/GuardCounts"}}
+        not_running: {type: array, items: {$ref: "#/components/schemas/Span"}, description: When no replica was running with history on.}
+        lists: {$ref: "#/components/schemas/Span"}
+        sources: &leaders {type: array, items: {$ref: "#/components/schemas/Leader"}}
+        subnets: *leaders
+        targets: *leaders
+        refused_users: *leaders
+        held_users: *leaders
+        signals: &journal {$ref: "#/components/schemas/Journal"}
+        locks: *journal
+        held_logins: *journal
+        changes: *journal
+        service: *journal
+        partial: {type: boolean, description: "The store is down, so this is only what the replica has not been able to write."}
+        unreadable_records: {type: integer, description: "Damaged, or written by a newer version."}
+    Span:
+      type: object
+      required: [since, until]
+      properties: {since: *moment, until: *moment}
+    GuardCounts:
+      type: object
+      properties:
+        site: {type: string}
+        users: {type: string}
+        guard: {type: string}
+        successes: {type: integer}
+        failures: {type: integer}
+        refusals: {type: integer}
+        dry_run_refusals: {type: integer, description: Each is also counted under its outcome.}
+        pending: {type: integer}
+        held: {type: integer}
+        inconclusive: {type: integer}
+    Leader:
+      type: object
+      required: [name, count]
+      properties:
+        name: {type: string, description: "An address, a network, or a client's own text."}
+        realm: {type: string}
+        count: {type: integer, description: "Among very many it can be too low, but never too high."}
+        known_user: {type: boolean, description: The name has logged in before.}
+        site: {type: string}
+        users: {type: string}
+        guard: {type: string}
+    Journal:
+      type: object
+      required: [total, left_out, entries]
+      properties:
+        total: {type: integer}
+        left_out: {type: integer, description: How many the journal had no room for.}
+        entries: {type: array, items: {$ref: "#/components/schemas/JournalEntry"}, description: Newest first.}
+    JournalEntry:
+      type: object
+      required: [time, kind]
+      properties:
+        time: *moment
+        kind: {type: string, description: "The event's name in the log, or started, stopped or history_lost."}
+        site: {type: string}
+        users: {type: string}
+        guard: {type: string}
+        signal: {type: string}
+        realm: {type: string}
+        user: {type: string}
+        ip: {type: string}
+        source: {type: string, description: "A network, a range or a device."}
+        rule: {type: string, description: A rule or a limit.}
+        seconds: {type: integer, description: How long a lock or a block lasts.}
+        count: {type: integer}
+        dry_run: {type: boolean}
+        detail: {type: string, description: "A signal's evidence, or a store's trouble."}
+        replica: {type: string}
+        from: {type: string, description: Where a change was made from.}
     Bans:
       type: object
       required: [bans, truncated]

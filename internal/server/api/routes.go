@@ -66,6 +66,7 @@ func (a *API) routes() map[string]route {
 		"/api/v0/bans":                {admin, methods{http.MethodGet: {a.listBans, ""}}},
 		"/api/v0/account":             {admin, methods{http.MethodGet: {a.account, "site guard user realm ip other_sites"}}},
 		"/api/v0/revoke":              {admin, post(a.revoke)},
+		"/api/v0/report":              {admin, methods{http.MethodGet: {a.report, "since until site guard limit"}}},
 		"/api/v0/release":             {admin, post(a.withLogin(release))},
 		"/api/v0/blocks": {admin, methods{
 			http.MethodGet:    {a.listBlocks, "site guard user realm ip"},
@@ -101,6 +102,7 @@ func (a *API) answer(w http.ResponseWriter, r *http.Request, rt route) error {
 	if err := act.checkQuery(r.URL.RawQuery); err != nil {
 		return err
 	}
+	defer a.beginChange(r, rt.needs)()
 	return act.handle(w, r)
 }
 

@@ -64,6 +64,7 @@ func (a *API) trust(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	a.noteTrust(r, g, login)
 	return ok(w, Trusted{result.Settled, result.Device, result.Blocked, web.Seconds(result.RetryAfter)})
 }
 

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"errors"
-	"strings"
 	"sync"
 	"time"
 
@@ -57,7 +56,7 @@ func (c *reportCache) put(q history.Query, r *history.Report, now time.Time) {
 	c.reports[keyOf(q)] = cachedReport{r, now}
 }
 
-const historyIsOff = "History is off, so nothing is recorded. The setting history: 30d turns it on."
+const historyIsOff = report.IsOff
 
 // report answers a query, or else returns nil and a sentence about why it cannot.
 func (v *visit) report(q history.Query) (_ *history.Report, problem string) {
@@ -71,7 +70,7 @@ func (v *visit) report(q history.Query) (_ *history.Report, problem string) {
 	case errors.Is(err, history.ErrOff):
 		return nil, historyIsOff
 	case errors.Is(err, history.ErrQuery):
-		return nil, "There is nothing to show" + strings.TrimPrefix(err.Error(), history.ErrQuery.Error()) + "."
+		return nil, report.WhyNot(err)
 	case err != nil:
 		return nil, v.explain(err)
 	case isLong:

@@ -132,6 +132,7 @@ func (v *visit) explain(err error) string {
 }
 
 func (v *visit) act(do action) (status int) {
+	defer v.app.BeginChange(v.app.Origin("the dashboard", v.r))()
 	done, err := do(v)
 	v.listings.reset()
 	if err == nil {

@@ -78,6 +78,7 @@ type Notifier struct {
 	channels []channel
 	rooms    chatRooms
 	links    *links
+	digests  *digests
 	stop     context.CancelFunc
 }
 
@@ -116,6 +117,7 @@ func New(a *app.App) *Notifier {
 		go room.queue.run(ctx)
 		return room
 	}}
+	n.digests = startDigests(ctx, a, &n.rooms)
 	for name, c := range map[string]channel{
 		"webhook":       {wants: n.wantsWebhook, prepare: n.prepareWebhook},
 		"operator mail": {wants: wantsOperatorMail, prepare: n.prepareOperatorMail},
@@ -170,8 +172,10 @@ func (n *Notifier) Close(ctx context.Context) {
 		}
 	}
 	n.links.queue.drain(ctx)
+	n.digests.mails.drain(ctx)
 	n.rooms.drain(ctx)
 	n.stop()
+	n.digests.watcher.Wait()
 }
 
 // withinThrottles charges one notice to each throttle, and reports whether all of them

@@ -38,9 +38,10 @@ bench: bench-programs
 	@scripts/install-tools valkey-server wrk nginx caddy traefik fail2ban-regex
 	bin/bench -only '$(ONLY)' -work '$(WORK)' -profile '$(PROFILE)'
 
-# LENGTH=1m MAX_KEYS=100000 is a short one.
+# LENGTH=1m MAX_KEYS=100000 is a short one. HISTORY=500 compares history on and off,
+# at that many guesses a second.
 flood: bench-programs
-	bin/bench -flood $(if $(LENGTH),-flood-length $(LENGTH)) $(if $(MAX_KEYS),-flood-keys $(MAX_KEYS))
+	bin/bench -flood $(if $(LENGTH),-flood-length $(LENGTH)) $(if $(MAX_KEYS),-flood-keys $(MAX_KEYS)) $(if $(HISTORY),-flood-history $(HISTORY))
 
 # STORE=disk is without Valkey, and BINARY=path tries another build.
 siege: bench-programs

@@ -47,6 +47,7 @@ func main() {
 	flood := flag.Bool("flood", false, "flood the binary, in place of the rows")
 	floodLength := flag.Duration("flood-length", 10*time.Minute, "the length of the flood")
 	floodKeys := flag.Int("flood-keys", 1_000_000, "max_keys during the flood")
+	floodHistory := flag.Int("flood-history", 0, "flood two servers, with history on and off, at this many guesses a second each")
 	siege := flag.Bool("siege", false, "lay siege to the binary, in place of the rows")
 	siegeLength := flag.Duration("siege-length", time.Minute, "the length of the siege")
 	siegeStore := flag.String("siege-store", "valkey", "the store during the siege: valkey, disk or memory")
@@ -57,6 +58,10 @@ func main() {
 			fmt.Fprintln(os.Stderr, "bench:", err)
 			os.Exit(1)
 		}
+		return
+	}
+	if *floodHistory > 0 {
+		runHistoryFlood(*floodLength, *floodKeys, *floodHistory)
 		return
 	}
 	if *flood {

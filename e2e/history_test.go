@@ -94,6 +94,8 @@ func TestAQuietNightThatWasNot(t *testing.T) {
 	b.follow("History")
 	b.see(totals + `[\s\S]*Who was refused\s+mara[\s\S]*Account attacked\s+mara[\s\S]*Blocked\s+zz-last-of-all[\s\S]*Locked\s+admin`)
 	b.portraits("history")
+	b.script(`document.getElementById("journal").scrollIntoView()`)
+	b.portraits("journal")
 	b.enter("since", "10 min")
 	b.see(totals)
 	r.guess("mara", "192.0.2.7", 1)

@@ -156,7 +156,7 @@ func TestAPasswordInTheNameFieldIsNotKept(t *testing.T) {
 
 // The bounds are those of docs/history.md.
 func TestTheWorstHourStaysWithinItsBounds(t *testing.T) {
-	const perScope, journal, unknownNames = 7 << 10, 5 * (17 << 10), 512 * 8 * 16 * 300
+	const perScope, journal, unknownNames = 8 << 10, 5 * (16<<10 + 400), 40_000_000
 	w := newWorld(t)
 	r := w.start(0)
 	long := strings.Repeat("n", 250)

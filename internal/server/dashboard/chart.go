@@ -137,10 +137,10 @@ func (c *chart) addGaps(v *visit, r *history.Report, step time.Duration) {
 		}
 	}
 	if more := len(r.Gaps) - gapsInWords; more > 0 {
-		words = append(words, "and "+count(more, "time", "times")+" earlier")
+		words = append(words, count(more, "time", "times")+" earlier")
 	}
 	if c.Gaps = path.String(); words != nil {
-		c.Remarks = append(c.Remarks, "The server was not running, or kept no history, "+strings.Join(words, ", ")+".")
+		c.Remarks = append(c.Remarks, "The server was not running, or kept no history, "+strings.Join(words, ", and ")+".")
 	}
 }
 

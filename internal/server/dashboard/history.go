@@ -9,8 +9,8 @@ import (
 	"github.com/slowdoor/slowdoor/internal/report"
 )
 
-// historyRows is how many rows each list and each section of the journal has.
-const historyRows = 20
+// How many rows each list and each section of the journal has, and how many on request.
+const historyRows, moreHistoryRows = 10, 200
 
 type historyPage struct {
 	*visit
@@ -18,6 +18,7 @@ type historyPage struct {
 	Since, Until string // as typed
 	Everything   bool   // all sites and guards, and not the chosen one
 	CanWiden     bool
+	IsLong       bool // it has more rows
 
 	Chart      *chart
 	Unknown    string // why there is no chart
@@ -30,6 +31,7 @@ type section struct {
 	ID, Title string
 	Rows      []journalRow
 	Footnote  string
+	HasMore   bool // the journal has entries that are not shown
 }
 
 type journalRow struct {
@@ -50,7 +52,10 @@ func (v *visit) history() any {
 
 	var r *history.Report
 	q, err := p.query(scope)
-	if q.Limit = historyRows; err != nil {
+	if q.Limit, p.IsLong = historyRows, v.params.Get("rows") != ""; p.IsLong {
+		q.Limit = moreHistoryRows
+	}
+	if err != nil {
 		p.Unknown = err.Error() + ": " + report.TimeHint + "."
 	} else if r, p.Unknown = v.report(q); r != nil {
 		p.Chart = v.chart(r, q.Step)
@@ -80,13 +85,16 @@ func (p *historyPage) query(scope history.Scope) (q history.Query, err error) {
 		return p.Span.query(now, scope), nil
 	}
 	q = history.Query{Scope: &scope}
-	if q.Until, err = report.ParseTime(cmp.Or(p.Until, "now"), now); err != nil {
-		return q, err
+	if p.Until != "" {
+		if q.Until, err = report.ParseTime(p.Until, now); err != nil {
+			return q, err
+		}
 	}
-	if q.Since = q.Until.Add(-day); p.Since != "" {
+	end := cmp.Or(q.Until, now)
+	if q.Since = end.Add(-day); p.Since != "" {
 		q.Since, err = report.ParseTime(p.Since, now)
 	}
-	q.Step = stepFor(min(q.Until.Sub(q.Since), now.Sub(q.Since), p.state.Config.History))
+	q.Step = stepFor(min(end.Sub(q.Since), now.Sub(q.Since), p.state.Config.History))
 	return q, err
 }
 
@@ -99,8 +107,13 @@ func (p historyPage) ScopeLink(all string) string {
 	return p.Link("history", "span", p.params.Get("span"), "since", p.Since, "until", p.Until, "all", all)
 }
 
+// LongLink is the same page with more rows.
+func (p historyPage) LongLink() string {
+	return p.Link("history", "span", p.params.Get("span"), "since", p.Since, "until", p.Until, "all", p.params.Get("all"), "rows", "more")
+}
+
 func (p *historyPage) section(id, title string, s history.Section) section {
-	out := section{ID: id, Title: title, Footnote: report.Omitted(len(s.Entries), s.Total, s.LeftOut)}
+	out := section{ID: id, Title: title, Footnote: report.Omitted(len(s.Entries), s.Total, s.LeftOut), HasMore: len(s.Entries) < s.Total-s.LeftOut}
 	for _, e := range s.Entries {
 		out.Rows = append(out.Rows, p.journalRow(e, p.Everything))
 	}

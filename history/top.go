@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 )
 
@@ -10,25 +11,26 @@ const (
 	topSets = 128
 	topWays = 4
 
-	sketchWidth = 2048
+	sketchWidth = 16
 )
 
 // A topCounter finds the most frequent keys (heavy hitters) in fixed memory. It works like a
 // set-associative cache with TinyLFU's admission. A key's hash picks a set of topWays slots. A
-// key that has none takes that of the set's least counted key, if a count-min sketch of all
-// sightings says that it is the more frequent. So a flood of rare keys displaces only other rare
-// keys. A key is counted only while it has a slot, so a count may be too low but never too high.
+// key that has none takes that of the set's least counted key, if a count-min sketch says that
+// it is the more frequent. So a flood of rare keys displaces only other rare keys. A key is
+// counted only while it has a slot, so a count may be too low but never too high.
 //
 // The zero value is empty, and takes no memory.
 type topCounter[K any] struct {
-	*topTable[K]
-	changed bool // since the last call of gains
+	sets    *[topSets]topSet
+	keys    *[topSets][topWays]K // apart, so that counting touches less memory
+	changed bool                 // since the last call of gains
 }
 
-type topTable[K any] struct {
-	sketch [2][sketchWidth]uint32
-	slots  [topSets * topWays]slot
-	keys   [topSets * topWays]K // apart, so that counting touches less memory
+// A topSet takes two cache lines, which is all that most sightings touch.
+type topSet struct {
+	slots  [topWays]slot
+	sketch [2][sketchWidth]uint16 // sightings of keys while they had no slot
 }
 
 type slot struct {
@@ -36,39 +38,51 @@ type slot struct {
 	count, taken uint32 // sightings, and how many of them gains has returned
 }
 
-func (t *topTable[K]) cells(hash uint64) (a, b *uint32) {
-	return &t.sketch[0][hash>>16%sketchWidth], &t.sketch[1][hash>>32%sketchWidth]
+func (s *topSet) cells(hash uint64) (a, b *uint16) {
+	return &s.sketch[0][hash>>16%sketchWidth], &s.sketch[1][hash>>32%sketchWidth]
+}
+
+func (s *topSet) estimate(hash uint64) uint32 {
+	a, b := s.cells(hash)
+	return uint32(min(*a, *b))
+}
+
+// sight counts a key in the sketch, which it halves before a cell would overflow.
+func (s *topSet) sight(hash uint64) {
+	a, b := s.cells(hash)
+	if max(*a, *b) == math.MaxUint16 {
+		for i := range sketchWidth {
+			s.sketch[0][i] /= 2
+			s.sketch[1][i] /= 2
+		}
+	}
+	*a++
+	*b++
 }
 
 // add counts a key by its hash, and returns where the key is kept, or nil if it has no slot.
 // If it has only just got one, the caller must store the key there.
 func (t *topCounter[K]) add(hash uint64) (key *K, isNew bool) {
-	if t.topTable == nil {
-		t.topTable = new(topTable[K])
+	if t.sets == nil {
+		t.sets, t.keys = new([topSets]topSet), new([topSets][topWays]K)
 	}
-	a, b := t.cells(hash)
-	*a++
-	*b++
-
-	first := int(hash%topSets) * topWays
-	weakest := first
-	for i := first; i < first+topWays; i++ {
-		s := &t.slots[i]
+	set, weakest := &t.sets[hash%topSets], 0
+	for way := range set.slots {
+		s := &set.slots[way]
 		if s.hash == hash && s.count > 0 {
 			s.count, t.changed = s.count+1, true
-			return &t.keys[i], false
+			return &t.keys[hash%topSets][way], false
 		}
-		if s.count < t.slots[weakest].count {
-			weakest = i
-		}
-	}
-	if s := &t.slots[weakest]; s.count > 0 {
-		if theirA, theirB := t.cells(s.hash); min(*a, *b) <= min(*theirA, *theirB) {
-			return nil, false
+		if s.count < set.slots[weakest].count {
+			weakest = way
 		}
 	}
-	t.slots[weakest], t.changed = slot{hash: hash, count: 1}, true
-	return &t.keys[weakest], true
+	set.sight(hash)
+	if s := &set.slots[weakest]; s.count > 0 && set.estimate(hash) < set.estimate(s.hash)+s.count {
+		return nil, false
+	}
+	set.slots[weakest], t.changed = slot{hash: hash, count: 1}, true
+	return &t.keys[hash%topSets][weakest], true
 }
 
 // A gain is a key's sightings since gains last yielded it, and those before that.
@@ -81,17 +95,18 @@ func (t *topCounter[K]) gains(n int) iter.Seq2[*K, gain] {
 			return
 		}
 		t.changed = false
+		slotAt := func(i int) *slot { return &t.sets[i/topWays].slots[i%topWays] }
 		used := make([]int, 0, topSets*topWays)
-		for i := range t.slots {
-			if t.slots[i].count > 0 {
+		for i := range topSets * topWays {
+			if slotAt(i).count > 0 {
 				used = append(used, i)
 			}
 		}
-		slices.SortFunc(used, func(a, b int) int { return cmp.Compare(t.slots[b].count, t.slots[a].count) })
+		slices.SortFunc(used, func(a, b int) int { return cmp.Compare(slotAt(b).count, slotAt(a).count) })
 		for _, i := range used[:min(n, len(used))] {
-			s := &t.slots[i]
+			s := slotAt(i)
 			g := gain{int(s.count - s.taken), int(s.taken)}
-			if s.taken = s.count; g.count > 0 && !yield(&t.keys[i], g) {
+			if s.taken = s.count; g.count > 0 && !yield(&t.keys[i/topWays][i%topWays], g) {
 				return
 			}
 		}

@@ -63,7 +63,7 @@ func (t *teller) summary() {
 	}
 	switch {
 	case t.Counts != Counts{}:
-		t.say("%s.", t.Counts.Words())
+		t.say("%s.", t.Words())
 	case len(t.NotRunning) > 0 || t.Partial:
 		t.say("No attempt was recorded.")
 	default:

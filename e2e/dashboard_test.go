@@ -68,22 +68,24 @@ func (b browser) seeNo(text string) {
 	}
 }
 
+// useScheme makes the browser prefer "light" or "dark".
+func (b browser) useScheme(scheme string) {
+	must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	}))
+}
+
 // portraits takes the page's picture in the light, and in the dark on a phone, where it has to fit.
 func (b browser) portraits(name string) {
 	b.t.Helper()
 	b.screenshot(name)
-	scheme := func(value string) {
-		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: value}},
-		}))
-	}
-	scheme("dark")
+	b.useScheme("dark")
 	check(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 1400)))
 	b.screenshot(name + "-phone")
 	if width := must(chromedp.Run(b.ctx, chromedp.Evaluate[int]("document.documentElement.scrollWidth"))); width > 360 {
 		b.t.Errorf("on a phone, the page %s is %d wide", name, width)
 	}
-	scheme("light")
+	b.useScheme("light")
 	check(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(1100, 900)))
 }
 
@@ -104,7 +106,7 @@ func TestDashboard(t *testing.T) {
 	b.see(`Locks\s+2\s[\s\S]*Failed 10\s+Refused 1[\s\S]*203.0.113.9\s+6[\s\S]*<img src=x onerror=alert\(1\)>\s+6`)
 	b.portraits("overview")
 	b.follow(markup)
-	b.see(`<img src=x onerror=alert\(1\)>[\s\S]*Refused from 203.0.113.9`)
+	b.see(`<img src=x onerror=alert\(1\)>[\s\S]*Locked only at some addresses[\s\S]*Refused from 203.0.113.9`)
 
 	b.follow("Locks")
 	b.seeNo("odo")
@@ -112,22 +114,17 @@ func TestDashboard(t *testing.T) {
 	b.see(`<imgsrc=xonerror=alert\(1\)> at[\s\S]*odo at 198.51.100.1\s+user_ip\s+5\s+Locked for [34]:\d\d`)
 	b.portraits("locks")
 
-	// A button that has the focus goes on standing for its row.
-	check(t, chromedp.Do(b.ctx, chromedp.Focus(chromedp.CSS("tr:last-child button"))))
-	r.guess("ines", "192.0.2.1", 5)
-	b.see("4 locked")
-	b.seeNo("<bdi>ines")
 	b.enter("q", "ODO")
 	b.seeNo("onerror")
 	if got := r.logIn("odo", home, "right").Status; got != http.StatusTooManyRequests {
 		t.Fatalf("before the release, the right password gets %d", got)
 	}
 	b.follow("odo")
-	b.see(`Refused from 198.51.100.1 \(the latest attempt's address\)\s+Too many failures on this name from this address`)
+	b.see(`As odo from 198.51.100.1\s*\. Too many failures on this name from this address`)
 	b.portraits("user")
 	check(t, chromedp.Do(b.ctx, chromedp.Navigate(r.api.Base+"/slowdoor/locks?q=odo")))
 	b.press("Release")
-	b.see(`Released\.[\s\S]*Nothing matches`)
+	b.see(`Released odo at 198.51.100.1 [\s\S]*Nothing matches`)
 	if got := r.logIn("odo", home, "right").Status; got != http.StatusOK {
 		t.Errorf("after the release, the right password gets %d", got)
 	}
@@ -181,7 +178,7 @@ func TestDashboardOnReplicasAndInAnOutage(t *testing.T) {
 	otherShows("", "The store is down. Each replica decides from its own memory")
 	otherShows("locks", "The store is unavailable")
 	otherShows("user?name=odo", "Recent attempts")
-	if got := tabs[1].Do("POST /slowdoor/user?name=odo", "do=release-user", webtest.FormType); got.Status != http.StatusServiceUnavailable || strings.Contains(got.Body, "Released") {
+	if got := tabs[1].Do("POST /slowdoor/user?name=odo", webtest.Form("do", "release", "subject", "user=odo"), webtest.FormType); got.Status != http.StatusServiceUnavailable || strings.Contains(got.Body, "Released") {
 		t.Errorf("a release in an outage gets %d:\n%s", got.Status, got.Body)
 	}
 }

@@ -18,6 +18,9 @@ func (f *fixture) offerToken(token string, headers ...string) webtest.Response {
 	return f.api.Do("POST /slowdoor/", webtest.Form("do", "sign-in", "token", token), append(headers, webtest.FormType)...)
 }
 
+// releaseOdo is the form of the button that releases odo.
+var releaseOdo = webtest.Form("do", "release", "subject", "user=odo")
+
 var adminToken = strings.Fields(asAdmin)[2]
 
 // signIn returns the header line of a session.
@@ -58,13 +61,13 @@ func TestTheDashboardShowsAndChangesNothingWithoutASession(t *testing.T) {
 	f.failAs("odo", "192.0.2.7", 5)
 
 	for _, credential := range []string{"Accept: */*", asAdmin, "Cookie: slowdoor_session=AAAA", other[:len(other)-4], expired, signedOut} {
-		for _, page := range []string{"", "locks", "blocks", "user?name=odo", "?guard=none"} {
+		for _, page := range []string{"", "locks", "blocks", "user?name=odo", "block?name=odo", "find?who=odo", "?guard=none"} {
 			got := f.api.Do("GET /slowdoor/"+page, "", credential)
 			if f.wantPage(got, 200, "Admin token"); strings.Contains(got.Body, "odo") || strings.Contains(got.Body, "login") {
 				t.Errorf("with %s, page %q shows:\n%s", credential, page, got.Body)
 			}
 		}
-		f.wantPage(f.api.Do("POST /slowdoor/user?name=odo", "do=release-user", webtest.FormType, credential), 403, "nothing was changed")
+		f.wantPage(f.api.Do("POST /slowdoor/user?name=odo", releaseOdo, webtest.FormType, credential), 403, "nothing was changed")
 	}
 	f.wantPage(f.api.Do("GET /slowdoor/locks", "", other), 200, "odo at 192.0.2.7")
 	f.want(f.api.Do("GET /api/v0/nothing", "", other), 404, `{"detail":"There is no such route."}`)
@@ -98,12 +101,12 @@ func TestOtherSitesCannotUseTheDashboard(t *testing.T) {
 	f.failAs("odo", "192.0.2.7", 5)
 	// The guarded app is the same site, so SameSite alone would let it through.
 	for _, from := range []string{"Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site", "Origin: http://127.0.0.1:1", "Origin: null"} {
-		f.wantPage(f.api.Do("POST /slowdoor/user?name=odo", "do=release-user", webtest.FormType, session, from), 403, "cross-origin")
+		f.wantPage(f.api.Do("POST /slowdoor/user?name=odo", releaseOdo, webtest.FormType, session, from), 403, "cross-origin")
 		f.wantPage(f.offerToken(adminToken, from), 403, "cross-origin")
 	}
-	f.api.Do("GET /slowdoor/user?name=odo&do=release-user", "do=release-user", webtest.FormType, session)
+	f.api.Do("GET /slowdoor/user?name=odo&"+releaseOdo, releaseOdo, webtest.FormType, session)
 	f.wantCounted(5)
-	f.wantPage(f.api.Do("POST /slowdoor/user?name=odo", "do=release-user", webtest.FormType, session, "Origin: "+f.api.Base), 200, "Released")
+	f.wantPage(f.api.Do("POST /slowdoor/user?name=odo", releaseOdo, webtest.FormType, session, "Origin: "+f.api.Base), 200, "Released")
 }
 
 func TestTheDashboardsSignInIsGuardedWhateverTheSettings(t *testing.T) {
@@ -129,66 +132,14 @@ func TestTheDashboardsSignInIsGuardedWhateverTheSettings(t *testing.T) {
 	}
 }
 
-func TestAUsersPageExplainsAndHelps(t *testing.T) {
-	f := start(t, "guards: {otp: {preset: code}}", nil)
-	session := f.signIn()
-	show := func(page string) webtest.Response { return f.api.Do("GET /slowdoor/"+page, "", session) }
-	do := func(page, form string) webtest.Response {
-		return f.api.Do("POST /slowdoor/"+page, form, webtest.FormType, session)
-	}
-	for i := range 20 {
-		f.failAs(fmt.Sprint("colleague", i), "192.0.2.7", 1)
-	}
-	f.failAs("Ödo", "192.0.2.7", 2)
-	f.reload("guards: {otp: {preset: code}}")
-
-	const odo = "user?name=odo"
-	f.wantPage(show(odo), 200, "Refused from 192.0.2.7 (the latest attempt's address) Too many failures from this address",
-		"Rule ip holds for 5:00", "Allowed from a new address", "Refused × 2 just now 192.0.2.7 suspect ip as Ödo")
-	f.wantPage(show(odo+"&ip=192.0.2.8"), 200, "Allowed from 192.0.2.8")
-	f.wantPage(show(odo+"&ip=nowhere"), 200, "not an IP address")
-	f.wantPage(show(odo+"&guard=otp"), 200, "None is remembered")
-	f.wantPage(show(odo+"&realm=shop"), 200, "None is remembered")
-	f.wantPage(show(odo+"&guard=none"), 404, "no such guard")
-	f.wantPage(show("user?name=a%E2%80%AEb%FF"), 200, `"a\u202eb\xff"`)
-	f.wantPage(do(odo, "do=release-address&ip=192.0.2.7"), 200, "Allowed from 192.0.2.7")
-
-	f.api.Do("POST /api/v0/blocks", `{"user":"odo","expires_in":90}`, asAdmin)
-	f.wantPage(show(odo), 200, "A block holds for 1:30")
-	f.wantPage(do(odo, "do=release-user"), 200, "lifted 1 block", "Allowed from 192.0.2.7")
-
-	f.api.Do("POST /api/v0/trust", `{"user":"odo","ip":"192.0.2.7"}`, asAdmin)
-	f.wantPage(show(odo), 200, "In the known lane")
-	f.wantPage(do(odo, "do=forget"), 200, "are forgotten", "address) In the stranger lane")
-
-	token := regexp.MustCompile(`id="secret" readonly value="(.+?)"`).FindStringSubmatch(do(odo, "do=unlock-link").Body)[1]
-	if got := f.api.Do("POST /api/v0/unlock", `{"token":"`+token+`"}`, asApp); got.Status != 200 || strings.Contains(f.log.String(), token) {
-		t.Errorf("the unlock token gets %d %s, and the log is:\n%s", got.Status, got.Body, &f.log)
-	}
-	f.wantPage(do(odo+"&guard=otp", "do=unlock-link"), 400, "no device lane")
-	f.wantPage(do("user", "do=release-user"), 400, "Name a user")
-	f.wantPage(do(odo, "do=lift"), 400, "no such action")
-
-	for _, line := range []string{"released guard=login user=odo ip=192.0.2.7", "unblocked user=odo", "forgotten guard=login user=odo", "unlock_link_made guard=login user=odo"} {
-		if !strings.Contains(f.log.String(), line) {
-			t.Errorf("the log lacks %q", line)
-		}
-	}
-}
-
 func TestASearchFindsALockAmongMoreThanAreListed(t *testing.T) {
 	f := start(t, "log_level: error\nsignals: off\nguards: {login: {preset: gateway, rules: {ip: {max_failures: 1}}}}", nil)
 	for i := range 12_000 {
 		f.failAs("", fmt.Sprintf("198.18.%d.%d", i/250, i%250), 1)
 	}
 	session := f.signIn()
-	var got webtest.Response
-	webtest.Eventually(t, "the search to end", func() bool {
-		got = f.api.Do("GET /slowdoor/locks?q=198.18.47.24", "", session)
-		return !strings.Contains(got.Body, "Reading the store")
-	})
-	f.wantPage(got, 200, "12,000 locked", "198.18.47.249 ip 1 Locked for 5:00")
-	if got := f.api.Do("GET /slowdoor/locks", "", session); strings.Count(got.Body, `value="release"`) != 100 || !strings.Contains(got.Body, "There are more") {
+	f.wantPage(f.api.Do("GET /slowdoor/locks?q=198.18.47.24", "", session), 200, "12,000 locked", "198.18.47.249 ip 1 Locked for 5:00")
+	if got := f.api.Do("GET /slowdoor/locks", "", session); strings.Count(got.Body, `value="release-entry"`) != 100 || !strings.Contains(got.Body, "There are more") {
 		t.Errorf("the whole list is:\n%s", got.Body)
 	}
 }

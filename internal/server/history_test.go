@@ -31,7 +31,7 @@ func TestAReportTellsTheNight(t *testing.T) {
 	f.advance(time.Hour)
 	f.failAs("John Smith", "203.0.113.10", 1)
 	f.advance(3 * time.Hour)
-	f.api.Do("POST /slowdoor/user?name=mara", "do=forget", webtest.FormType, f.signIn())
+	f.api.Do("POST /slowdoor/user", webtest.Form("do", "forget", "subject", "user=mara"), webtest.FormType, f.signIn())
 	f.api.Do("POST /api/v0/trust", `{"user":"odo","ip":"192.0.2.7"}`, asAdmin)
 	f.api.Do("POST /api/v0/unlock-links", `{"user":"odo"}`, asApp)
 	f.api.Do("POST /api/v0/blocks", `{"ip":"203.0.113.0/24","expires_in":3600}`, asAdmin)

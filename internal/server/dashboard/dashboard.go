@@ -33,20 +33,17 @@ type Dashboard struct {
 	app      *app.App
 	tokens   *tokenCheck
 	sessions *sessions
-	listings *listingCache
 	reports  reportCache
+	walking  chan struct{} // holds a value while a page reads a whole store
 }
 
 // New returns a dashboard. Close it when the server stops.
 func New(a *app.App) *Dashboard {
-	return &Dashboard{app: a, tokens: newTokenCheck(a), sessions: newSessions(a), listings: newListingCache(a.Now)}
+	return &Dashboard{app: a, tokens: newTokenCheck(a), sessions: newSessions(a), walking: make(chan struct{}, 1)}
 }
 
 // Close ends the dashboard's background work.
-func (d *Dashboard) Close() error {
-	d.listings.reset()
-	return d.tokens.store.Close()
-}
+func (d *Dashboard) Close() error { return d.tokens.store.Close() }
 
 // Handler serves the dashboard, and leaves all other paths to next.
 func (d *Dashboard) Handler(next http.Handler) http.Handler {
@@ -58,11 +55,14 @@ func (d *Dashboard) Handler(next http.Handler) http.Handler {
 	for _, p := range []page{
 		{"overview", "{$}", (*visit).overview, nil},
 		{"history", "history", (*visit).history, nil},
-		{"locks", "locks", (*visit).locks, actions{"release": (*visit).releaseEntry}},
-		{"blocks", "blocks", (*visit).blocks, actions{"lift": (*visit).lift}},
-		{"user", "user", (*visit).user, actions{
-			"release": (*visit).releaseEntry, "release-user": (*visit).releaseUser, "release-address": (*visit).releaseUserAtAddress,
-			"unlock-link": (*visit).unlockLink, "forget": (*visit).forget,
+		{"locks", "locks", (*visit).locks, actions{"release-entry": (*visit).releaseEntry}},
+		{"blocks", "blocks", (*visit).blocks, actions{"block": (*visit).block, "lift": (*visit).lift}},
+		{"block", "block", (*visit).newBlock, nil},
+		{"find", "find", (*visit).find, nil},
+		{"user", "user", (*visit).account, actions{
+			"trust": onAccount((*request).trust), "unlock-link": onAccount((*request).unlockLink),
+			"revoke": onAccount((*request).revoke), "forget": onAccount((*request).forget),
+			"release": (*visit).release, "release-entry": (*visit).releaseEntry, "lift": (*visit).lift,
 		}},
 	} {
 		serve := func(w http.ResponseWriter, r *http.Request) { d.serve(w, r, p) }
@@ -100,7 +100,10 @@ func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request, p page) {
 	state := d.app.Current()
 	v := &visit{Dashboard: d, state: state, w: w, r: r, params: r.URL.Query(), client: state.ClientIP.Resolve(r), Page: p.name}
 	v.SiteName, v.GuardName = v.params.Get("site"), cmp.Or(v.params.Get("guard"), gate.DefaultGuard)
-	v.guard, _ = state.Guard(v.SiteName, v.GuardName) // nil is reported below, after the check of the session
+	// A guard that does not exist is reported below, after the check of the session.
+	if v.guard, _ = state.Guard(v.SiteName, v.GuardName); v.guard != nil {
+		v.SiteName = v.guard.Site.Name // the URL may have had the name of its users
+	}
 	do := r.PostFormValue("do")
 	switch {
 	case do == "sign-in":

@@ -2,133 +2,155 @@ package dashboard
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 const (
-	maxRows   = 100
-	maxSearch = 128
+	// searchedLocks is how many of one rule's locks a search looks at.
+	searchedLocks = 100_000
+
+	// Listing entries that are not locked reads the whole store. It may take this long, and
+	// keeps so many to choose the rows from.
+	longestWalk   = 2 * time.Minute
+	walkedEntries = 10_000
 )
 
-// A lockTable is a listing, ready to be shown.
-type lockTable struct {
-	Pending         bool
+// lockTotals are a guard's numbers of entries and locks.
+type lockTotals struct {
 	Problem         string
 	Tracked, Locked int
-	AsOf            *moment // set if the listing is not fresh
-
-	Rows []lockRow
-	More bool
+	Estimated       bool
 }
 
-type lockRow struct {
-	slowdoor.Entry
-	User  name   // empty if the rule counts by address alone
-	Where string // the address, the subnet or the device
-	Ends  moment
+func (v *visit) lockTotals() lockTotals {
+	page, err := v.guard.Entries(v.r.Context(), slowdoor.Query{Limit: 1})
+	if err != nil {
+		return lockTotals{Problem: v.explain(err)}
+	}
+	return lockTotals{Tracked: page.Tracked, Locked: page.Locked, Estimated: page.Estimated}
 }
 
 type locksPage struct {
 	*visit
 	Search string
 	All    bool
-	Table  lockTable
+
+	Totals  lockTotals
+	Table   entryTable
+	Failure string
+
+	Sought      name   // the search, as a user, an address or a network
+	OtherGuards []name // at which the search finds a lock too
 }
 
 func (v *visit) locks() any {
-	p := locksPage{visit: v, Search: ident.Clip(strings.TrimSpace(v.params.Get("q")), maxSearch), All: v.params.Get("all") != ""}
-	// The shared listing serves a search too, unless it was cut short or may hide the name.
-	if !p.All && !ident.LooksSecret(p.Search) {
-		if l := v.listings.list(v.guard.Guard, allLocks, v.isRefresh()); p.Search == "" || l == nil || l.Next == "" {
-			p.Table = v.table(l, false, strings.ToLower(p.Search))
-			return p
-		}
-	}
-	p.Table = v.table(v.listings.list(v.guard.Guard, slowdoor.Query{All: p.All, Search: p.Search}, v.isRefresh()), p.All, "")
-	return p
-}
-
-// totals is a table with no rows.
-func (v *visit) totals(l *listing) lockTable {
+	p := locksPage{visit: v, Search: ident.Clip(strings.TrimSpace(v.params.Get("q")), ident.LongestName), All: v.params.Get("all") != ""}
+	p.Totals = v.lockTotals()
+	var err error
 	switch {
-	case l == nil:
-		return lockTable{Pending: true}
-	case l.err != nil:
-		return lockTable{Problem: v.explain(l.err)}
+	case !p.All:
+		err = p.addLocks()
+	case !v.isRefresh(): // that list takes too long to be live
+		err = p.addAllEntries()
 	}
-	t := lockTable{Tracked: l.Tracked, Locked: l.Locked}
-	if v.app.Now().Sub(l.at) > 3*smallGuardTTL {
-		t.AsOf = new(v.moment(l.at))
+	if err == nil && p.Search != "" {
+		err = p.addLeads()
 	}
-	return t
+	if err != nil {
+		p.Failure = v.explain(err)
+	}
+	return p
 }
 
 // rowOrder puts first what is most likely to keep a person out.
 var rowOrder = []slowdoor.By{slowdoor.ByUser, slowdoor.ByUserIP, slowdoor.ByDevice, slowdoor.ByIP, slowdoor.BySubnet}
 
-// table returns the first maxRows entries whose identifier contains text, which must be in
-// lower case. Unless all is set, it takes only those that are still locked.
-func (v *visit) table(l *listing, all bool, text string) lockTable {
-	t := v.totals(l)
-	if l == nil {
-		return t
-	}
-	by := map[string]slowdoor.By{slowdoor.RuleRepeat: slowdoor.ByUserIP}
-	for _, r := range v.guard.Settings.Policy.Rules {
-		by[r.Name] = r.By
-	}
-	type choice struct {
-		*slowdoor.Entry // shared with other pages
-		rank            int
-	}
-	var chosen []choice
-	age := v.app.Now().Sub(l.at)
-	for i := range l.Entries {
-		e := &l.Entries[i]
-		rank, locked := slices.Index(rowOrder, by[e.Rule]), e.Locked && e.Wait > age
-		if !locked {
-			rank += len(rowOrder)
+// addLocks asks for one rule's locks at a time, so that those on users are listed however
+// many addresses are locked.
+func (p *locksPage) addLocks() error {
+	rank := func(rule string) int {
+		if r := p.guard.Settings.Policy.Rule(rule); r != nil {
+			return slices.Index(rowOrder, r.By)
 		}
-		if (all || locked) && strings.Contains(strings.ToLower(e.Identifier), text) {
-			chosen = append(chosen, choice{e, rank})
-		}
+		return len(rowOrder)
 	}
-	slices.SortFunc(chosen, func(a, b choice) int {
-		return cmp.Or(a.rank-b.rank, strings.Compare(a.Identifier, b.Identifier), strings.Compare(a.ID, b.ID))
+	rules := ruleNames(p.guard)
+	slices.SortStableFunc(rules, func(a, b string) int { return rank(a) - rank(b) })
+	var entries []slowdoor.Entry
+	for i := 0; i < len(rules) && len(entries) <= maxRows; i++ {
+		page, err := p.guard.Entries(p.r.Context(), slowdoor.Query{Rule: rules[i], Search: p.Search, Within: searchedLocks, Limit: maxRows + 1, SkipTotals: true})
+		if err != nil {
+			return err
+		}
+		entries, p.Table.More = append(entries, page.Entries...), p.Table.More || page.Next != ""
+	}
+	p.addRows(entries)
+	return nil
+}
+
+// addAllEntries reads the guard's whole store. Only one page does that at a time.
+func (p *locksPage) addAllEntries() error {
+	ctx, cancel := context.WithTimeout(p.r.Context(), longestWalk)
+	defer cancel()
+	select {
+	case p.walking <- struct{}{}:
+		defer func() { <-p.walking }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	page, err := p.guard.Entries(ctx, slowdoor.Query{All: true, Search: p.Search, Limit: walkedEntries, SkipTotals: true})
+	p.addRows(page.Entries)
+	return err
+}
+
+func (p *locksPage) addRows(entries []slowdoor.Entry) {
+	rank := func(e *slowdoor.Entry) int {
+		if e.Locked {
+			return slices.Index(rowOrder, e.By)
+		}
+		return slices.Index(rowOrder, e.By) + len(rowOrder)
+	}
+	slices.SortFunc(entries, func(a, b slowdoor.Entry) int {
+		return cmp.Or(rank(&a)-rank(&b), strings.Compare(a.Identifier, b.Identifier), strings.Compare(a.ID, b.ID))
 	})
-	t.More = len(chosen) > maxRows || l.Next != ""
-	for _, c := range chosen[:min(len(chosen), maxRows)] {
-		t.Rows = append(t.Rows, v.row(*c.Entry, by[c.Rule], l.at))
+	p.Table.More = p.Table.More || len(entries) > maxRows
+	for _, e := range entries[:min(len(entries), maxRows)] {
+		p.Table.Rows = append(p.Table.Rows, p.entryRow(p.guard, e))
 	}
-	return t
 }
 
-func (v *visit) row(e slowdoor.Entry, by slowdoor.By, listed time.Time) lockRow {
-	row := lockRow{Entry: e, Ends: v.moment(listed.Add(e.Wait))}
-	if !row.Ends.At.After(row.Ends.now) {
-		row.Locked, row.Demoted = false, false
+// addLeads says where else to look for what was searched for.
+func (p *locksPage) addLeads() error {
+	if user, addresses := readTyped(p.Search); user == "" {
+		p.Sought = p.searchName(addresses)
+	} else {
+		p.Sought = p.userName("", user)
 	}
-	switch bar := strings.LastIndexByte(e.Identifier, '|'); {
-	case by == slowdoor.ByUser:
-		row.User = v.labelName(e.Identifier)
-	case bar >= 0:
-		row.User, row.Where = v.labelName(e.Identifier[:bar]), e.Identifier[bar+1:]
-	default:
-		row.Where = e.Identifier
+	for _, g := range siteGuards(p.guard.Site) {
+		if g == p.guard {
+			continue
+		}
+		page, err := g.Entries(p.r.Context(), slowdoor.Query{Search: p.Search, Within: searchedLocks, Limit: 1, SkipTotals: true})
+		if err != nil {
+			return err
+		}
+		if len(page.Entries) > 0 {
+			p.OtherGuards = append(p.OtherGuards, name{Text: g.Settings.Name, Link: p.Link("locks", "guard", g.Settings.Name, "q", p.Search)})
+		}
 	}
-	return row
+	return nil
 }
 
-func (v *visit) releaseEntry() (string, error) {
-	err := v.guard.ReleaseEntry(v.r.Context(), v.r.PostFormValue("id"))
-	if errors.Is(err, slowdoor.ErrNotFound) {
-		return "That entry had already ended.", nil
+func siteGuards(site *app.Site) (guards []*app.Guard) {
+	for _, name := range site.GuardNames() {
+		guards = append(guards, site.Guards[name])
 	}
-	return "Released.", err
+	return guards
 }

@@ -15,7 +15,7 @@ const overviewRows = 8
 
 type overview struct {
 	*visit
-	Locks         lockTable
+	Locks         lockTotals
 	Store         string
 	StoreFailures int
 
@@ -40,7 +40,7 @@ type signal struct {
 
 func (v *visit) overview() any {
 	o := overview{visit: v, Store: v.state.Config.Store.Name, StoreFailures: int(v.Health().Failures)}
-	o.Locks = v.totals(v.listings.list(v.guard.Guard, allLocks, v.isRefresh()))
+	o.Locks = v.lockTotals()
 	o.addHistory()
 	o.addPastSignals(o.addSignals())
 	return o

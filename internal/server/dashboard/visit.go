@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"html/template"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -26,8 +27,8 @@ type page struct {
 	actions       actions
 }
 
-// An action makes a change, and says what it has done.
-type action func(*visit) (done string, err error)
+// An action changes something about the subject of its form, and says what it has done.
+type action func(*visit, subject) (answer, error)
 
 type actions map[string]action
 
@@ -42,8 +43,7 @@ type visit struct {
 	guard  *app.Guard // nil if the one asked for does not exist
 
 	Page, SiteName, GuardName string
-	Done, Problem             string // the result of an action
-	Secret                    string // an unlock link or token that the action has made
+	Answer                    answer // to an action
 	Body                      template.HTML
 }
 
@@ -80,6 +80,21 @@ func pageURL(page string, params url.Values) string {
 
 // URL is this page's own address.
 func (v *visit) URL() string { return pageURL(v.Page, v.params) }
+
+// OtherSiteParams are the parameters that this page keeps when another site is chosen.
+func (v *visit) OtherSiteParams() url.Values {
+	params := maps.Clone(v.params)
+	params.Del("site")
+	params.Del("guard")
+	return params
+}
+
+// GuardLink is this page's address for another guard.
+func (v *visit) GuardLink(guard string) string {
+	params := maps.Clone(v.params)
+	params.Set("guard", guard)
+	return pageURL(v.Page, params)
+}
 
 // Now is the time that countdowns start from, in Unix milliseconds.
 func (v *visit) Now() int64 { return v.app.Now().UnixMilli() }
@@ -133,13 +148,11 @@ func (v *visit) explain(err error) string {
 
 func (v *visit) act(do action) (status int) {
 	defer v.app.BeginChange(v.app.Origin("the dashboard", v.r))()
-	done, err := do(v)
-	v.listings.reset()
-	if err == nil {
-		v.Done = done
+	var err error
+	if v.Answer, err = do(v, decodeSubject(v.r.PostFormValue("subject"))); err == nil {
 		return http.StatusOK
 	}
-	v.Problem = v.explain(err)
+	v.Answer = answer{Tone: bad, Text: v.explain(err)}
 	if _, ok := errors.AsType[*app.Mistake](err); ok {
 		return http.StatusBadRequest
 	}
@@ -147,12 +160,16 @@ func (v *visit) act(do action) (status int) {
 }
 
 func (v *visit) fail(status int, problem string) {
-	v.Problem, v.SiteName, v.GuardName = problem, "", gate.DefaultGuard
+	v.Answer, v.SiteName, v.GuardName = answer{Tone: bad, Text: problem}, "", gate.DefaultGuard
 	v.write(status, "frame", v)
 }
 
 // render answers with a page in its frame.
 func (v *visit) render(status int, name string, data any) {
+	if to, ok := data.(redirection); ok {
+		redirect(v.w, string(to))
+		return
+	}
 	v.Body = execute(name, data)
 	v.write(status, "frame", v)
 }

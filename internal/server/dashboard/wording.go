@@ -3,59 +3,37 @@ package dashboard
 import (
 	"fmt"
 	"html/template"
-	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/report"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 var wording = template.FuncMap{"name": visible, "number": number, "count": count}
 
-// A name is a user or an address, with the page about it if there is one.
-type name struct{ Text, Link string }
-
-// searchName links a text to the entries that contain it.
-func (v *visit) searchName(text string) name {
-	return name{text, v.Link("locks", "q", text, "all", "1")}
-}
-
-func (v *visit) userName(realm, user string) name {
-	n := name{user, v.Link("user", "name", user, "realm", realm)}
-	if ident.IsHidden(user) { // there is no name to look up, only its entries
-		n = v.searchName(user)
-	}
-	if realm != "" {
-		n.Text = realm + "/" + user
-	}
-	return n
-}
-
-// longestLabel is how many bytes of a name a guard's entries have.
-const longestLabel = 64
-
-// labelName links a user's name, as a guard's entries show it, to that user's page. It
-// gives no link if the name may have been truncated or may start with a realm, since the
-// link could then lead to someone else.
-func (v *visit) labelName(text string) name {
-	if len(text) > longestLabel-utf8.UTFMax || strings.Contains(text, "/") {
-		return name{Text: text}
-	}
-	return v.userName("", text)
-}
-
-// visible quotes a name that has invisible or control characters, or space at either end.
-func visible(name string) string {
-	if strings.TrimSpace(name) != name || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(name)
-	}
-	return name
-}
-
 var number, count = report.Number, report.Count
+
+// listed joins words as a sentence does: "a, b and c".
+func listed(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}
+
+// exactly spells a duration in the largest unit that leaves nothing over.
+func exactly(d time.Duration) string {
+	for _, unit := range []struct {
+		length time.Duration
+		name   string
+	}{{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"}} {
+		if d%unit.length == 0 {
+			return count(int(d/unit.length), unit.name, unit.name+"s")
+		}
+	}
+	return d.String()
+}
 
 // A moment is a time to show, with the current time to measure it from.
 type moment struct{ At, now time.Time }

@@ -19,7 +19,7 @@ function morph(old, next) {
     if (old.data !== next.data) old.data = next.data;
     return;
   }
-  if (isHeld(old)) return;
+  if (old.nodeName === "DETAILS") next.open = old.open;
   for (const name of old.getAttributeNames()) {
     if (!next.hasAttribute(name)) old.removeAttribute(name);
   }
@@ -31,10 +31,28 @@ function morph(old, next) {
   had.slice(wanted.length).forEach((child) => child.remove());
 }
 
-// A list holds still while someone is about to press one of its buttons, or that
-// button could come to stand for another row.
-function isHeld(element) {
-  return element.matches("tbody, ul") && element.querySelector("button:hover, button:focus") !== null;
+// aimedAt describes each button that makes a change and that someone could be about to
+// press: what it does, to whom, and where it is.
+function aimedAt() {
+  return [...main.querySelectorAll("[name=subject] ~ button")].flatMap((button) => {
+    const { top, bottom } = button.getBoundingClientRect();
+    const isInReach = (bottom > 0 && top < innerHeight) || button === document.activeElement;
+    return isInReach ? [`${button.value} ${button.form.elements.subject.value} ${Math.round(top)}`] : [];
+  });
+}
+
+// morphInPlace updates a part only if every such button stays where it is. A finger gives no
+// warning before it lands, so no moment is safe for moving one. The browser paints nothing
+// between the change and its undoing.
+function morphInPlace(part, next) {
+  const before = aimedAt(), original = part.cloneNode(true);
+  const focusedAt = [...part.querySelectorAll("*")].indexOf(document.activeElement);
+  morph(part, next);
+  const after = new Set(aimedAt());
+  if (before.every((button) => after.has(button))) return true;
+  morph(part, original);
+  part.querySelectorAll("*")[focusedAt]?.focus({ preventScroll: true });
+  return false;
 }
 
 let clockOffset = main.dataset.now - Date.now();
@@ -48,28 +66,38 @@ function countDown() {
   }
 }
 
-async function refresh() {
+async function refresh(mayMove) {
   const response = await fetch(main.dataset.url, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(10_000) });
   if (response.status === 403) return location.reload(); // the session has ended
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   clockOffset = page.querySelector("main").dataset.now - Date.now();
+  let isHeld = false;
   for (const part of document.querySelectorAll("[data-live]")) {
-    morph(part, page.getElementById(part.id));
+    const next = page.getElementById(part.id);
+    if (mayMove) morph(part, next);
+    else if (!morphInPlace(part, next)) isHeld = true;
   }
+  document.getElementById("changed").hidden = !isHeld;
   countDown();
 }
 
+async function tryToRefresh(mayMove) {
+  document.getElementById("offline").hidden = await refresh(mayMove).then(() => true, () => false);
+}
+
+// A page that is slow to make is asked for less often, so that it keeps the server busy
+// for at most a tenth of the time.
 async function keepRefreshing() {
-  if (!document.hidden && document.getElementById("live").checked) {
-    document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
-  }
-  setTimeout(keepRefreshing, 1000);
+  const began = performance.now();
+  if (!document.hidden && document.getElementById("live").checked) await tryToRefresh(false);
+  setTimeout(keepRefreshing, Math.min(30_000, Math.max(1000, 9 * (performance.now() - began))));
 }
 
 if (main.dataset.url) {
   history.replaceState(null, "", main.dataset.url + location.hash); // so that reloading repeats no change
   document.getElementById("secret")?.addEventListener("focus", (event) => event.target.select());
+  document.getElementById("changed").addEventListener("click", () => tryToRefresh(true));
   setInterval(countDown, 1000);
   setTimeout(keepRefreshing, 1000);
 }

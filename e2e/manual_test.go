@@ -53,11 +53,16 @@ func shownCommands() (commands []string) {
 
 func TestTheManualsCommandsRun(t *testing.T) {
 	proctest.Need(t, "curl")
-	dir, o := t.TempDir(), operate(t, "{}")
+	dir, o := t.TempDir(), operate(t, "guards: {otp: {preset: code}}")
 	app := httptest.NewServer(http.NotFoundHandler())
 	defer app.Close()
 	write(t, dir, "auth.log", "Dec 10 06:55:48 host sshd[1]: Failed password for root from 192.0.2.7 port 4 ssh2\n")
 	write(t, dir, "api_token", apiToken)
+
+	// Mara has the device and the address that the manual revokes.
+	trustMara := func() (device string) {
+		return o.run("slowdoor trust mara 192.0.2.7 --json && slowdoor why mara", 0, `device (\w{8})`)
+	}
 
 	// Every address, file and placeholder becomes one of this test's own.
 	local := strings.NewReplacer(
@@ -73,6 +78,10 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	for _, shown := range commands {
 		write(t, dir, "slowdoor.yaml", "app: gitea\nupstream: "+app.URL)
 		line := local.Replace(shown)
+		if strings.HasPrefix(line, "slowdoor revoke") {
+			device := trustMara()
+			line = strings.NewReplacer("DEVICE", device, "3fa9c2d1", device).Replace(line)
+		}
 		if strings.Contains(line, "://") != regexp.MustCompile(`://127\.0\.0\.1:\d{5}`).MatchString(line) {
 			t.Fatalf("%s: add its address to the replacer", shown)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -134,13 +135,24 @@ func (g *Guard) UnlockLink(ctx context.Context, login slowdoor.Login) (UnlockLin
 	if err != nil {
 		return link, err
 	}
-	g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", ident.ClipName(login.User))...)
-	account, err := g.Account(ctx, login)
-	if err == nil && !account.Known {
+	if account, err := g.Account(ctx, login); err == nil && !account.Known {
 		link.Alike = account.Alike
 	}
-	g.noteUnlockLink(login, account.Known)
+	login.User = g.nameForLog(ctx, login.Realm, login.User)
+	g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", login.User)...)
+	g.NoteChange(history.UnlockLinkMade, login, "")
 	return link, nil
+}
+
+// nameForLog hides a name that looks like a secret and has never logged in, as events do.
+// An app may pass on whatever a client has typed.
+func (g *Guard) nameForLog(ctx context.Context, realm, name string) string {
+	if ident.LooksSecret(ident.ClipName(name)) {
+		if account, _ := g.Account(ctx, slowdoor.Login{Realm: realm, User: name}); !account.Known {
+			return ident.KeyForLog(name)
+		}
+	}
+	return ident.ClipName(name)
 }
 
 // NoticeLink is UnlockLink for a notice, which is no administrator's doing and is not logged.

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -62,6 +63,7 @@ func (a *App) addBlocks(ctx context.Context, targets []Target, length time.Durat
 		return err
 	}
 	for _, target := range targets {
+		target = a.targetForLog(ctx, target)
 		a.Log.Info("blocked", append(target.logAttrs(), "wait_seconds", int64(length/time.Second))...)
 		a.noteBlock(history.Blocked, target, length)
 	}
@@ -147,8 +149,15 @@ func (a *App) Unblock(ctx context.Context, target Target) ([]Target, error) {
 func (a *App) lift(ctx context.Context, match func(Target) bool) ([]Target, error) {
 	lifted, err := a.blocks.lift(ctx, match)
 	for _, target := range lifted {
+		target = a.targetForLog(ctx, target)
 		a.Log.Info("unblocked", target.logAttrs()...)
 		a.noteBlock(history.Unblocked, target, 0)
 	}
 	return lifted, err
+}
+
+func (a *App) targetForLog(ctx context.Context, t Target) Target {
+	site := cmp.Or(a.Current().byUsers[t.Users], a.Current().Top())
+	t.User = site.Guards[gate.DefaultGuard].nameForLog(ctx, t.Realm, t.User)
+	return t
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/history"
-	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // origins are where the changes that are under way have come from. A guard's event does not say
@@ -61,14 +60,6 @@ func (a *App) Origin(face string, r *http.Request) string {
 func (g *Guard) NoteChange(kind slowdoor.EventKind, login slowdoor.Login, origin string) {
 	scope := history.Scope{Users: g.Settings.Users, Guard: g.Settings.Name, Site: history.Any}
 	g.app.History().Note(history.Entry{Kind: kind, Scope: scope, Realm: login.Realm, User: login.User, IP: login.IP, From: origin})
-}
-
-// noteUnlockLink hides a name as events do, since an app may pass on whatever a client has typed.
-func (g *Guard) noteUnlockLink(login slowdoor.Login, hasLoggedIn bool) {
-	if !hasLoggedIn && ident.LooksSecret(login.User) {
-		login.User = ident.KeyForLog(login.User)
-	}
-	g.NoteChange(history.UnlockLinkMade, login, "")
 }
 
 func (a *App) noteBlock(kind slowdoor.EventKind, t Target, length time.Duration) {

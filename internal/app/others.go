@@ -31,10 +31,13 @@ func (g *Guard) findOthers(ctx context.Context, s *Standing, otherSites bool) (o
 	for _, name := range s.Alike {
 		others = append(others, Other{Site: g.Site.Name, Realm: s.Realm, User: name})
 	}
-	if s.isBlank() && s.Realm == "" {
-		if others, err = g.findInTenants(ctx, s.Name); err != nil {
+	// The search takes the longest, and is not needed if the name's own trouble has been found.
+	if s.Realm == "" && (s.isBlank() || len(s.Refusals()) == 0) {
+		found, err := g.findInTenants(ctx, s.Names[0])
+		if err != nil {
 			return nil, err
 		}
+		others = append(others, found...)
 	}
 	if otherSites {
 		found, err := g.findAtOtherSites(ctx, &s.Whom)
@@ -46,22 +49,31 @@ func (g *Guard) findOthers(ctx context.Context, s *Standing, otherSites bool) (o
 	return others[:min(len(others), maxOthers)], nil
 }
 
-// findInTenants returns the tenants' users with a name who are locked.
+// findInTenants returns the tenants' users with a name who are locked or blocked.
 func (g *Guard) findInTenants(ctx context.Context, name string) (others []Other, err error) {
+	add := func(at *Guard, realm, user string) {
+		if realm != "" && at.Names.SameBudget(user, name) && !slices.ContainsFunc(others, func(o Other) bool { return o.Realm == realm }) {
+			others = append(others, Other{Site: g.Site.Name, Realm: realm, User: name, RefusedAt: at.Settings.Name})
+		}
+	}
 	for _, at := range g.guards() {
 		page, err := at.Entries(ctx, slowdoor.Query{Search: "/" + name, Within: searchedLocks, SkipTotals: true})
 		if err != nil {
 			return nil, err
 		}
 		for _, e := range page.Entries {
-			realm, user, _ := strings.Cut(e.Label, "/")
-			isListed := func(o Other) bool { return o.Realm == realm }
-			if !e.DryRun && at.Names.SameBudget(user, name) && !slices.ContainsFunc(others, isListed) {
-				others = append(others, Other{Site: g.Site.Name, Realm: realm, User: name, RefusedAt: at.Settings.Name})
+			if realm, user, _ := strings.Cut(e.Label, "/"); !e.DryRun {
+				add(at, realm, user)
 			}
 		}
 	}
-	return others, nil
+	blocks, err := g.app.blocks.list(ctx)
+	for _, b := range blocks {
+		if b.Users == g.Settings.Users {
+			add(g, b.Realm, b.User)
+		}
+	}
+	return others, err
 }
 
 // findAtOtherSites returns the users of other sites who have one of an account's names, and are

@@ -69,7 +69,7 @@ func (d *debt) signal(now int64) Signal {
 	n := int(d.level(now) / failure)
 	return Signal{
 		Kind: Stuffing, Count: n,
-		Evidence: fmt.Sprintf("strangers have made %d more failures, across all names, than their successes and the time excuse", n),
+		Evidence: fmt.Sprintf("%d failures by strangers, across all names, beyond what their successes and the time excuse", n),
 	}
 }
 

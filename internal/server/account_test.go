@@ -199,3 +199,17 @@ func TestAnotherGuardsTrustIsFoundUnderAllTheNames(t *testing.T) {
 		t.Errorf("trust is left: %+v", left)
 	}
 }
+
+func TestAnAdministratorsChangesLogNoSecret(t *testing.T) {
+	f := start(t, "", nil)
+	const secret = "Plum-Tractor-91!"
+	for path, more := range map[string]string{"unlock-links": "", "forget": "", "release": "", "blocks": `,"expires_in":60`} {
+		if got := f.administer(path, `{"user":"`+secret+`"`+more+`}`); got.Status != 200 {
+			t.Errorf("%s gets %d %s", path, got.Status, got.Body)
+		}
+	}
+	f.administer("release", `{"user":"`+secret+`"}`)
+	if all := f.log.String() + f.api.Do("GET /api/v0/report", "", asAdmin).Body; strings.Contains(all, "Tractor") || !strings.Contains(all, "unblocked") {
+		t.Errorf("the log and the report are:\n%s", all)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 const (
@@ -83,12 +84,13 @@ func (a *attack) play(ctx context.Context, ticks <-chan time.Time) {
 	// The staff have logged in before. Otherwise a wave that is already on would find them strangers.
 	for n := range staff {
 		user, address := staffLogin(n)
-		if _, err := a.guard.Trust(ctx, slowdoor.Login{User: user, IP: netip.MustParseAddr(address)}); err != nil {
+		if _, err := a.guard.TrustAs(ctx, slowdoor.Login{User: user, IP: netip.MustParseAddr(address)}, slowdoor.Identity{NoDevice: true}); err != nil {
 			return // the demo is stopping
 		}
 	}
 	transport := &http.Transport{} // used without an http.Client, so no redirect is followed
 	defer transport.CloseIdleConnections()
+	devices := map[string]*http.Cookie{} // the staff's, by address
 	for now := range ticksToPlay {
 		select {
 		case <-ctx.Done():
@@ -97,15 +99,15 @@ func (a *attack) play(ctx context.Context, ticks <-chan time.Time) {
 		}
 		for _, r := range roles {
 			if now >= r.first && now < r.last && (now-r.first)%r.every == 0 {
-				a.send(ctx, transport, r, (now-r.first)/r.every)
+				a.send(ctx, transport, devices, r, (now-r.first)/r.every)
 			}
 		}
 	}
 }
 
-// send ignores the answer, which the dashboard shows, and any error, which means
-// that the demo is stopping.
-func (a *attack) send(ctx context.Context, transport http.RoundTripper, r role, n int) {
+// send keeps only the device cookie of the answer, which the dashboard shows. An error
+// means that the demo is stopping.
+func (a *attack) send(ctx context.Context, transport http.RoundTripper, devices map[string]*http.Cookie, r role, n int) {
 	user, address := r.login(n)
 	form := url.Values{"username": {user}, "password": {rand.Text()}}
 	if r.honest {
@@ -117,7 +119,17 @@ func (a *attack) send(ctx context.Context, transport http.RoundTripper, r role, 
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set(addressField, address)
-	if resp, err := transport.RoundTrip(req); err == nil {
-		resp.Body.Close()
+	if device := devices[address]; device != nil {
+		req.AddCookie(device)
+	}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return
+	}
+	resp.Body.Close()
+	for _, cookie := range resp.Cookies() {
+		if cookie.Name == web.DeviceCookie {
+			devices[address] = cookie
+		}
 	}
 }

@@ -70,11 +70,7 @@ func (v *visit) standing(login slowdoor.Login) (app.Standing, error) {
 	if max(len(login.User), len(login.Realm)) > ident.LongestName {
 		return app.Standing{}, &app.Mistake{Text: "A name or a realm has at most " + number(ident.LongestName) + " bytes."}
 	}
-	s, err := v.guard.Standing(v.r.Context(), login, true)
-	if err == nil {
-		err = v.guard.AddTenants(v.r.Context(), &s)
-	}
-	return s, err
+	return v.guard.Standing(v.r.Context(), login, true)
 }
 
 func (p *accountPage) addWho() {

@@ -46,7 +46,7 @@ type Page struct {
 	Tracked, Locked int
 
 	// Estimated says that the totals come from a sample, as they may once the guard has over
-	// 30,000 keys, or a Valkey has in all. Even then Locked is exact if it is under 2,000.
+	// 30,000 keys, or a Valkey has in all. Even then Locked is exact if it is under 20,000.
 	Estimated bool
 }
 

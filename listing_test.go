@@ -90,10 +90,13 @@ func TestTotalsOfALargeGuard(t *testing.T) {
 	if page := add(10_000, false); !isNear(page.Tracked, 40_000) || page.Locked != 3 || !page.Estimated {
 		t.Errorf("with a few locks: %+v", page)
 	}
-	if page := add(20_000, true); !isNear(page.Tracked, 60_000) || !isNear(page.Locked, 20_000) || !page.Estimated {
+	if page := add(15_000, true); page.Locked != 15_003 {
+		t.Errorf("with locks that are still counted: %+v", page)
+	}
+	if page := add(35_000, true); !isNear(page.Tracked, 90_000) || !isNear(page.Locked, 50_000) || !page.Estimated {
 		t.Errorf("with many locks: %+v", page)
 	}
-	if page := must(guard.Entries(t.Context(), slowdoor.Query{All: true})); page.Tracked != 60_000 || page.Locked != 20_003 || page.Estimated {
+	if page := must(guard.Entries(t.Context(), slowdoor.Query{All: true})); page.Tracked != 90_000 || page.Locked != 50_003 || page.Estimated {
 		t.Errorf("a listing of all has %d, %d, %t", page.Tracked, page.Locked, page.Estimated)
 	}
 	if page := must(guard.Entries(t.Context(), slowdoor.Query{All: true, SkipTotals: true})); page.Tracked != 0 || page.Locked != 0 {

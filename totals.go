@@ -25,7 +25,7 @@ func (t *totals) add(_ int64, r *compiledRule, _ store.Key, e *rule.Entry) {
 
 // countedLocks is how many locks are counted one by one in a large store. A sample
 // would miss a few locks among a million entries, and report none.
-const countedLocks = 2000
+const countedLocks = 20_000
 
 // totals counts a small guard's entries, and estimates a large one's.
 func (g *engine) totals(ctx context.Context) (t totals, err error) {

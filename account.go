@@ -19,9 +19,9 @@ import (
 type Account struct {
 	Realm string
 
-	// Name and Email are those of its latest [Identity]. If it has had none, Name is the
+	// ID, Name and Email are those of its latest [Identity]. If it has had none, Name is the
 	// name that was asked about.
-	Name, Email string
+	ID, Name, Email string
 
 	// Names are all the names that share its trust, the one that was asked about first.
 	Names []string
@@ -82,7 +82,7 @@ func (g *engine) accountName(login *Login) (string, error) {
 
 func (g *engine) describeAccount(realm string, records trust.Records, now int64) Account {
 	owner := &records[0].Profile.Owner
-	a := Account{Realm: realm, Name: cmp.Or(owner.Name, records[0].Name), Email: owner.Email, Names: records.Names()}
+	a := Account{Realm: realm, ID: owner.ID, Name: cmp.Or(owner.Name, records[0].Name), Email: owner.Email, Names: records.Names()}
 	for _, r := range records {
 		a.Known = a.Known || r.IsKnown()
 		for _, k := range r.Account.Addresses {

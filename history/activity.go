@@ -145,9 +145,9 @@ func (a *activity) addAttempt(name uint64, rules *guardRules, e *slowdoor.Event,
 	switch {
 	case outcome == Held:
 		a.addUser(heldUsers, name, e)
-	case outcome == Refused && e.KnownUser:
+	case c == refusals && e.KnownUser:
 		a.addUser(refusedAccounts, name, e)
-	case outcome == Refused:
+	case c == refusals:
 		a.addUser(refusedNames, name, e)
 	}
 }

@@ -206,11 +206,12 @@ func (g *Guard) Standing(ctx context.Context, login slowdoor.Login, otherSites b
 // orInTenant returns a login's own standing, or else that of the tenant's user whom its name spells.
 func (g *Guard) orInTenant(ctx context.Context, own Standing, login slowdoor.Login) (Standing, error) {
 	realm, user, _ := strings.Cut(login.User, "/")
-	if !own.isBlank() || login.Realm != "" || realm == "" || user == "" {
+	if own.Known || login.Realm != "" || realm == "" || user == "" {
 		return own, nil
 	}
 	tenant, err := g.standing(ctx, slowdoor.Login{Realm: realm, User: user, IP: login.IP})
-	if err != nil || tenant.isBlank() {
+	// Anyone can fail under the whole name, which must not hide a user who has logged in.
+	if err != nil || tenant.isBlank() || !tenant.Known && !own.isBlank() {
 		return own, err
 	}
 	return tenant, nil

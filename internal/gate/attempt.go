@@ -212,7 +212,8 @@ func (l *forwardedLogin) conclude(answer *Answer, verdict Verdict) error {
 // letIn follows a success that proves the user. It learns whose account that is, and
 // returns a *[slowdoor.RefusedError] if that turns out to be blocked.
 func (l *forwardedLogin) letIn(answer *Answer) error {
-	x, who := l.x, l.identify(answer, true)
+	x := l.x
+	who, _ := l.identify(answer, true) // without an answer it is a plain success
 	who.DeviceName = web.DeviceName(x.Request)
 
 	result := l.succeed(who)

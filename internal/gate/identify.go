@@ -73,19 +73,19 @@ func (q *Question) read(body []byte, who *slowdoor.Identity) error {
 
 // identify returns what the app says of the session that its answer to a login has begun.
 // That is nothing if the door does not ask, or if the app does not say. Only an answer
-// about a login that proves its user is kept for the next.
-func (l *forwardedLogin) identify(answer *Answer, isProven bool) (who slowdoor.Identity) {
+// about a login that proves its user is kept for the next. The error has been logged.
+func (l *forwardedLogin) identify(answer *Answer, isProven bool) (who slowdoor.Identity, err error) {
 	isPasswordAgain := !l.Fields.NamesUser() && l.session.awaiting == "" // the session's login has been asked about
 	if l.Identify == nil || l.Verify != nil || isPasswordAgain {
-		return who
+		return who, nil
 	}
 	g, id := l.x.gate, l.fingerprint()
 	if said, found := g.identified.find(id); found && isProven {
-		return said
+		return said, nil
 	}
 	cookies := l.freshCookies(answer)
 	if cookies == "" && !l.IsForBrowsers() {
-		return who // a call such as XML-RPC's begins no session
+		return who, nil // a call such as XML-RPC's begins no session
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, min(identifyTimeout, time.Until(l.deadline)-lapseMargin))
 	defer cancel()
@@ -94,13 +94,13 @@ func (l *forwardedLogin) identify(answer *Answer, isProven bool) (who slowdoor.I
 	for _, q := range l.Identify {
 		if err := l.x.askWho(ctx, &q, cookies, &who); err != nil {
 			l.logUnidentified(q.Target, err)
-			return who // the first question has the name, which is of use without the others
+			return who, err // the first question has the name, which is of use without the others
 		}
 	}
 	if isProven {
 		g.identified.add(id, who, identifyGap)
 	}
-	return who
+	return who, nil
 }
 
 // freshCookies returns a Cookie header with the cookies that the answer to a login sets. It
@@ -130,6 +130,13 @@ func (l *forwardedLogin) freshCookies(answer *Answer) string {
 
 var errNoSession = errors.New("the answer to the login has set no new cookie to ask with")
 
+// errAppInTrouble marks a question that may well get its answer later.
+var errAppInTrouble = errors.New("the app cannot answer now")
+
+func isTroubled(status int) bool {
+	return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
+}
+
 // askWho sends the app a request that has nothing of the client's but its Host. Nothing of
 // the answer reaches the client, and a redirect is not followed.
 func (x *Exchange) askWho(ctx context.Context, q *Question, cookies string, who *slowdoor.Identity) error {
@@ -142,15 +149,17 @@ func (x *Exchange) askWho(ctx context.Context, q *Question, cookies string, who 
 	question := &http.Request{Method: http.MethodGet, URL: new(*q.Target), Host: x.Request.Host, Header: h}
 	resp, err := x.ask(x, question.WithContext(ctx))
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errAppInTrouble, err)
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
+	if isTroubled(resp.StatusCode) {
+		return fmt.Errorf("%w: it answered %d", errAppInTrouble, resp.StatusCode)
+	} else if resp.StatusCode != http.StatusOK {
 		return fmt.Errorf("the app answered %d", resp.StatusCode)
 	}
 	answer, err := ReadAnswer(resp, true)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errAppInTrouble, err)
 	}
 	return q.read(answer.Body, who)
 }

@@ -85,7 +85,7 @@ func (l *forwardedLogin) hold(answer *Answer, v Verdict) (waiting string, err er
 	// Under another spelling of the route, the session may be the client's own and not the
 	// named user's. Its owner must not be the one to confirm the login.
 	isProven := v == Success && l.provesUser()
-	who := l.identify(answer, isProven)
+	who, unanswered := l.identify(answer, isProven)
 	isBelieved := isProven || l.isNamedBy(who)
 	if isBelieved {
 		request.Who = who
@@ -93,6 +93,9 @@ func (l *forwardedLogin) hold(answer *Answer, v Verdict) (waiting string, err er
 	waiting, err = l.x.gate.opts.Hold(l.ctx, request)
 	if waiting == "" && err == nil && !isBelieved && who.Email != "" {
 		return "", ErrAmbiguous // or that spelling would be a way round the confirmation
+	}
+	if waiting == "" && err == nil && errors.Is(unanswered, errAppInTrouble) && l.Identify.LearnsAddresses() {
+		return "", unanswered // and so would an overloaded app
 	}
 	return waiting, err
 }

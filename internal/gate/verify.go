@@ -58,8 +58,7 @@ func (x *Exchange) verify(a *attempt) (unsettled *attempt, goesOn bool) {
 	if answer.Status != http.StatusForbidden { // which a token with few rights gets every time
 		a.noteVerdict(g.opts.Log, v, a.exact)
 	}
-	isTroubled := answer.Status == http.StatusTooManyRequests || answer.Status >= http.StatusInternalServerError
-	if v == Inconclusive && !isTroubled {
+	if v == Inconclusive && !isTroubled(answer.Status) {
 		return a, true
 	}
 	if v == Success {

@@ -95,6 +95,11 @@ func TestATenantsUserIsFoundAsListsShowHer(t *testing.T) {
 	if got, want := f.account("user=Tina").Others, []api.Other{{Realm: "acme", User: "Tina", RefusedAt: "login"}}; !slices.Equal(got, want) {
 		t.Errorf("without the tenant, the others are %+v", got)
 	}
+	f.post("trust", `{"realm":"acme","user":"tina"}`)
+	f.post("record", `{"user":"acme/tina"}`)
+	if got := f.account("user=acme/tina"); got.Realm != "acme" {
+		t.Errorf("a stranger's failure under the whole name hides her: %+v", got)
+	}
 }
 
 func TestABlockCoversAnAccountsNames(t *testing.T) {

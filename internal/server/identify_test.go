@@ -29,6 +29,8 @@ func (p *profiles) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch session, _ := r.Cookie("session"); {
+	case r.URL.Path == "/me" && session.Value == "overloaded":
+		w.WriteHeader(http.StatusServiceUnavailable)
 	case r.URL.Path == "/me":
 		p.asked = append(p.asked, r.Header)
 		http.SetCookie(w, &http.Cookie{Name: "session", Value: "from-the-question"})
@@ -159,6 +161,23 @@ func TestWhereAConfirmationGoes(t *testing.T) {
 	s.wantShown(s.proxy.Do("POST //login", "username=ko&as=fi&password=right", "Content-Type: application/x-www-form-urlencoded", asBrowser), 403, "exact name")
 	if len(s.confirmations) != 0 {
 		t.Errorf("a mail has gone to %s", (<-s.confirmations).to)
+	}
+}
+
+func TestAnAppInTroubleSkipsNoConfirmation(t *testing.T) {
+	s := startMailSite(t, identifying+"confirm: always\n", &profiles{})
+	if got := s.logIn("overloaded", "right", asBrowser); got.Status != 503 || got.Cookie("session") != "" {
+		t.Errorf("the login gets %d %v", got.Status, got.Header)
+	}
+}
+
+func TestANamesFormerOwnerGetsNoMailAboutItsNext(t *testing.T) {
+	s := startMailSite(t, identifying+"confirm: always\n", &profiles{byName: map[string]string{"kofi": profile(8, "kofi", "")}})
+	if _, err := s.guard().TrustAs(t.Context(), slowdoor.Login{User: "kofi"}, slowdoor.Identity{Account: "kofi", ID: "7", Email: "kofi@example.org"}); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.logIn("kofi", "right", asBrowser); got.Status != 302 || len(s.confirmations) != 0 || s.learned("kofi").ID != "8" {
+		t.Errorf("the login gets %d, after %d mails", got.Status, len(s.confirmations))
 	}
 }
 

@@ -85,7 +85,11 @@ func learnedForHold(ctx context.Context, guard *app.Guard, request gate.HoldRequ
 		return heldAccount{}, err
 	}
 	held := heldAccount{name: guard.Names.Account(cmp.Or(who.Account, stored.Name)), address: who.Email}
-	if held.name == stored.Name { // otherwise the name has passed to another account
+	isSame := held.name == stored.Name // otherwise the name has passed to another account
+	if who.ID != "" && stored.ID != "" {
+		isSame = who.ID == stored.ID
+	}
+	if isSame {
 		held.address, held.names = cmp.Or(who.Email, stored.Email), stored.Names
 	}
 	for _, name := range []string{who.Account, who.Email} {
@@ -98,7 +102,7 @@ func learnedForHold(ctx context.Context, guard *app.Guard, request gate.HoldRequ
 		return heldAccount{}, err
 	}
 
-	isOthersAddress := held.name != stored.Name && gate.SameAddress(stored.Email, login.User)
+	isOthersAddress := !isSame && gate.SameAddress(stored.Email, login.User)
 	switch {
 	case held.address == "" || !gate.IsAddress(login.User) || gate.SameAddress(held.address, login.User):
 	case request.FromAPI && who.Email != "" && !isOthersAddress:

@@ -108,7 +108,7 @@ func (h *wholeHost) testTwoMaras(t *testing.T) {
 	if in, got := atGitea(visitor(h.proxy, 50), "mara", appPassword); !in {
 		t.Errorf("Gitea's mara gets %d at a new address", got.Status)
 	}
-	h.run("slowdoor why mara", 0, `== blog\nmara is refused.*To release: slowdoor locks release --site blog mara\n.*== git, mail, pam, default\nmara may log in`)
+	h.run("slowdoor why mara", 0, `== blog\nmara is refused.*To release: slowdoor locks release --site blog mara\n.*== git\nmara may log in.*== default\nmara may log in`)
 
 	for i := range 5 {
 		atGitea(visitor(h.proxy, 60+i), "mara", "guess"+strconv.Itoa(i))

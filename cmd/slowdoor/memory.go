@@ -18,9 +18,15 @@ func limitMemory() {
 // Without it, a busy process with a small heap collects many times a second. The ballast
 // is never written to, so it takes no physical memory itself. It does count against Go's
 // limit, so under a small one there is none.
-func ballast() []byte {
+func ballast() (pieces [][]byte) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" || debug.SetMemoryLimit(-1) < 1<<30 {
 		return nil
 	}
-	return make([]byte, 32<<20)
+	// Go clears the whole of an allocation that overlaps freed memory, which touches every page.
+	// So it comes in pieces, with no collections between them.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for range 64 {
+		pieces = append(pieces, make([]byte, 512<<10))
+	}
+	return pieces
 }

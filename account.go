@@ -87,7 +87,7 @@ func (g *engine) describeAccount(realm string, records trust.Records, now int64)
 		a.Known = a.Known || r.IsKnown()
 		for _, k := range r.Account.Addresses {
 			if k.Expires > now {
-				a.Addresses = append(a.Addresses, KnownAddress{g.knownNetwork(k.Key), time.UnixMilli(k.LastUsed())})
+				a.Addresses = append(a.Addresses, KnownAddress{g.ipMask.Network(k.Key), time.UnixMilli(k.LastUsed())})
 			}
 		}
 		for _, d := range r.Profile.Devices {
@@ -111,14 +111,6 @@ func (g *engine) describeAccount(realm string, records trust.Records, now int64)
 
 // shortID is the part of a device's id that [Entry.Identifier] shows too.
 func shortID(id [16]byte) string { return hex.EncodeToString(id[:4]) }
-
-func (g *engine) knownNetwork(key ident.AddressKey) netip.Prefix {
-	if network, err := netip.ParsePrefix(g.ipMask.Format(key)); err == nil {
-		return network
-	}
-	ip := netip.AddrFrom16(key).Unmap()
-	return netip.PrefixFrom(ip, ip.BitLen())
-}
 
 // findAlike returns [Account.Alike].
 func (g *engine) findAlike(ctx context.Context, a *Account) (alike []string, err error) {

@@ -3,7 +3,6 @@ package slowdoor
 import (
 	"context"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -65,7 +64,7 @@ func (g *engine) describeKey(entry *Entry, key store.Key) {
 	r := g.ruleByID(key.Rule)
 	entry.ID, entry.Identifier, entry.Network = entryID(key), g.identifier(r, key, entry.Label), g.network(r, key)
 	if r.by == ByDevice {
-		entry.Device = shortDeviceID(key)
+		entry.Device = shortID(key.Addr)
 	}
 }
 
@@ -76,13 +75,11 @@ func (g *engine) identifier(r *compiledRule, key store.Key, label string) string
 	case ByIP, BySubnet:
 		return g.mask(r).Format(key.Addr)
 	case ByDevice:
-		return label + "|" + shortDeviceID(key)
+		return label + "|" + shortID(key.Addr)
 	default:
 		return label + "|" + g.mask(r).Format(key.Addr)
 	}
 }
-
-func shortDeviceID(key store.Key) string { return hex.EncodeToString(key.Addr[:4]) }
 
 func (g *engine) mask(r *compiledRule) ident.Mask {
 	if r.by == BySubnet {

@@ -50,7 +50,7 @@ func (guard *Guard) ReleaseEntry(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	gone, err := g.release(ctx, r, key)
+	gone, err := g.release(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (g *engine) releaseAbout(ctx context.Context, who *subject) (int, error) {
 }
 
 // release empties an entry, and returns what it held.
-func (g *engine) release(ctx context.Context, _ *compiledRule, key store.Key) (*rule.Entry, error) {
+func (g *engine) release(ctx context.Context, key store.Key) (*rule.Entry, error) {
 	gone, err := g.releaseKeys(ctx, []store.Key{key})
 	if err != nil {
 		return nil, err

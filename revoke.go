@@ -52,7 +52,7 @@ func (guard *Guard) Forget(ctx context.Context, login Login) error {
 	// End the demotions by user. Those by device need not end, since their tokens are void.
 	for i := range g.rules {
 		for n, r := 0, &g.rules[i]; n < len(was.Names) && r.trusted() && r.by == ByUser; n++ {
-			if _, err := g.release(ctx, r, r.key(&keyParts{exactName: g.hashName(login.Realm, was.Names[n])})); err != nil {
+			if _, err := g.release(ctx, r.key(&keyParts{exactName: g.hashName(login.Realm, was.Names[n])})); err != nil {
 				return err
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor/internal/gate"
+	"github.com/slowdoor/slowdoor/internal/report"
 	"github.com/slowdoor/slowdoor/internal/server/api"
 )
 
@@ -94,7 +95,7 @@ func table(heading string, rows []string) string {
 // ForgottenText says whose trust has gone, or that there was none.
 func ForgottenText(done api.Forgotten, s Subject, offer Offer) (text string) {
 	if done.Forgotten && done.Devices+done.Addresses > 0 {
-		text = fmt.Sprintf("Forgot %s and %s of %s.\n", count(done.Devices, "device", "devices"), count(done.Addresses, "address", "addresses"), NamesText(done.Names))
+		text = fmt.Sprintf("Forgot %s and %s of %s.\n", report.Count(done.Devices, "device", "devices"), report.Count(done.Addresses, "address", "addresses"), NamesText(done.Names))
 	} else {
 		text = fmt.Sprintf("No device or address of %v was known at the guard %s.\n", s, printable(s.Guard))
 	}
@@ -107,11 +108,4 @@ func ForgottenText(done api.Forgotten, s Subject, offer Offer) (text string) {
 		text += "Did you mean " + printable(s.User) + ", whose trust stays? Then: " + offer("forget", s) + "\n"
 	}
 	return text
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
 }

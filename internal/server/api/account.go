@@ -93,11 +93,7 @@ type Other struct {
 
 func (a *API) account(w http.ResponseWriter, r *http.Request) error {
 	params := r.URL.Query()
-	g, err := a.guardIn(params)
-	if err != nil {
-		return err
-	}
-	ip, err := optionalIP(params)
+	g, login, err := a.loginIn(params)
 	if err != nil {
 		return err
 	}
@@ -105,7 +101,7 @@ func (a *API) account(w http.ResponseWriter, r *http.Request) error {
 	if otherSites != "" && otherSites != "true" && otherSites != "false" {
 		return badRequest("The parameter other_sites must be true or false.")
 	}
-	s, err := g.Standing(r.Context(), slowdoor.Login{Realm: params.Get("realm"), User: params.Get("user"), IP: ip}, otherSites != "false")
+	s, err := g.Standing(r.Context(), login, otherSites != "false")
 	if err != nil {
 		return err
 	}

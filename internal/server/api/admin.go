@@ -151,6 +151,16 @@ func parseQuery(params url.Values, policy *slowdoor.Policy) (slowdoor.Query, err
 	return q, err
 }
 
+// loginIn returns the guard and the login that a query names.
+func (a *API) loginIn(params url.Values) (*app.Guard, slowdoor.Login, error) {
+	g, err := a.guardIn(params)
+	if err != nil {
+		return nil, slowdoor.Login{}, err
+	}
+	ip, err := optionalIP(params)
+	return g, slowdoor.Login{Realm: params.Get("realm"), User: params.Get("user"), IP: ip}, err
+}
+
 func optionalIP(params url.Values) (netip.Addr, error) {
 	ip, err := clientip.Parse(params.Get("ip"))
 	if err != nil && params.Get("ip") != "" {

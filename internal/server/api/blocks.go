@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
@@ -47,16 +46,11 @@ func newBlock(b app.Block) Block {
 }
 
 func (a *API) listBlocks(w http.ResponseWriter, r *http.Request) error {
-	params := r.URL.Query()
-	g, err := a.guardIn(params)
+	g, login, err := a.loginIn(r.URL.Query())
 	if err != nil {
 		return err
 	}
-	ip, err := optionalIP(params)
-	if err != nil {
-		return err
-	}
-	list, err := g.Blocks(r.Context(), slowdoor.Login{Realm: params.Get("realm"), User: params.Get("user"), IP: ip})
+	list, err := g.Blocks(r.Context(), login)
 	if err != nil {
 		return err
 	}

@@ -117,7 +117,7 @@ func (a *Attempt) settleAs(ctx context.Context, asked outcome, who *Identity) (R
 
 	// Find the cells of the attempt's lane again.
 	g := a.g
-	d := g.newDecision()
+	d := g.newDecision(ctx)
 	defer d.close()
 	d.ticket, d.outcome = a.ticket, first
 	g.fillParts(&d.parts, &d.client)
@@ -352,7 +352,7 @@ func (guard *Guard) Record(ctx context.Context, login Login) (Result, error) {
 	if g.exempt(&login) {
 		return Result{Settled: true}, nil
 	}
-	d := g.newDecision()
+	d := g.newDecision(ctx)
 	defer d.close()
 	if err := d.addLogin(ctx, &login); err != nil {
 		return Result{}, err

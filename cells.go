@@ -21,7 +21,8 @@ import (
 //
 // Decisions are pooled, so that nothing is allocated while the store holds locks.
 type decision struct {
-	g *engine
+	g   *engine
+	ctx context.Context // the caller's, for the events
 	ticket
 	parts keyParts
 
@@ -89,14 +90,14 @@ type counter struct {
 }
 
 // newDecision returns a decision with no client and no cells. Defer its close.
-func (g *engine) newDecision() *decision {
+func (g *engine) newDecision(ctx context.Context) *decision {
 	d, ok := g.decisions.Get().(*decision)
 	if !ok {
 		// Room for every cell, so that no append moves one that is pointed at.
 		d = &decision{g: g, cells: make([]store.Cell, 0, 2*len(g.rules)+3), counters: make([]counter, 0, 2*len(g.rules))}
 		d.runStep = d.run
 	}
-	d.ticket, d.now, d.outcome, d.challenger = ticket{}, 0, 0, nil
+	d.ctx, d.ticket, d.now, d.outcome, d.challenger = ctx, ticket{}, 0, 0, nil
 	d.account.Issued, d.account.Addresses = 0, d.account.Addresses[:0]
 	d.identity, d.said, d.profile.Owner = Identity{}, trust.Owner{}, trust.Owner{}
 	d.checkOnly, d.suspected, d.onStandby, d.reserved = false, false, false, false
@@ -107,6 +108,7 @@ func (g *engine) newDecision() *decision {
 // close sends the decision's events, and returns it to the pool.
 func (d *decision) close() {
 	d.sendEvents()
+	d.ctx = nil // or the pool would keep the request alive
 	d.g.decisions.Put(d)
 }
 

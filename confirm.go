@@ -267,7 +267,7 @@ func (guard *Guard) Claim(ctx context.Context, waiting, code string, login Login
 }
 
 func (g *engine) trustHeld(ctx context.Context, l *hold.Login, login *Login) (Result, error) {
-	d := g.newDecision()
+	d := g.newDecision(ctx)
 	defer d.close()
 	d.client = client{realm: l.Realm, name: l.Name, exact: l.Exact, folded: g.hashName(l.Realm, g.names().Counted(l.Name)), ip: ident.PlainIP(login.IP)}
 	_, d.otherTokens = trust.ReadCookie(g.ring, login.Device, l.Exact)

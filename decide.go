@@ -21,7 +21,7 @@ import (
 // flight stand in the way, Begin waits for them, up to [Config.MaxWait] or
 // until ctx ends. A login that no rule can count is [ErrIncomplete].
 func (guard *Guard) Begin(ctx context.Context, login Login) (*Attempt, error) {
-	d := guard.live.Load().newDecision()
+	d := guard.live.Load().newDecision(ctx)
 	defer d.close()
 	if err := d.decide(ctx, &login); err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ type Status struct {
 // and reserves nothing, so it is no substitute for Begin. For the same reason it
 // does not wait, ignores [Login.ChallengePass], and cannot tell that a store is full.
 func (guard *Guard) Check(ctx context.Context, login Login) (Status, error) {
-	d := guard.live.Load().newDecision()
+	d := guard.live.Load().newDecision(ctx)
 	defer d.close()
 	d.checkOnly = true
 	err := d.decide(ctx, &login)

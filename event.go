@@ -1,6 +1,7 @@
 package slowdoor
 
 import (
+	"context"
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
@@ -96,12 +97,32 @@ type Event struct {
 	Source, Evidence string
 
 	Message string // for a warning or a store's trouble: the consequence and the cure
+
+	ctx context.Context
+}
+
+// Context returns the context of the call that caused the event, such as [Guard.Begin],
+// [Attempt.Fail] or [Limiter.Take], so that OnEvent can find the request's trace or logger.
+// It may have ended already. A lapse has the context of the later call that noticed it.
+// For an event that no call caused, such as a store's, it is [context.Background].
+func (e Event) Context() context.Context {
+	if e.ctx == nil {
+		return context.Background()
+	}
+	return e.ctx
+}
+
+// WithContext returns a copy of the event with another context. Give an event
+// [context.Background] before you keep it or queue it, or it keeps its request in memory.
+func (e Event) WithContext(ctx context.Context) Event {
+	e.ctx = ctx
+	return e
 }
 
 // LogValue gives the fields that apply, under their names in the server's log.
-// It leaves out Kind, which is the line's message, and Time and Email:
+// It leaves out Kind, which is the line's message, and Time, Email and the context:
 //
-//	slog.Info(string(e.Kind), slog.Any("", e))
+//	slog.InfoContext(e.Context(), string(e.Kind), slog.Any("", e))
 func (e Event) LogValue() slog.Value {
 	attrs := make([]slog.Attr, 0, 8)
 	add := func(applies bool, a slog.Attr) {
@@ -135,12 +156,12 @@ func (e Event) LogValue() slog.Value {
 }
 
 // emit sends an event to the OnEvent that is in force now. The caller holds no lock.
-func (guard *Guard) emit(e Event) {
+func (guard *Guard) emit(ctx context.Context, e Event) {
 	cfg := &guard.live.Load().cfg
 	if cfg.OnEvent == nil {
 		return
 	}
-	e.Guard, e.Users = cfg.Name, cfg.Users
+	e.Guard, e.Users, e.ctx = cfg.Name, cfg.Users, ctx
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
@@ -167,7 +188,7 @@ func (d *decision) sendEvents() {
 		if d.g.signals.detector != nil {
 			d.observe(&events[i])
 		}
-		d.g.emit(events[i])
+		d.g.emit(d.ctx, events[i])
 	}
 }
 

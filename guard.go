@@ -2,6 +2,7 @@ package slowdoor
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -198,7 +199,7 @@ func New(cfg Config) (*Guard, error) {
 	}
 	guard.apply(cfg)
 	if _, inMemory := store.Of(cfg.Store).Backend.(*memory.Store); !inMemory && len(cfg.Secrets) == 0 {
-		guard.emit(Event{Kind: EventWarning, Message: "the store outlives the process, but device tokens will not; set Secrets"})
+		guard.emit(context.Background(), Event{Kind: EventWarning, Message: "the store outlives the process, but device tokens will not; set Secrets"})
 	}
 	return guard, nil
 }

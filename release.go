@@ -57,7 +57,7 @@ func (guard *Guard) ReleaseEntry(ctx context.Context, id string) error {
 	if gone.Idle() {
 		return errNoEntry
 	}
-	g.emit(Event{Kind: EventReleased, User: string(gone.Label), IP: r.address(key), Rule: r.name, Count: 1})
+	g.emit(ctx, Event{Kind: EventReleased, User: string(gone.Label), IP: r.address(key), Rule: r.name, Count: 1})
 	return nil
 }
 
@@ -104,7 +104,7 @@ func (g *engine) releaseAbout(ctx context.Context, who *subject) (int, error) {
 	if err = cmp.Or(failed, err); err == nil || n > 0 {
 		e := Event{Kind: EventReleased, Realm: who.realm, IP: who.ip, Count: n}
 		g.nameUser(&e, who.name, who.mayBeSecret())
-		g.emit(e)
+		g.emit(ctx, e)
 	}
 	return n, err
 }

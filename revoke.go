@@ -133,6 +133,6 @@ func (g *engine) revoke(ctx context.Context, login *Login, change func(account t
 	}
 	e.Site, e.Realm, e.KnownUser = ident.ClipName(login.Site), ident.ClipName(login.Realm), before.Known
 	g.nameUser(&e, ident.ClipName(login.User), !before.Known && ident.LooksSecret(ident.ClipName(login.User)))
-	g.emit(e)
+	g.emit(ctx, e)
 	return before, err
 }

@@ -114,10 +114,10 @@ func (guard *Guard) Detect(ctx context.Context) error {
 	guard.detection.merging.Unlock()
 
 	for _, s := range report.Started {
-		guard.emit(g.signalEvent(signalKinds[s.Kind], s, report.Now))
+		guard.emit(ctx, g.signalEvent(signalKinds[s.Kind], s, report.Now))
 	}
 	for _, s := range report.Ended {
-		guard.emit(g.signalEvent(EventSignalEnded, s, report.Now))
+		guard.emit(ctx, g.signalEvent(EventSignalEnded, s, report.Now))
 	}
 	if report.Pending {
 		guard.scheduleDetection()

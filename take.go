@@ -49,7 +49,7 @@ func (l *Limiter) Take(ctx context.Context, key string, cost int) (d Decision, e
 		return Decision{}, l.failed(ctx, lim, err)
 	}
 	if lim.reports(o) {
-		l.report(lim, key, o)
+		l.report(ctx, lim, key, o)
 	}
 	d.Allowed = true
 	d.add(l, lim, o)
@@ -113,7 +113,7 @@ func decideAll(ctx context.Context, charges []Charge, mode store.Mode) (Decision
 	}
 	for i, c := range distinct {
 		if o := outcomes[i]; limits[i].reports(o) && (d.Allowed || o.Wait != 0) && !mode.Has(store.Peek) {
-			c.Limiter.report(limits[i], c.Key, o)
+			c.Limiter.report(ctx, limits[i], c.Key, o)
 		}
 	}
 	return d, nil
@@ -182,7 +182,7 @@ func (d Decision) Wait(ctx context.Context) error {
 	defer d.delayer.delayed.Add(-1)
 	if lim := d.delayer.live.Load(); d.delayer.delayed.Add(1) > int64(lim.cfg.MaxDelayed) {
 		if o := (store.Outcome{Wait: d.Delay.Milliseconds()}); lim.reports(o) {
-			d.delayer.report(lim, "", o)
+			d.delayer.report(ctx, lim, "", o)
 		}
 		return &RefusedError{Reason: ReasonBusy, RetryAfter: wholeSeconds(d.Delay.Milliseconds())}
 	}
@@ -198,10 +198,10 @@ func (lim *limit) reports(o store.Outcome) bool {
 	return lim.cfg.OnEvent != nil && (o.Wait != 0 || o.Delay != 0)
 }
 
-func (l *Limiter) report(lim *limit, key string, o store.Outcome) {
-	e := Event{Kind: EventRequestRefused, Time: time.Now(), Limit: lim.cfg.Name}
+func (l *Limiter) report(ctx context.Context, lim *limit, key string, o store.Outcome) {
+	e := Event{Kind: EventRequestRefused, Time: time.Now(), Limit: lim.cfg.Name, ctx: ctx}
 	if o.Cause == store.NoRoom && l.lastFull.allow(e.Time.UnixMilli()) {
-		lim.cfg.OnEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage})
+		lim.cfg.OnEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage, ctx: ctx})
 	}
 	e.Key, e.DryRun = ident.KeyForLog(key), lim.cfg.DryRun
 	if e.Reason, e.Wait = refusalOf(o); o.Wait == 0 {
@@ -212,7 +212,7 @@ func (l *Limiter) report(lim *limit, key string, o store.Outcome) {
 
 func (l *Limiter) failed(ctx context.Context, lim *limit, err error) error {
 	if now := time.Now(); lim.cfg.OnEvent != nil && ctx.Err() == nil && l.lastError.allow(now.UnixMilli()) {
-		lim.cfg.OnEvent(Event{Kind: EventLimitFailed, Time: now, Limit: lim.cfg.Name, Message: err.Error()})
+		lim.cfg.OnEvent(Event{Kind: EventLimitFailed, Time: now, Limit: lim.cfg.Name, Message: err.Error(), ctx: ctx})
 	}
 	return fmt.Errorf("slowdoor: taking from a limit: %w", err)
 }

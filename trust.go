@@ -29,7 +29,7 @@ func (guard *Guard) TrustAs(ctx context.Context, login Login, who Identity) (Res
 	if err := g.checkLength(&login); err != nil || g.cfg.Disabled {
 		return Result{}, err
 	}
-	d := g.newDecision()
+	d := g.newDecision(ctx)
 	defer d.close()
 	g.identify(&d.client, &d.parts, &login)
 	d.useAccountsToken(ctx)

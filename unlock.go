@@ -43,7 +43,7 @@ func (guard *Guard) UnlockTokenLasting(ctx context.Context, login Login, life ti
 	if g.cfg.Disabled || g.lanes&inDevice == 0 {
 		return "", &ConfigError{"rules", "the guard " + g.cfg.Name + " has no device lane, and so no unlock links", "use the default preset"}
 	}
-	d := g.newDecision()
+	d := g.newDecision(ctx)
 	defer d.close()
 	g.identify(&d.client, &d.parts, &login)
 
@@ -67,7 +67,7 @@ func (guard *Guard) UnlockTokenLasting(ctx context.Context, login Login, life ti
 // To allow for that, add a dot and a random text to the token each time you show the
 // button. Further calls with the same text, from the same address, return the same device.
 func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Result, error) {
-	d, press := guard.live.Load().openUnlock(token, &login)
+	d, press := guard.live.Load().openUnlock(ctx, token, &login)
 	if d == nil {
 		return Result{}, errNoUnlock
 	}
@@ -104,7 +104,7 @@ func (guard *Guard) Unlock(ctx context.Context, token string, login Login) (Resu
 // but [Config.Block] shuts out its user or login.IP, it returns a *[RefusedError].
 func (guard *Guard) CheckUnlock(ctx context.Context, token string, login Login) error {
 	g := guard.live.Load()
-	d, press := g.openUnlock(token, &login)
+	d, press := g.openUnlock(ctx, token, &login)
 	if d == nil {
 		return errNoUnlock
 	}
@@ -126,7 +126,7 @@ func (guard *Guard) CheckUnlock(ctx context.Context, token string, login Login) 
 // openUnlock returns a decision on a token and its account, or nil if the token is not
 // genuine. press stands for the text after the token and the client's address, and is
 // nil if there is no such text.
-func (g *engine) openUnlock(text string, login *Login) (d *decision, press []byte) {
+func (g *engine) openUnlock(ctx context.Context, text string, login *Login) (d *decision, press []byte) {
 	token, nonce, _ := strings.Cut(text, ".")
 	v, ok := g.openVoucher(keyring.UnlockToken, token)
 	if !ok || g.cfg.Disabled || g.lanes&inDevice == 0 {
@@ -136,7 +136,7 @@ func (g *engine) openUnlock(text string, login *Login) (d *decision, press []byt
 		sum := sha256.Sum256([]byte(ident.IPKey(login.IP) + " " + nonce))
 		press = sum[:16]
 	}
-	d = g.newDecision()
+	d = g.newDecision(ctx)
 	d.id, d.client = rand.Uint64(), client{realm: v.realm, name: v.name, exact: v.user, folded: v.user, ip: ident.PlainIP(login.IP)}
 	d.looksSecret = ident.LooksSecret(v.name)
 	// The user's present token is dropped and not renewed, since it may be demoted.

@@ -23,7 +23,7 @@ func TestReleasedRecordsStillRead(t *testing.T) {
 	if *writeFormat != "" {
 		w := newWorld(t)
 		r := w.start(0)
-		r.Note(history.Entry{Kind: history.Blocked, Scope: history.Everything, Source: "192.0.2.0/24", Wait: time.Hour, From: "127.0.0.1"})
+		r.Note(t.Context(), history.Entry{Kind: history.Blocked, Scope: history.Everything, Source: "192.0.2.0/24", Wait: time.Hour, From: "127.0.0.1"})
 		w.advance(time.Minute)
 		r.busyDay()
 		var lines []string

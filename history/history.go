@@ -66,10 +66,6 @@ type Config struct {
 	// Replica names this process in the journal's entries about starts, stops and outages.
 	Replica string
 
-	// Origin, if set, is asked for the [Entry.From] of each change that is observed or noted
-	// without one. It runs inside the call that makes the change.
-	Origin func() string
-
 	// Now is the store's clock, if that has been given one. The default is the system's.
 	Now func() time.Time
 }
@@ -78,7 +74,6 @@ type Config struct {
 // concurrent use.
 type Recorder struct {
 	replica string
-	origin  func() string
 	ring    *keyring.Ring
 	keep    atomic.Int64 // a Duration
 	db      *database
@@ -113,7 +108,7 @@ func Open(cfg Config) (*Recorder, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	r := &Recorder{replica: cfg.Replica, origin: cfg.Origin, ring: keyring.New(cfg.Secrets[:1], "history")}
+	r := &Recorder{replica: cfg.Replica, ring: keyring.New(cfg.Secrets[:1], "history")}
 	r.db = openDatabase(cfg, r.tidyShelf)
 	if err := r.SetKeep(cfg.Keep); err != nil {
 		return nil, err
@@ -149,7 +144,7 @@ func (r *Recorder) SetKeep(keep time.Duration) error {
 		r.sweepAt.Store(now)
 	case before <= 0:
 		r.drainedAt.Store(now)
-		r.Note(Entry{Kind: Started, Scope: Everything, Replica: r.replica})
+		r.Note(context.Background(), Entry{Kind: Started, Scope: Everything, Replica: r.replica})
 		fallthrough
 	default:
 		r.sweepAt.Store(now + hour)
@@ -167,7 +162,7 @@ func (r *Recorder) Observe(e slowdoor.Event) {
 		r.observeAttempt(&e, outcome)
 	}
 	if entry, ok := r.entryOf(&e); ok {
-		r.note(&entry, r.timeOf(&e))
+		r.note(e.Context(), &entry, r.timeOf(&e))
 	}
 }
 
@@ -227,7 +222,7 @@ func (r *Recorder) write(ctx context.Context) error {
 	}
 	r.beatAt = now
 	if lost := r.db.lost.Swap(0); lost > 0 {
-		r.Note(Entry{Kind: Lost, Scope: Everything, Replica: r.replica, Count: int(lost)})
+		r.Note(ctx, Entry{Kind: Lost, Scope: Everything, Replica: r.replica, Count: int(lost)})
 	}
 	return nil
 }
@@ -256,7 +251,7 @@ func (r *Recorder) Close() error {
 	}
 	r.stop()
 	r.worker.Wait()
-	r.Note(Entry{Kind: Stopped, Scope: Everything, Replica: r.replica})
+	r.Note(context.Background(), Entry{Kind: Stopped, Scope: Everything, Replica: r.replica})
 
 	ctx, cancel := context.WithTimeout(context.Background(), closingTime)
 	defer cancel()

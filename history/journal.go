@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"context"
 	"net/netip"
 	"slices"
 	"sync"
@@ -33,7 +34,7 @@ type Entry struct {
 	DryRun bool
 
 	Detail  string // a signal's evidence, or a store's trouble
-	From    string // where a change was made from, if that is known
+	From    string // who made a change, or from where; see [WithOrigin]
 	Replica string // which one has started, stopped or lost the store
 }
 
@@ -121,21 +122,29 @@ func (r *Recorder) entryOf(e *slowdoor.Event) (Entry, bool) {
 	return entry, true
 }
 
+type originKey struct{}
+
+// WithOrigin returns a context that says who is making changes, such as "Ana at the help desk".
+// That becomes the [Entry.From] of each release, revocation or note that is made with it.
+func WithOrigin(ctx context.Context, origin string) context.Context {
+	return context.WithValue(ctx, originKey{}, origin)
+}
+
 // Note adds an entry to the journal, at the present time. It is for changes of which no guard
 // sends an event, such as [Blocked], and for a [slowdoor.EventTrusted] that was an
 // administrator's doing: Observe takes that for a second factor. The entry must hold no secret.
-func (r *Recorder) Note(entry Entry) {
+func (r *Recorder) Note(ctx context.Context, entry Entry) {
 	if !r.isOff() {
-		r.note(&entry, r.db.now())
+		r.note(ctx, &entry, r.db.now())
 	}
 }
 
-func (r *Recorder) note(entry *Entry, at int64) {
+func (r *Recorder) note(ctx context.Context, entry *Entry, at int64) {
 	if a := r.activities.of(entry.Scope); a != nil {
 		t, _ := topicOf(entry.Kind)
 		a.count(t.column(), at)
-		if t == changeTopic && entry.From == "" && r.origin != nil && entry.Kind != slowdoor.EventUnlockLinkUsed {
-			entry.From = r.origin()
+		if t == changeTopic && entry.From == "" {
+			entry.From, _ = ctx.Value(originKey{}).(string)
 		}
 		entry.Time, entry.Scope = time.UnixMilli(at), a.scope
 		r.entries.add(entry)

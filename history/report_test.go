@@ -119,7 +119,7 @@ func TestScopes(t *testing.T) {
 		r.Observe(slowdoor.Event{Kind: slowdoor.EventLoginFailed, Users: s.Users, Guard: s.Guard, Site: s.Site, User: "mara", IP: home})
 	}
 	r.Observe(slowdoor.Event{Kind: slowdoor.EventStuffingDetected, Users: "staff", Guard: "login"})
-	r.Note(history.Entry{Kind: history.Blocked, Scope: history.Everything, Source: "192.0.2.0/24"})
+	r.Note(t.Context(), history.Entry{Kind: history.Blocked, Scope: history.Everything, Source: "192.0.2.0/24"})
 	for scope, want := range map[history.Scope]string{
 		history.Everything:             "4 failures, 1 signal, 1 change: mara 3, mara 1",
 		{"staff", history.Any, "shop"}: "2 failures, 1 signal, 1 change: mara 2",

@@ -140,7 +140,7 @@ func (g *Guard) UnlockLink(ctx context.Context, login slowdoor.Login) (UnlockLin
 	}
 	login.User = g.nameForLog(ctx, login.Realm, login.User)
 	g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", login.User)...)
-	g.NoteChange(history.UnlockLinkMade, login, "")
+	g.NoteChange(ctx, history.UnlockLinkMade, login)
 	return link, nil
 }
 
@@ -173,7 +173,7 @@ func (a *App) ResetLimit(ctx context.Context, l *Limit, text string) error {
 	err := l.Limiter.Reset(ctx, key)
 	if err == nil {
 		a.Log.Info("limit_reset", "limit", l.Config.Name, "key", ident.KeyForLog(key))
-		a.noteReset(l)
+		a.noteReset(ctx, l)
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (a *App) addBlocks(ctx context.Context, targets []Target, length time.Durat
 	for _, target := range targets {
 		target = a.targetForLog(ctx, target)
 		a.Log.Info("blocked", append(target.logAttrs(), "wait_seconds", int64(length/time.Second))...)
-		a.noteBlock(history.Blocked, target, length)
+		a.noteBlock(ctx, history.Blocked, target, length)
 	}
 	return nil
 }
@@ -151,7 +151,7 @@ func (a *App) lift(ctx context.Context, match func(Target) bool) ([]Target, erro
 	for _, target := range lifted {
 		target = a.targetForLog(ctx, target)
 		a.Log.Info("unblocked", target.logAttrs()...)
-		a.noteBlock(history.Unblocked, target, 0)
+		a.noteBlock(ctx, history.Unblocked, target, 0)
 	}
 	return lifted, err
 }

@@ -16,7 +16,6 @@ import (
 type keeper struct {
 	recorder atomic.Pointer[history.Recorder] // nil until the first Apply
 	name     string                           // the app's lock for applying guards it
-	origins  origins
 }
 
 // observe is for the events of the guards, the limits and the store.
@@ -43,7 +42,7 @@ func (a *App) applyHistory(next *State) error {
 		host, _ := os.Hostname() // the journal can do without it
 		var err error
 		r, err = history.Open(history.Config{
-			Store: a.Store, Secrets: a.Secrets.Signing, Keep: keep, Name: a.claim.users, Replica: host, Origin: a.history.origins.only, Now: a.Now,
+			Store: a.Store, Secrets: a.Secrets.Signing, Keep: keep, Name: a.claim.users, Replica: host, Now: a.Now,
 		})
 		if err != nil {
 			return err

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
@@ -58,22 +56,17 @@ func (a *API) reportQuery(params url.Values) (q history.Query, err error) {
 	return q, err
 }
 
-// appsChanges are the routes by which an app, too, can make a change that the journal tells.
-var appsChanges = []string{"forget", "revoke", "unlock-links"}
-
-// beginChange has the journal say where a request's changes came from, until end is called.
-func (a *API) beginChange(r *http.Request, needs role) (end func()) {
-	if r.Method == http.MethodGet || needs != admin && !slices.Contains(appsChanges, strings.TrimPrefix(r.URL.Path, "/api/v0/")) {
-		return func() {}
+// withOrigin returns a request whose changes the journal puts down to its sender.
+func (a *API) withOrigin(r *http.Request) *http.Request {
+	if a.isFromAdmin(r) {
+		return a.app.WithOrigin(r, "the admin API")
 	}
-	return a.app.BeginChange(a.origin(r))
+	return a.app.WithOrigin(r, "an app")
 }
 
-func (a *API) origin(r *http.Request) string {
-	if a.isFromAdmin(r) {
-		return a.app.Origin("the admin API", r)
-	}
-	return a.app.Origin("an app", r)
+// journaled is for a change that an app may make too. The admin's routes do not need it.
+func (a *API) journaled(h handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error { return h(w, a.withOrigin(r)) }
 }
 
 // isFromAdmin is for a request whose token has been accepted.
@@ -85,6 +78,6 @@ func (a *API) isFromAdmin(r *http.Request) bool {
 // noteTrust puts an administrator's trust in the journal. An app's is an everyday second factor.
 func (a *API) noteTrust(r *http.Request, g *app.Guard, login slowdoor.Login) {
 	if a.isFromAdmin(r) {
-		g.NoteChange(slowdoor.EventTrusted, login, a.origin(r))
+		g.NoteChange(a.withOrigin(r).Context(), slowdoor.EventTrusted, login)
 	}
 }

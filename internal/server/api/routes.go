@@ -46,8 +46,8 @@ func (a *API) routes() map[string]route {
 		"/api/v0/check":         {caller, post(a.withLogin(check))},
 		"/api/v0/record":        {caller, post(a.withLogin(record))},
 		"/api/v0/trust":         {caller, post(a.trust)},
-		"/api/v0/forget":        {caller, post(a.withLogin(forget))},
-		"/api/v0/unlock-links":  {caller, post(a.withLogin(unlockLink))},
+		"/api/v0/forget":        {caller, post(a.journaled(a.withLogin(forget)))},
+		"/api/v0/unlock-links":  {caller, post(a.journaled(a.withLogin(unlockLink)))},
 		"/api/v0/unlock":        {caller, post(a.unlock)},
 		"/api/v0/confirm":       {caller, post(a.confirm)},
 		"/api/v0/claim":         {caller, post(a.claim)},
@@ -102,7 +102,9 @@ func (a *API) answer(w http.ResponseWriter, r *http.Request, rt route) error {
 	if err := act.checkQuery(r.URL.RawQuery); err != nil {
 		return err
 	}
-	defer a.beginChange(r, rt.needs)()
+	if rt.needs == admin {
+		r = a.withOrigin(r)
+	}
 	return act.handle(w, r)
 }
 

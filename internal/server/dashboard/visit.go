@@ -147,7 +147,7 @@ func (v *visit) explain(err error) string {
 }
 
 func (v *visit) act(do action) (status int) {
-	defer v.app.BeginChange(v.app.Origin("the dashboard", v.r))()
+	v.r = v.app.WithOrigin(v.r, "the dashboard")
 	var err error
 	if v.Answer, err = do(v, decodeSubject(v.r.PostFormValue("subject"))); err == nil {
 		return http.StatusOK

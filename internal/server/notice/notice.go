@@ -143,7 +143,8 @@ func (n *Notifier) Observe(e slowdoor.Event) {
 		return
 	}
 	if guard := n.app.Current().GuardOf(&e); guard != nil && (t == signal || !guard.Settings.DryRun) {
-		n.enqueue(&notice{e, guard.Site.Notices, guard, t})
+		// The queue must not keep the request in memory.
+		n.enqueue(&notice{e.WithContext(context.Background()), guard.Site.Notices, guard, t})
 	}
 }
 

@@ -145,11 +145,12 @@ func (c Config) scope() string {
 // concurrent use.
 type Guard struct {
 	live     atomic.Pointer[engine]
-	changing sync.Mutex // held while live is replaced
+	changing sync.Mutex // held while live is replaced, and guards extensions
 
 	// The rest does not depend on the settings, and so outlives an Update.
-	ring      *keyring.Ring
-	ownsStore bool
+	ring       *keyring.Ring
+	ownsStore  bool
+	extensions []*Extension
 
 	// Two lists, so that strangers cannot fill the one that trusted clients wait in.
 	trustedWaiters, otherWaiters waitlist.List[store.Key]
@@ -165,7 +166,8 @@ type Guard struct {
 // one, and calls that are under way finish on the one that they started with.
 type engine struct {
 	*Guard
-	cfg              Config // with the defaults filled in, and no secrets
+	given            Config // with the defaults filled in, and no secrets
+	cfg              Config // the same, and with the extensions
 	rules            []compiledRule
 	lanes            laneSet // the lanes that have rules
 	countsByUser     bool    // some rule for strangers counts by more than the address
@@ -211,7 +213,8 @@ func (guard *Guard) apply(cfg Config) {
 	p, st := cfg.Policy, store.Of(cfg.Store)
 	g := &engine{
 		Guard:            guard,
-		cfg:              cfg,
+		given:            cfg,
+		cfg:              cfg.extended(guard.extensions),
 		rules:            compile(p, cfg.DryRun, cfg.Users),
 		usersMask:        usersMask(cfg.Users),
 		ipMask:           ident.Mask{V4: 32, V6: p.IPPrefixV6},
@@ -261,7 +264,7 @@ func (guard *Guard) SetPolicy(policy *Policy) error {
 func (guard *Guard) change(edit func(*Config)) error {
 	guard.changing.Lock()
 	defer guard.changing.Unlock()
-	cfg := guard.live.Load().cfg
+	cfg := guard.live.Load().given
 	edit(&cfg)
 	if err := cfg.Validate(); err != nil {
 		return err

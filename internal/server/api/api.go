@@ -20,7 +20,7 @@ import (
 
 // An API is the handler for api_listen.
 type API struct {
-	*metrics
+	*serverMetrics
 	app *app.App
 	mux *http.ServeMux
 
@@ -37,13 +37,13 @@ type handler func(http.ResponseWriter, *http.Request) error
 // New returns the APIs. Have the app call its Count.
 func New(running *app.App) *API {
 	a := &API{
-		metrics:     newMetrics(running),
-		app:         running,
-		mux:         http.NewServeMux(),
-		tokens:      newTokens(running.Secrets),
-		dovecotKeys: keyring.New(running.Secrets.Signing, dovecotSide),
-		pamKeys:     keyring.New(running.Secrets.Signing, pamSide),
-		open:        openAttempts{began: map[uint64]time.Time{}},
+		serverMetrics: newMetrics(running),
+		app:           running,
+		mux:           http.NewServeMux(),
+		tokens:        newTokens(running.Secrets),
+		dovecotKeys:   keyring.New(running.Secrets.Signing, dovecotSide),
+		pamKeys:       keyring.New(running.Secrets.Signing, pamSide),
+		open:          openAttempts{began: map[uint64]time.Time{}},
 	}
 	for path, rt := range a.routes() {
 		a.mux.Handle(path, a.serve(rt))

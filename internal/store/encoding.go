@@ -7,7 +7,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
-// These forms are a part of the disk's format and of Valkey's, and are covered
+// These forms are a part of the formats of the disk, Valkey and Postgres, and are covered
 // by their versions.
 
 // A key is a set of these bits with the quota above them, four bytes of the
@@ -85,4 +85,17 @@ func (c *Cell) ReadContents(r *wire.Reader) {
 		c.PinnedUntil = c.Expires - (unpinned - 1)
 	}
 	c.Weight, c.Value = int(min(r.Uint(), MaxWeight)), r.Bytes()
+}
+
+// Load fills in all but the key from what [Cell.AppendContents] wrote. The cell is left
+// empty if nothing is stored, or if that has expired.
+func (c *Cell) Load(stored []byte, now int64) error {
+	if c.Reset(); len(stored) == 0 {
+		return nil
+	}
+	r := wire.Read(stored)
+	if c.ReadContents(&r); c.Expires <= now {
+		c.Reset()
+	}
+	return r.Close()
 }

@@ -6,6 +6,16 @@ import (
 	"strings"
 )
 
+// advise is the [remote.Driver]'s Advise.
+func (s *Store) advise() (warnings []string) {
+	conn := s.conn.Load()
+	_ = s.roundTrip(conn.Alive, conn, func(ctx context.Context) error { // the supervisor sees to an outage
+		warnings = conn.setupWarnings(ctx)
+		return nil
+	})
+	return warnings
+}
+
 // setupWarnings says which settings of the primaries let them lose state or grow without
 // bound. It says nothing where the user may not ask.
 func (conn *connection) setupWarnings(ctx context.Context) (warnings []string) {

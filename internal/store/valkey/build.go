@@ -42,8 +42,9 @@ func (s *space) awaitIndex(ctx context.Context, conn *connection, rules []store.
 
 // keepIndexes starts the builds that are needed and that no other replica is at. It
 // returns a warning if there is no room for one.
-func (s *Store) keepIndexes(conn *connection) (warnings []string) {
-	if s.keepWitness(conn.writable, conn) != nil {
+func (s *Store) keepIndexes() (warnings []string) {
+	conn := s.conn.Load()
+	if s.keepWitness(conn.Writable, conn) != nil {
 		return nil
 	}
 	for _, value := range s.spaces.Range {
@@ -51,8 +52,8 @@ func (s *Store) keepIndexes(conn *connection) (warnings []string) {
 		if sp.index.limits.Load() == nil {
 			continue
 		}
-		v, err := sp.syncMarker(conn.writable, conn)
-		if err != nil || v.Complete || v.isBypassed || v.builderLives && v.Builder != s.replicaSet.id {
+		v, err := sp.syncMarker(conn.Writable, conn)
+		if err != nil || v.Complete || v.isBypassed || v.builderLives && v.Builder != s.ReplicaID() {
 			continue
 		}
 		sp.index.mu.Lock()
@@ -75,7 +76,7 @@ func (s *space) startBuild(conn *connection) *build {
 		ix.building = b
 		go func() {
 			defer close(b.done)
-			err := s.build(conn.writable, conn) // if it fails, the marker stays incomplete
+			err := s.build(conn.Writable, conn) // if it fails, the marker stays incomplete
 			ix.mu.Lock()
 			defer ix.mu.Unlock()
 			ix.building, ix.lacksRoom = nil, errors.Is(err, errNoRoom)
@@ -100,7 +101,7 @@ func (s *space) build(ctx context.Context, conn *connection) error {
 		if !isNeeded || v.isBypassed || v.witness == "" {
 			return false // it joins the build that the marker has, if that is not complete
 		}
-		v.Builder, v.Build, v.Witness, v.Complete = s.replicaSet.id, rand.Text(), v.witness, false
+		v.Builder, v.Build, v.Witness, v.Complete = s.ReplicaID(), rand.Text(), v.witness, false
 		maps.Copy(v.Limits, own.lowest)
 		return true
 	})

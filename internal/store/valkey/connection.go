@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/valkey-io/valkey-go"
+
+	"github.com/slowdoor/slowdoor/internal/store/remote"
 )
 
 // maxInFlight keeps valkey-go's queue of 1,024 commands from filling, since a
@@ -22,16 +24,10 @@ const maxInFlight = 128
 // kind of failover.
 type connection struct {
 	valkey.Client
+	*remote.Link
 	cluster   bool
 	primaries []string // a key on each, as they were when it was made
 	inFlight  chan struct{}
-
-	alive context.Context
-	end   context.CancelCauseFunc
-
-	// writable ends with alive, or earlier if a server is full. Reading goes on then.
-	writable    context.Context
-	stopWriting context.CancelCauseFunc
 }
 
 // headroomScript writes a mebibyte before the probe, so that a nearly full server
@@ -56,25 +52,40 @@ redis.call('HGET', KEYS[1], redis.call('HRANDFIELD', KEYS[1]))
 redis.call('HSCAN', KEYS[1], 0)
 return redis.call('HDEL', KEYS[1], 'probe')`)
 
+// connect is the [remote.Driver]'s Connect.
+func (s *Store) connect(ctx context.Context) (err error) {
+	conn := s.conn.Load()
+	if conn != nil && conn.Alive.Err() == nil {
+		conn, err = s.examine(*conn)
+	} else {
+		conn, err = s.dial(ctx)
+	}
+	if err != nil {
+		conn = &connection{Link: remote.FailedLink(err)}
+	}
+	s.conn.Store(conn)
+	return err
+}
+
 // dial returns a connection, once every primary has taken a write or one has turned
 // out to be full.
-func (s *Store) dial() (*connection, error) {
+func (s *Store) dial(ctx context.Context) (*connection, error) {
 	client, err := valkey.NewClient(s.target.clientOption())
 	if err != nil {
 		return nil, err
 	}
 	conn := connection{Client: client, cluster: client.Mode() == valkey.ClientModeCluster, inFlight: make(chan struct{}, maxInFlight)}
-	conn.alive, conn.end = context.WithCancelCause(s.open)
-	context.AfterFunc(conn.alive, client.Close)
+	conn.Link = remote.NewLink(ctx)
+	context.AfterFunc(conn.Alive, client.Close)
 	return s.examine(conn)
 }
 
-// examine probes every primary, and returns the connection with a new writable that says
+// examine probes every primary, and returns the connection with a new link that says
 // what it found. If a primary cannot even be read, it ends the connection.
 func (s *Store) examine(conn connection) (*connection, error) {
-	conn.writable, conn.stopWriting = context.WithCancelCause(conn.alive)
+	conn.Link = conn.Renewed()
 	slowly := max(s.target.Timeout, 2*time.Second) // this may have to connect first
-	err := conn.timed(slowly, func(ctx context.Context) (err error) {
+	err := conn.Timed(slowly, func(ctx context.Context) (err error) {
 		if conn.primaries, err = conn.routingKeys(ctx, s.prefix); err != nil || conn.cluster {
 			return err
 		}
@@ -85,27 +96,26 @@ func (s *Store) examine(conn connection) (*connection, error) {
 	}
 	switch {
 	case refusesWrites(err):
-		conn.stopWriting(err)
+		conn.StopWriting(err)
 	case err != nil:
-		conn.end(err)
-		return nil, context.Cause(conn.alive)
+		conn.End(err)
+		return nil, context.Cause(conn.Alive)
 	}
-	s.reached.Store(true)
 	return &conn, nil
 }
 
 // probe tries one primary. The connection is made first, and then it has to
 // answer as quickly as it will have to afterwards.
 func (conn *connection) probe(key string, slowly, timeout time.Duration) error {
-	run := func(script *valkey.Lua) exchange {
+	run := func(script *valkey.Lua) remote.Exchange {
 		return func(ctx context.Context) error { return script.Exec(ctx, conn, []string{key}, nil).Error() }
 	}
-	if err := conn.timed(slowly, run(headroomScript)); err != nil {
+	if err := conn.Timed(slowly, run(headroomScript)); err != nil {
 		return err
 	}
-	err := conn.timed(timeout, run(probeScript))
+	err := conn.Timed(timeout, run(probeScript))
 	if refusesWrites(err) {
-		_ = conn.timed(slowly, func(ctx context.Context) error { // failing that, it expires
+		_ = conn.Timed(slowly, func(ctx context.Context) error { // failing that, it expires
 			return conn.Do(ctx, conn.B().Del().Key(key).Build()).Error()
 		})
 	}

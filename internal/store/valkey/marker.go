@@ -12,6 +12,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/store/remote"
 )
 
 // A marker says whether a space's index can be trusted. A replica of the first release
@@ -116,7 +117,7 @@ func (s *space) readMarker(ctx context.Context, conn *connection) (*indexView, e
 	for id, field := range fields {
 		expiry, text, _ := strings.Cut(field, " ")
 		if expires, _ := strconv.ParseInt(expiry, 10, 64); expires > now {
-			var other announcement
+			var other remote.Announcement
 			v.isBypassed = v.isBypassed || json.Unmarshal([]byte(text), &other) != nil || other.Index != indexVersion
 			v.builderLives = v.builderLives || id == v.Builder
 		}
@@ -127,7 +128,7 @@ func (s *space) readMarker(ctx context.Context, conn *connection) (*indexView, e
 // editMarker stores what edit makes of the marker, if it returns true, and returns the
 // marker as it then is. Edit runs again if another replica has got there first.
 func (s *space) editMarker(ctx context.Context, conn *connection, edit func(*indexView) bool) (*indexView, error) {
-	for giveUp := time.Now().Add(maxContention); time.Now().Before(giveUp); {
+	for giveUp := time.Now().Add(remote.MaxContention); time.Now().Before(giveUp); {
 		v, err := s.readMarker(ctx, conn)
 		if err != nil || !edit(v) {
 			return v, err

@@ -127,7 +127,7 @@ func (s *space) eachCell(p *page, visit func(*store.Cell)) {
 	for i, name := range p.names {
 		value = append(value[:0], p.values[i]...)
 		key, ok := parseCellName(s.prefix, name)
-		if c = (store.Cell{Key: key}); ok && decodeCell(&c, value, p.now) == nil && c.Value != nil {
+		if c = (store.Cell{Key: key}); ok && c.Load(value, p.now) == nil && c.Value != nil {
 			visit(&c)
 		}
 	}

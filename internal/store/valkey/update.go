@@ -14,7 +14,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/slowdoor/slowdoor/internal/store"
-	"github.com/slowdoor/slowdoor/internal/wire"
+	"github.com/slowdoor/slowdoor/internal/store/remote"
 )
 
 var (
@@ -22,10 +22,6 @@ var (
 	swapSource string
 	swapScript = valkey.NewLuaScript(indexFunctions + swapSource)
 )
-
-// maxContention is how long an update may spend waiting for other updates of the
-// same keys, and deciding again after them.
-const maxContention = 5 * time.Second
 
 // movePause is the wait for a slot that is being moved.
 const movePause = 10 * time.Millisecond
@@ -80,7 +76,7 @@ func (s *space) Update(ctx context.Context, cells []store.Cell, decide func(now 
 	u.divide()
 	defer func() { s.writeLocks.release(u.locks) }()
 
-	for giveUp := time.Now().Add(maxContention); time.Now().Before(giveUp); {
+	for giveUp := time.Now().Add(remote.MaxContention); time.Now().Before(giveUp); {
 		var done bool
 		done, err = u.try(ctx, giveUp, decide)
 		if errors.Is(err, errMoving) {
@@ -113,8 +109,7 @@ func (u *update) try(ctx context.Context, giveUp time.Time, decide func(now int6
 		return false, err
 	}
 	for i := range u.cells {
-		u.cells[i] = store.Cell{Key: u.cells[i].Key}
-		if err := decodeCell(&u.cells[i], []byte(u.read[i]), u.now); err != nil {
+		if err := u.cells[i].Load([]byte(u.read[i]), u.now); err != nil {
 			return false, fmt.Errorf("the key %s: %w", u.names[i], err)
 		}
 	}
@@ -163,19 +158,6 @@ func (u *update) fetch(ctx context.Context) error {
 	return nil
 }
 
-// decodeCell fills in a cell from its stored form, unless it has expired.
-func decodeCell(c *store.Cell, stored []byte, now int64) error {
-	if len(stored) == 0 {
-		return nil
-	}
-	r := wire.Read(stored)
-	c.ReadContents(&r)
-	if c.Expires <= now {
-		*c = store.Cell{Key: c.Key}
-	}
-	return r.Close()
-}
-
 // commit swaps each part in turn, and stops at one that somebody else has changed.
 //
 // The order keeps a user's count right if a failure cuts the commit short. A
@@ -216,7 +198,7 @@ func (u *update) planIndex() (before []indexWrite) {
 		for _, i := range p.cells {
 			if c := &u.cells[i]; c.Changed && !p.final && isIndexed(&c.Key) {
 				var old store.Cell
-				_ = decodeCell(&old, []byte(u.read[i]), u.now) // try has decoded it once
+				_ = old.Load([]byte(u.read[i]), u.now) // try has decoded it once
 				writes = u.indexChange(writes, limits, &old, c, u.now)
 				limits.used.Store(true)
 			}

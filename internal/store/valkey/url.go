@@ -16,6 +16,7 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
+	"github.com/slowdoor/slowdoor/internal/store/remote"
 	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
@@ -60,8 +61,8 @@ func ParseURL(text string) (*Target, error) {
 	if !validPrefix.MatchString(t.Prefix) {
 		return nil, errors.New("has a prefix that is not up to 64 letters, digits and any of _ . : / -")
 	}
-	if t.Timeout, err = time.ParseDuration(cmp.Or(query.Get("timeout"), "250ms")); err != nil || t.Timeout < time.Millisecond || t.Timeout > time.Minute {
-		return nil, errors.New("has a timeout that is not a time from 1ms to 1m")
+	if t.Timeout, err = remote.ParseTimeout(cmp.Or(query.Get("timeout"), "250ms")); err != nil {
+		return nil, err
 	}
 	return t, t.loadCertificates(query.Get("ca_file"), query.Get("cert_file"), query.Get("key_file"))
 }

@@ -43,6 +43,10 @@ func digestedRule(r *Rule, guardIsDry bool) string {
 
 // limitDigest takes a config with its defaults filled in.
 func limitDigest(cfg *LimitConfig) uint32 {
-	return crc32.ChecksumIEEE(fmt.Appendf(nil, "{%s %d %d %d %d} %t%s",
-		cfg.Algorithm, cfg.Rate.Count, cfg.Rate.Per.Milliseconds(), cfg.Burst, cfg.Delay, cfg.DryRun, cfg.OnOutage))
+	s := cfg.spec(cfg.Rate)
+	text := fmt.Appendf(nil, "{%s %d %d %d %d} %t%s", s.Algorithm, s.Count, s.Window, s.Burst, s.Delay, cfg.DryRun, cfg.OnOutage)
+	if cfg.Zone != nil {
+		text = append(text, " "+cfg.Zone.String()...)
+	}
+	return crc32.ChecksumIEEE(text)
 }

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/waitlist"
 )
 
 // An Algorithm is a way to count requests against a rate of N per window.
@@ -39,13 +41,19 @@ const (
 
 // LimitConfig configures a limiter. Only Rate is required.
 type LimitConfig struct {
+	// Rate applies to every charge that brings none of its own.
 	Rate Rate
 
-	// Algorithm defaults to [SlidingLog].
+	// Algorithm defaults to [SlidingLog], or for a rate per [Month] to [FixedWindow],
+	// which is how a month is always counted.
 	Algorithm Algorithm
 
-	// Burst is a token bucket's size, by default the rate's count. For a leaky
-	// bucket it is how many requests may be early, by default none.
+	// Zone is where a [Month] begins at midnight, and so does a [FixedWindow] of one
+	// day. The default is UTC.
+	Zone *time.Location
+
+	// Burst is a token bucket's size, by default the count of each charge's rate. For a
+	// leaky bucket it is how many requests may be early, by default none.
 	Burst int
 
 	// Delay is how many of a leaky bucket's early requests pass at once, and
@@ -72,7 +80,7 @@ type LimitConfig struct {
 	// replace little-used keys, but never one that is being refused.
 	RefuseWhenFull bool
 
-	// OnOutage says what to do while a Valkey store is down. The default is
+	// OnOutage says what to do while a shared store is down. The default is
 	// [OutageLocal].
 	OnOutage Outage
 
@@ -92,14 +100,17 @@ type Limiter struct {
 	ownsStore bool
 
 	delayed             atomic.Int64
+	lines               waitlist.List[string]
 	lastFull, lastError oncePerMinute
 }
 
 // A limit is a limiter's settings at one time, and what has been made from them.
 type limit struct {
-	cfg   LimitConfig // with the defaults filled in
-	rule  *meter.Rule
-	meter store.Meter
+	cfg      LimitConfig // with the defaults filled in that do not depend on the rate
+	override Rate        // see [Limiter.Override]
+	rate     Rate        // the one in force
+	rule     *meter.Rule // for that rate
+	meter    store.Meter
 }
 
 const defaultMaxDelayed = 1000
@@ -113,7 +124,7 @@ func NewLimiter(cfg LimitConfig) (*Limiter, error) {
 	if l.ownsStore {
 		cfg.Store = NewMemoryStore(MemoryConfig{})
 	}
-	l.apply(cfg)
+	l.apply(cfg, Rate{})
 	return l, nil
 }
 
@@ -131,29 +142,62 @@ func MustLimiter(rate string) *Limiter {
 	return l
 }
 
-// withDefaults returns the settings with every default filled in.
+// withDefaults fills in every default but a token bucket's size, which follows the rate.
 func (c LimitConfig) withDefaults() LimitConfig {
+	if c.Rate.Per == Month {
+		c.Algorithm = FixedWindow
+	}
 	c.Algorithm, c.OnOutage = cmp.Or(c.Algorithm, SlidingLog), cmp.Or(c.OnOutage, OutageLocal)
 	c.MaxKeys, c.MaxDelayed = cmp.Or(c.MaxKeys, defaultMaxKeys), cmp.Or(c.MaxDelayed, defaultMaxDelayed)
-	if c.Algorithm == TokenBucket {
-		c.Burst = cmp.Or(c.Burst, c.Rate.Count)
-	}
 	if c.NoDelay {
 		c.Delay = c.Burst
 	}
 	return c
 }
 
-func (l *Limiter) apply(cfg LimitConfig) {
+// spec returns the arithmetic for a rate, under settings with their defaults filled in.
+func (c *LimitConfig) spec(rate Rate) meter.Spec {
+	s := meter.Spec{Algorithm: meter.Algorithm(c.Algorithm), Count: int64(rate.Count), Window: rate.Per.Milliseconds()}
+	switch {
+	case rate.Per == Month, rate.Per == day && c.Algorithm == FixedWindow && c.Zone != nil:
+		s.Algorithm, s.Zone = meter.Calendar, c.Zone
+	case c.Algorithm == TokenBucket:
+		s.Burst = int64(cmp.Or(c.Burst, rate.Count))
+	default:
+		s.Burst, s.Delay = int64(c.Burst), int64(c.Delay)
+	}
+	return s
+}
+
+// ruleFor returns the rule for a charge's rate, which may be the zero Rate. Nothing is
+// kept for a rate, so there can be as many as there are keys.
+func (lim *limit) ruleFor(rate Rate) (*meter.Rule, error) {
+	if rate == (Rate{}) || rate == lim.rate {
+		return lim.rule, nil
+	}
+	if err := rate.validate(); err != nil {
+		err.Problem = fmt.Sprintf("%v %s", rate, err.Problem)
+		return nil, err
+	}
+	if lim.cfg.Burst > rate.mostCount() {
+		return nil, &ConfigError{"rate", fmt.Sprintf("%v has too long a span for a burst of %d", rate, lim.cfg.Burst), "use a shorter span"}
+	}
+	return meter.New(lim.cfg.spec(rate)), nil
+}
+
+func (l *Limiter) apply(cfg LimitConfig, override Rate) {
 	cfg = cfg.withDefaults()
-	rule := meter.New(meter.Spec{
-		Algorithm: meter.Algorithm(cfg.Algorithm),
-		Count:     int64(cfg.Rate.Count), Window: cfg.Rate.Per.Milliseconds(),
-		Burst: int64(cfg.Burst), Delay: int64(cfg.Delay),
-	})
 	s, bounds := store.Of(cfg.Store), store.Bounds{MaxKeys: cfg.MaxKeys, KeepLive: cfg.RefuseWhenFull}
-	l.live.Store(&limit{cfg: cfg, rule: rule, meter: s.Meter(cfg.Name, bounds, store.Fallback(cfg.OnOutage))})
+	lim := &limit{
+		cfg: cfg, override: override, rate: cfg.Rate, rule: meter.New(cfg.spec(cfg.Rate)),
+		meter: s.Meter(cfg.Name, bounds, store.Fallback(cfg.OnOutage)),
+	}
 	s.Announce("limit "+cfg.Name, store.Terms{Settings: limitDigest(&cfg)})
+	// A burst that an update has raised may no longer go with the override's span.
+	if rule, err := lim.ruleFor(override); err == nil {
+		lim.rate, lim.rule = cmp.Or(override, cfg.Rate), rule
+	}
+	l.live.Store(lim)
 }
 
 // Update replaces all settings but Name and Store while the limiter is in use.
@@ -163,14 +207,33 @@ func (l *Limiter) apply(cfg LimitConfig) {
 func (l *Limiter) Update(cfg LimitConfig) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	old := l.live.Load().cfg
-	cfg.Name, cfg.Store = old.Name, old.Store
+	old := l.live.Load()
+	cfg.Name, cfg.Store = old.cfg.Name, old.cfg.Store
 	if err := cfg.validate(); err != nil {
 		return err
 	}
-	l.apply(cfg)
+	l.apply(cfg, old.override)
 	return nil
 }
+
+// Override puts a rate in the place of [LimitConfig.Rate] in this process, until it is
+// called with the zero Rate. It outlasts an [Limiter.Update], and charges that bring a
+// rate keep theirs. Each key keeps its history. Its error is a *[ConfigError].
+func (l *Limiter) Override(rate Rate) error {
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	old := l.live.Load()
+	if _, err := old.ruleFor(rate); err != nil {
+		return err
+	}
+	if rate != old.override {
+		l.apply(old.cfg, rate)
+	}
+	return nil
+}
+
+// Rate returns the rate in force for charges that bring none.
+func (l *Limiter) Rate() Rate { return l.live.Load().rate }
 
 // Reset forgets a key's requests.
 func (l *Limiter) Reset(ctx context.Context, key string) error {
@@ -208,6 +271,8 @@ func (c *LimitConfig) validate() *ConfigError {
 	leaky := c.Algorithm == LeakyBucket
 	const onlyLeaky, useLeaky = "only a leaky bucket delays requests", "set the algorithm to leaky_bucket, or remove this"
 	switch {
+	case c.Rate.Per == Month && c.Algorithm != "" && c.Algorithm != FixedWindow:
+		return &ConfigError{"algorithm", "cannot count calendar months", "remove it, or write a span such as 30d in the rate"}
 	case c.Burst != 0 && !leaky && c.Algorithm != TokenBucket:
 		return &ConfigError{"burst", "only a bucket has a burst", "set the algorithm to token_bucket or leaky_bucket, or remove this"}
 	case c.Delay != 0 && !leaky:

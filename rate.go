@@ -14,13 +14,18 @@ import (
 // A Rate is a number of requests per span of time.
 type Rate struct {
 	Count int
-	Per   time.Duration
+	Per   time.Duration // or [Month]
 }
+
+// Month, as a rate's Per, is a calendar month in the limiter's [LimitConfig.Zone]. The
+// count starts over at midnight on the first. Month is only a mark for that: its extra
+// nanosecond sets it apart from a span of 31 days.
+const Month = 31*day + time.Nanosecond
 
 const (
 	maxRateCount = 1_000_000_000
 	maxRateSpan  = 366 * day
-	rateHint     = "write a count and a unit, such as 5/minute, 10 per hour or 100/5m; the units are second, minute, hour and day"
+	rateHint     = "write a count and a unit, such as 5/minute, 10 per hour or 100/5m; the units are second, minute, hour, day and month"
 )
 
 var (
@@ -40,8 +45,8 @@ var (
 )
 
 // ParseRate reads a rate as people write it, in any letter case: "10/minute",
-// "10 per minute", "10/min", "10r/m", "5/5m" or "5 per 5 minutes". Its error
-// is a *[ConfigError].
+// "10 per minute", "10/min", "10r/m", "5/5m", "5 per 5 minutes" or "1000/month".
+// Its error is a *[ConfigError].
 func ParseRate(s string) (Rate, error) {
 	m := rateSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
 	if m == nil {
@@ -69,6 +74,9 @@ func parseSpan(s string) (time.Duration, bool) {
 				name = strings.TrimSuffix(name, "s")
 			}
 		}
+		if n == 1 && (name == "month" || name == "mo") {
+			return Month, true
+		}
 		for _, unit := range rateUnits {
 			if slices.Contains(unit.names, name) {
 				return min(time.Duration(n), maxRateSpan/unit.span+1) * unit.span, true
@@ -76,15 +84,15 @@ func parseSpan(s string) (time.Duration, bool) {
 		}
 	}
 	d, err := time.ParseDuration(s)
-	return d, err == nil
+	return d, err == nil && d != Month
 }
 
 func (r Rate) validate() *ConfigError {
 	switch {
 	case r.Count <= 0:
 		return &ConfigError{"rate", "would refuse every request", "use a count of 1 or more, as in 5/minute"}
-	case r.Per < time.Millisecond || r.Per > maxRateSpan || r.Per%time.Millisecond != 0:
-		return &ConfigError{"rate", "has a span that is out of range", "use whole milliseconds, from 1ms to 366 days"}
+	case r.Per < time.Millisecond || r.Per > maxRateSpan || r.Per%time.Millisecond != 0 && r.Per != Month:
+		return &ConfigError{"rate", "has a span that is out of range", "use whole milliseconds, from 1ms to 366 days, or a month"}
 	case r.Count > r.mostCount():
 		return &ConfigError{"rate", "has too large a count", fmt.Sprintf("the most for that span is %d", r.mostCount())}
 	}
@@ -93,13 +101,17 @@ func (r Rate) validate() *ConfigError {
 
 // mostCount is the largest count or burst whose sums stay exact over r.Per.
 func (r Rate) mostCount() int {
+	if r.Per == Month {
+		return maxRateCount
+	}
 	return int(min(maxRateCount, meter.MaxProduct/r.Per.Milliseconds()-1))
 }
 
-func (r Rate) perSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
-
 // String returns the rate in a form that [ParseRate] reads.
 func (r Rate) String() string {
+	if r.Per == Month {
+		return fmt.Sprintf("%d/month", r.Count)
+	}
 	for _, unit := range rateUnits {
 		switch {
 		case r.Per == unit.span:

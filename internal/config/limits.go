@@ -83,7 +83,7 @@ func (r *reader) limit(n *node, shared defaults) gate.Limit {
 	spec := gate.Limit{
 		Key: gate.ByIP, Allow: shared.allow, Status: http.StatusTooManyRequests,
 		Config: slowdoor.LimitConfig{
-			Algorithm: slowdoor.SlidingLog, MaxKeys: shared.maxKeys, RefuseWhenFull: shared.refuseWhenFull, OnOutage: shared.onOutage,
+			MaxKeys: shared.maxKeys, RefuseWhenFull: shared.refuseWhenFull, OnOutage: shared.onOutage,
 		},
 	}
 	c := &spec.Config
@@ -96,6 +96,7 @@ func (r *reader) limit(n *node, shared defaults) gate.Limit {
 		"rate":        func(rate *node) { c.Rate = r.rate(n, rate) },
 		"key":         into(&spec.Key, r.limitKey),
 		"algorithm":   into(&c.Algorithm, r.algorithm),
+		"zone":        into(&c.Zone, r.zone),
 		"burst":       into(&c.Burst, r.number),
 		"delay":       into(&c.Delay, r.delay),
 		"nodelay":     into(&c.NoDelay, r.boolean),
@@ -108,6 +109,10 @@ func (r *reader) limit(n *node, shared defaults) gate.Limit {
 		"log_level":   into(&spec.LogLevel, r.logLevel),
 	})
 	c.DryRun = c.DryRun || shared.dryRun
+	if c.Rate.Per == slowdoor.Month {
+		c.Algorithm = cmp.Or(c.Algorithm, slowdoor.FixedWindow)
+	}
+	c.Algorithm = cmp.Or(c.Algorithm, slowdoor.SlidingLog)
 	if scope.Match = spec.Match; scope.IsNarrowed() {
 		spec.Scopes = []gate.Scope{scope}
 		if spec.Match == nil {

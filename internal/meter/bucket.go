@@ -14,7 +14,7 @@ func tokenBucket(spec Spec) bucket { return bucket{unit: spec.Window, flow: spec
 // second. Rates that nginx cannot express are exact, since that rounding would
 // turn ten a day into none.
 func leakyBucket(spec Spec) bucket {
-	const second, minute = 1000, 60_000
+	const second = 1000
 	if spec.Window != second && spec.Window != minute {
 		return tokenBucket(spec)
 	}

@@ -84,6 +84,8 @@ func (g slidingLog) used(s State, now int64) int64 {
 func (g slidingLog) fallsTo(s State, n int64) int64 {
 	if s.Log == nil {
 		return s.At + g.window
+	} else if n == 0 {
+		return s.Newest() + g.window
 	}
 	firstToStay := s.Log.search(func(st Stamp) bool { return s.Used-st.Total <= n })
 	return s.Log.stamps[firstToStay-1].At + g.window

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 )
 
 // An Algorithm is a way to count requests.
@@ -20,14 +21,23 @@ const (
 	TokenBucket    Algorithm = "token_bucket"
 	FixedWindow    Algorithm = "fixed_window"
 	LeakyBucket    Algorithm = "leaky_bucket"
+
+	// Calendar is a fixed window that is a [Day] or a [Month] in a time zone.
+	Calendar Algorithm = "calendar"
 )
 
-// Algorithms lists their names. An algorithm's place here, from 1, is its number
-// in a [Packed] rule, so the order must not change.
-var Algorithms = []string{string(SlidingLog), string(SlidingCounter), string(TokenBucket), string(FixedWindow), string(LeakyBucket)}
+// An algorithm's place here, from 1, is its number in a [Packed] rule, so the
+// order must not change.
+var numbered = []string{string(SlidingLog), string(SlidingCounter), string(TokenBucket), string(FixedWindow), string(LeakyBucket), string(Calendar)}
 
-// MaxProduct bounds a rule's count, and its burst, times its window.
+// Algorithms lists those that users choose by name. [Calendar] follows from a rate.
+var Algorithms = numbered[:5:5]
+
+// MaxProduct bounds a rule's count, and its burst, times its window. A [Calendar]
+// rule multiplies nothing, and is exempt.
 const MaxProduct = 1 << 53
+
+const lowerHalf = math.MaxUint32
 
 // A Spec is a limit's settings.
 type Spec struct {
@@ -35,12 +45,22 @@ type Spec struct {
 	Count, Window int64
 	Burst         int64 // the buckets only
 	Delay         int64 // the leaky bucket only: how many early requests pass with no delay
+
+	Zone *time.Location // the calendar only; nil is UTC
+}
+
+// most is the largest count that the arithmetic is exact for.
+func (s Spec) most() int64 {
+	if s.Algorithm == Calendar {
+		return lowerHalf
+	}
+	return MaxProduct / s.Window
 }
 
 // IsValid reports whether these settings can be packed, and are safe to compute with.
 func (s Spec) IsValid() bool {
-	return slices.Contains(Algorithms, string(s.Algorithm)) && s.Count > 0 && s.Window > 0 && s.Burst >= 0 &&
-		s.Window < 1<<40 && max(s.Count, s.Burst) <= min(math.MaxUint32, MaxProduct/s.Window)
+	return slices.Contains(numbered, string(s.Algorithm)) && s.Count > 0 && s.Window > 0 && s.Burst >= 0 &&
+		s.Window < 1<<40 && max(s.Count, s.Burst) <= min(math.MaxUint32, s.most())
 }
 
 // A State is what a rule knows about one key. The zero State is a new key.
@@ -60,13 +80,25 @@ type Rule struct {
 
 // Packed is a rule in the form in which stores keep it beside a key's state: the
 // algorithm's number, and then the count, the window and the burst, little-endian.
-// It leaves out Delay, which has no bearing on what a state means.
+// It leaves out Delay and Zone, which have no bearing on what a state means.
 type Packed [1 + 4 + 5 + 4]byte
+
+// IsValid reports whether bytes from a store are a rule that is safe to unpack.
+func (p *Packed) IsValid() bool { return p[0] >= 1 && int(p[0]) <= len(numbered) && p.spec().IsValid() }
+
+func (p *Packed) spec() Spec {
+	return Spec{
+		Algorithm: Algorithm(numbered[p[0]-1]),
+		Count:     int64(binary.LittleEndian.Uint32(p[1:])),
+		Window:    int64(binary.LittleEndian.Uint64(p[5:]) % (1 << 40)),
+		Burst:     int64(binary.LittleEndian.Uint32(p[10:])),
+	}
+}
 
 // New returns the rule for a valid spec.
 func New(spec Spec) *Rule {
 	r := &Rule{Spec: spec}
-	r.packed[0] = byte(slices.Index(Algorithms, string(spec.Algorithm)) + 1)
+	r.packed[0] = byte(slices.Index(numbered, string(spec.Algorithm)) + 1)
 	binary.LittleEndian.PutUint32(r.packed[1:], uint32(spec.Count))
 	binary.LittleEndian.PutUint64(r.packed[5:], uint64(spec.Window)) // the burst overwrites its top three bytes
 	binary.LittleEndian.PutUint32(r.packed[10:], uint32(spec.Burst))
@@ -83,12 +115,7 @@ func (r *Rule) Unpack(p *Packed) {
 	if r.packed == *p {
 		return
 	}
-	*r = Rule{packed: *p, Spec: Spec{
-		Algorithm: Algorithm(Algorithms[p[0]-1]),
-		Count:     int64(binary.LittleEndian.Uint32(p[1:])),
-		Window:    int64(binary.LittleEndian.Uint64(p[5:]) % (1 << 40)),
-		Burst:     int64(binary.LittleEndian.Uint32(p[10:])),
-	}}
+	*r = Rule{packed: *p, Spec: p.spec()}
 	r.prepare()
 }
 
@@ -106,15 +133,27 @@ func (r *Rule) prepare() {
 // Capacity is the highest cost that can ever be admitted.
 func (r *Rule) Capacity() int64 { return r.capacity }
 
+// IsSlowerThan compares two rules' rates.
+func (r *Rule) IsSlowerThan(other *Rule) bool {
+	return float64(r.Count)/float64(r.Window) < float64(other.Count)/float64(other.Window)
+}
+
 // A Verdict is a rule's answer to a request.
 type Verdict struct {
 	Remaining int64 // before this request
 	Wait      int64 // if not zero, the request is refused, and would fit after this long
 	Delay     int64 // an admitted request has to be held back for this long
+	Reset     int64 // see [Rule.UntilWhole]
 }
 
 // Judge says whether a request fits.
 func (r *Rule) Judge(s State, now, cost int64) Verdict {
+	v := r.judge(s, now, cost)
+	v.Reset = r.UntilWhole(s, now)
+	return v
+}
+
+func (r *Rule) judge(s State, now, cost int64) Verdict {
 	v := Verdict{Remaining: max(0, r.capacity-r.Used(s, now))}
 	switch {
 	case cost > r.capacity:
@@ -137,6 +176,8 @@ func (r *Rule) Add(s State, now, cost int64) State {
 		s = slidingCounter{r.Window}.add(s, now, cost)
 	case FixedWindow:
 		s = fixedWindow{r.Window}.add(s, now, cost)
+	case Calendar:
+		s = calendar{r}.add(s, now, cost)
 	default:
 		s = r.bucket.add(s, now, cost)
 	}
@@ -144,23 +185,39 @@ func (r *Rule) Add(s State, now, cost int64) State {
 	return s
 }
 
-// Take is Judge, and then Add if the request fits. The verdict's Remaining is
-// what is left after that.
+// Take is Judge, and then Add if the request fits. The verdict's Remaining and Reset
+// are those after that.
 func (r *Rule) Take(s State, now, cost int64) (State, Verdict) {
 	if b := &r.bucket; r.Algorithm == TokenBucket && cost <= r.capacity && now >= s.At {
 		// A fast path with the same result, which works the level out only once.
 		level := b.level(s, now)
 		room := r.capacity*b.unit - level
 		if room < cost*b.unit {
-			return s, Verdict{Remaining: max(0, room) / b.unit, Wait: b.fallsTo(s, r.capacity-cost) - now}
+			return s, Verdict{Remaining: max(0, room) / b.unit, Wait: b.fallsTo(s, r.capacity-cost) - now, Reset: b.timeToDrain(level)}
 		}
-		return State{At: now, Used: level + cost*b.unit}, Verdict{Remaining: room/b.unit - cost}
+		level += cost * b.unit
+		return State{At: now, Used: level}, Verdict{Remaining: room/b.unit - cost, Reset: b.timeToDrain(level)}
 	}
-	v := r.Judge(s, now, cost)
+	v := r.judge(s, now, cost)
 	if v.Wait == 0 {
 		s, v.Remaining = r.Add(s, now, cost), v.Remaining-cost
 	}
+	v.Reset = r.UntilWhole(s, now)
 	return s, v
+}
+
+// UntilWhole returns how long it is until the key has its whole budget again. Under
+// a fixed window that is the window's end, even for a key that has used nothing.
+func (r *Rule) UntilWhole(s State, now int64) int64 {
+	switch {
+	case r.Used(s, now) > 0:
+		return r.FallsTo(s, now, 0) - now
+	case r.Algorithm == FixedWindow:
+		return r.Window - now%r.Window
+	case r.Algorithm == Calendar:
+		return r.PeriodEnd(now) - now
+	}
+	return 0
 }
 
 // Used returns how many requests count at now, rounded up. At zero the state can
@@ -174,6 +231,8 @@ func (r *Rule) Used(s State, now int64) int64 {
 		return slidingCounter{r.Window}.used(s, now)
 	case FixedWindow:
 		return fixedWindow{r.Window}.used(s, now)
+	case Calendar:
+		return calendar{r}.used(s, now)
 	default:
 		return r.bucket.used(s, now)
 	}
@@ -189,48 +248,10 @@ func (r *Rule) FallsTo(s State, now, n int64) int64 {
 		return slidingCounter{r.Window}.fallsTo(s, now, n)
 	case FixedWindow:
 		return windowStart(now, r.Window) + r.Window
+	case Calendar:
+		return calendar{r}.end(s)
 	default:
 		return r.bucket.fallsTo(s, n)
-	}
-}
-
-// clockSlack is how far a state's time may be ahead of the clock and be waited for.
-// A clock that flaps by less lets nothing more through.
-const clockSlack = 10 * 60 * 1000
-
-// IsFromTheFuture reports a state that was written before the clock jumped back. It
-// needs [Rule.Rewind], or its key would have to wait until the clock has caught up.
-func (s State) IsFromTheFuture(now int64) bool { return s.At-now > clockSlack }
-
-// Rewind counts what counted at the state's own time as if it had all come now.
-func (r *Rule) Rewind(s State, now int64) State {
-	used := r.Used(s, s.At)
-	if used == 0 {
-		return State{}
-	}
-	return r.Add(State{}, now, min(used, MaxProduct/r.Window))
-}
-
-// Adopt converts a state that was written under another rule into one for r.
-// Where it cannot be kept as it is, what still counts under the old rule is
-// counted under the new one as if it had all come now.
-func (r *Rule) Adopt(old *Rule, s State, now int64) State {
-	now = max(now, s.At)
-	used, isBucket := old.Used(s, now), r.bucket != bucket{}
-	switch most := r.capacity + r.Count; {
-	case used == 0:
-		return State{}
-	case isBucket && used > most:
-		// What was within a higher limit could take days to drain at a lower rate.
-		return r.Add(State{}, now, min(most, MaxProduct/r.Window))
-	case isBucket && r.bucket == old.bucket, !isBucket && r.Algorithm == old.Algorithm && r.Window == old.Window:
-		return s
-	case r.Algorithm == SlidingLog && old.Algorithm == SlidingLog:
-		return old.Add(s, now, 0) // drops the requests that have left the old window
-	case isBucket && r.bucket.unit == old.bucket.unit:
-		return old.Add(s, now, 0) // drains it at the old rate until now
-	default:
-		return r.Add(State{}, now, min(used, MaxProduct/r.Window))
 	}
 }
 

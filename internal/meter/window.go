@@ -23,7 +23,7 @@ func (f fixedWindow) add(s State, now, cost int64) State {
 type slidingCounter struct{ window int64 }
 
 func (c slidingCounter) counts(s State, start int64) (previous, current int64) {
-	previous, current = s.Used>>32, s.Used&(1<<32-1)
+	previous, current = s.Used>>32, s.Used&lowerHalf
 	switch {
 	case s.At >= start:
 		return previous, current

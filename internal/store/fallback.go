@@ -73,8 +73,11 @@ func (s *Store) Take(ctx context.Context, charges []Charge) ([]Outcome, error) {
 	}
 	for i := range charges {
 		if c := &charges[i]; c.ledger() != nil && c.ledger().owing.Load() {
-			// If this fails for an outage, so does the charge itself.
-			c.ledger().handOver(ctx, c.Key, c.Rule)
+			rule := c.Rule
+			if c.Mode.Has(KeepRule) {
+				rule = nil
+			}
+			c.ledger().handOver(ctx, c.Key, rule) // if this fails for an outage, so does the charge itself
 		}
 	}
 	outcomes, err := s.takeShared(ctx, charges, 0)
@@ -82,7 +85,7 @@ func (s *Store) Take(ctx context.Context, charges []Charge) ([]Outcome, error) {
 		return s.takeInOutage(ctx, charges, true)
 	}
 	for i := 0; i < len(charges) && err == nil; i++ {
-		if c := &charges[i]; c.ledger() != nil {
+		if c := &charges[i]; c.ledger() != nil && !c.Mode.Has(KeepRule) {
 			err = c.ledger().copy(ctx, c.Key, c.Rule, outcomes[i].Remaining)
 		}
 	}
@@ -106,7 +109,7 @@ func (s *Store) takeInOutage(ctx context.Context, charges []Charge, doubtful boo
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		return nil, err
 	}
-	readable := err == nil
+	readable, now := err == nil, s.standby.shared.Now()
 
 	s.standby.metering.Lock()
 	defer s.standby.metering.Unlock()
@@ -130,9 +133,9 @@ func (s *Store) takeInOutage(ctx context.Context, charges []Charge, doubtful boo
 			c.Meter = m.ledger.local
 			local, places = append(local, c), append(places, i)
 		case m.fallback == Refuse:
-			outcomes[i] = Outcome{Wait: OutageWait.Milliseconds(), Cause: Outage}
+			outcomes[i] = Refusal(Outage, now, OutageWait.Milliseconds())
 		default:
-			outcomes[i] = Outcome{Remaining: c.Rule.Capacity()}
+			outcomes[i] = Outcome{Verdict: meter.Verdict{Remaining: c.Rule.Capacity()}, Now: now}
 		}
 		refusals.Add(c.Mode, outcomes[i])
 	}
@@ -157,6 +160,22 @@ func (s *Store) takeInOutage(ctx context.Context, charges []Charge, doubtful boo
 // Take implements [Meter].
 func (m *failoverMeter) Take(ctx context.Context, key MeterKey, rule *meter.Rule, cost int64, mode Mode) (Outcome, error) {
 	return Only(m.store.Take(ctx, []Charge{{Meter: m, Key: key, Rule: rule, Cost: cost, Mode: mode}}))
+}
+
+// Refund implements [Meter]. In an outage it can only give back what this process has
+// admitted alone.
+func (m *failoverMeter) Refund(ctx context.Context, key MeterKey, cost int64) (given int64, err error) {
+	if m.ledger == nil {
+		return m.shared.Refund(ctx, key, cost)
+	}
+	if given = cost; !m.ledger.forgive(key, cost) {
+		m.ledger.handOver(ctx, key, nil)
+		if given, err = m.shared.Refund(ctx, key, cost); err != nil {
+			return 0, err
+		}
+	}
+	_, err = m.ledger.local.Refund(ctx, key, given)
+	return given, err
 }
 
 // Reset implements [Meter]. It never falls back.

@@ -13,12 +13,15 @@ import (
 
 // A Meter holds the keys of one limit. It has no rule of its own: each charge
 // brings one, and each key is stored with the rule that it was last charged under.
-// A charge under another rule first converts the key's history with
-// [meter.Rule.Adopt], and stores that even if it is then refused or only peeks.
+// A charge under another rule first converts the key's history, and stores that
+// even if it is then refused, unless its mode has [KeepRule].
 type Meter interface {
 	// Take is [Backend.Take] for one charge. Nearly every request comes this way,
 	// so it takes no slice or struct, and its arguments stay in registers.
 	Take(ctx context.Context, key MeterKey, rule *meter.Rule, cost int64, mode Mode) (Outcome, error)
+	// Refund takes up to cost off what counts against a key, under the rule that the
+	// key is stored with, and returns how much that was.
+	Refund(ctx context.Context, key MeterKey, cost int64) (int64, error)
 	// Reset forgets a key.
 	Reset(ctx context.Context, key MeterKey) error
 }
@@ -88,69 +91,4 @@ func (k MeterKey) Hash() uint64 {
 func mix(a, b uint64) uint64 {
 	high, low := bits.Mul64(a, b)
 	return high ^ low
-}
-
-// A Charge is a request's cost to one key of one limit.
-type Charge struct {
-	Meter Meter
-	Key   MeterKey
-	Rule  *meter.Rule
-	Cost  int64
-	Mode  Mode
-}
-
-// A Mode is a set of ways in which a charge is not an ordinary one.
-type Mode uint8
-
-// The modes. Valkey's script knows the first three by these values.
-const (
-	Peek        Mode = 1 << iota // record nothing
-	Dry                          // a dry run: if it refuses, the charges that are not dry are still recorded
-	RefuseDelay                  // refuse the request if it would be delayed
-	Replace                      // forget the key's history first; only a standby needs this
-)
-
-// Has reports whether a mode is in the set.
-func (m Mode) Has(mode Mode) bool { return m&mode != 0 }
-
-// An Outcome is a limit's answer to a charge. Spans are milliseconds.
-type Outcome struct {
-	Remaining int64 // after the charge, if it was recorded
-	Wait      int64 // if not zero, this limit refuses the request for that long
-	Delay     int64
-	Cause     Cause // of a refusal
-}
-
-// A Cause is why a limit refuses.
-type Cause uint8
-
-// The causes.
-const (
-	Spent  Cause = iota // the key's budget is used up
-	NoRoom              // the store has no room for a new key
-	Outage              // the store is down
-)
-
-// Refusals collects the outcomes of one request's charges, to tell which of the
-// charges are recorded: none if a limit refuses, and no dry one if a dry run does.
-type Refusals struct{ any, enforced bool }
-
-// Add takes in a charge's outcome.
-func (r *Refusals) Add(mode Mode, outcome Outcome) {
-	if outcome.Wait != 0 {
-		r.any, r.enforced = true, r.enforced || !mode.Has(Dry)
-	}
-}
-
-// Records reports whether a charge is to be recorded.
-func (r Refusals) Records(mode Mode) bool {
-	return !mode.Has(Peek) && !r.enforced && (!mode.Has(Dry) || !r.any)
-}
-
-// Only turns the result of [Backend.Take] for one charge into that of [Meter.Take].
-func Only(outcomes []Outcome, err error) (Outcome, error) {
-	if err != nil {
-		return Outcome{}, err
-	}
-	return outcomes[0], nil
 }

@@ -58,6 +58,21 @@ func (l *meterLedger) owe(c *Charge, doubtful bool) {
 	}
 }
 
+// forgive takes a cost off what a key owes, if all of it is owed and is certain not to
+// have reached the store.
+func (l *meterLedger) forgive(key MeterKey, cost int64) bool {
+	l.standby.metering.Lock()
+	defer l.standby.metering.Unlock()
+	now, r := l.standby.shared.Now(), l.owed[key]
+	if r == nil || r.handing || r.rule.Used(r.state, now)-r.doubtful < cost {
+		return false
+	}
+	if r.state, _ = r.rule.Refund(r.state, now, cost); r.state.Used == 0 {
+		l.forget(key)
+	}
+	return true
+}
+
 // evict drops the key that owes least, among a few from a random place in the map.
 func (l *meterLedger) evict(now int64) {
 	const sampleSize = 16

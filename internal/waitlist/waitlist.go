@@ -1,4 +1,5 @@
-// Package waitlist queues the attempts that wait for others in flight.
+// Package waitlist queues the attempts that wait for others in flight, and the
+// requests that wait for room in a limit.
 //
 // Only the first waiter on a key is woken. When it leaves, the next one tries
 // at once, so a settlement costs a few decisions however long the queue is.
@@ -48,6 +49,11 @@ func (l *List[K]) shard(key K) *shard[K] {
 // Wait queues on a key and calls try whenever that may be worth it, until try
 // returns true or ctx ends. It returns false at once if there is no room.
 func (l *List[K]) Wait(ctx context.Context, key K, try func() bool) bool {
+	return l.WaitPaced(ctx, key, func() (time.Duration, bool) { return pollInterval, try() })
+}
+
+// WaitPaced is [List.Wait] for a try that knows how soon another is worth it.
+func (l *List[K]) WaitPaced(ctx context.Context, key K, try func() (pause time.Duration, done bool)) bool {
 	q := l.join(key)
 	if q == nil {
 		return false
@@ -60,16 +66,26 @@ func (l *List[K]) Wait(ctx context.Context, key K, try func() bool) bool {
 	case <-ctx.Done():
 		return true
 	}
-	poll := time.NewTicker(pollInterval)
-	defer poll.Stop()
-	for ctx.Err() == nil && !try() {
+	for ctx.Err() == nil {
+		pause, done := try()
+		if done {
+			break
+		}
 		select {
 		case <-q.wake:
-		case <-poll.C:
+		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
 	return true
+}
+
+// Has reports whether anything waits on a key.
+func (l *List[K]) Has(key K) bool {
+	sh := l.shard(key)
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	return sh.queues[key] != nil
 }
 
 func (l *List[K]) join(key K) *queue {

@@ -232,6 +232,10 @@ func (s *Store) saveAndClose() error {
 	s.stop()
 	s.savers.Wait()
 	close(s.reports)
+	s.mu.Lock()
+	_ = s.writeChanges() // the sync tries again
+	s.SaveBrief(&s.unwritten)
+	s.mu.Unlock()
 	err := s.sync()
 	if err != nil && s.rewrite(context.Background()) == nil {
 		err = s.sync()

@@ -27,6 +27,7 @@ const maxUnsaved = 1 << 15
 type saving struct {
 	on      atomic.Bool
 	lost    atomic.Bool // a list was too long to take a change
+	closing atomic.Bool // limits with brief windows are saved too
 	changed chan struct{}
 }
 
@@ -153,7 +154,7 @@ func (s *Store) SaveAll(sink Sink, pause func() error) error {
 		}
 	}
 	for name, t := range tables {
-		if err := t.saveAll(name, sink, pause); err != nil {
+		if err := t.saveFunc(t.isSaved, name, sink, pause); err != nil {
 			return err
 		}
 	}

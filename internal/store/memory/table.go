@@ -56,7 +56,8 @@ func (t *table) Reset(_ context.Context, key store.MeterKey) error {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if i, ok := sh.find(key, hash); ok {
-		t.drop(sh, i)
+		t.noteRewritten(sh, key, 0)
+		sh.remove(i)
 		t.release(1)
 	}
 	return nil

@@ -21,9 +21,9 @@ type Tally struct {
 }
 
 const (
-	// A key whose rule has a shorter window is not saved. Such keys would be most
-	// of the writing, and a restart only forgives them what an hour would.
-	shortestSaved = time.Hour
+	// A key whose window is no longer than this is saved only when the store closes. Such
+	// keys would be most of the writing, and a crash only forgives them what a minute would.
+	briefWindow = time.Minute
 
 	// maxUnsavedTallies bounds each shard's list of changes while nothing can be saved.
 	maxUnsavedTallies = 1 << 11
@@ -33,7 +33,15 @@ const (
 )
 
 func (t *table) isSaved(rule *meter.Rule) bool {
-	return t.saving.on.Load() && rule.Window >= shortestSaved.Milliseconds()
+	return t.saving.on.Load() && (rule.Window > briefWindow.Milliseconds() || t.saving.closing.Load())
+}
+
+// noteRewritten notes a change that is not a charge. It does so for a brief window
+// too, since the disk may have that key from the last close.
+func (t *table) noteRewritten(sh *tableShard, key store.MeterKey, from int64) {
+	if t.saving.on.Load() {
+		t.noteUnsaved(sh, key, from)
+	}
 }
 
 // noteCharged notes a request that is about to be added to a state.
@@ -75,10 +83,22 @@ func (t *table) saveChanges(name string, sink Sink) {
 	}
 }
 
-func (t *table) saveAll(name string, sink Sink, pause func() error) error {
+// SaveBrief gives a sink the limits' keys that are saved only at the end, because their
+// windows are brief. It comes after a last [Store.SaveChanges]. From then on,
+// [Store.SaveAll] has them too.
+func (s *Store) SaveBrief(sink Sink) {
+	s.saving.closing.Store(true)
+	isBrief := func(rule *meter.Rule) bool { return rule.Window <= briefWindow.Milliseconds() }
+	_, tables := s.parts()
+	for name, t := range tables {
+		_ = t.saveFunc(isBrief, name, sink, func() error { return nil })
+	}
+}
+
+func (t *table) saveFunc(wanted func(*meter.Rule) bool, name string, sink Sink, pause func() error) error {
 	for i := range t.shards {
 		// Keys move among the slots during a pause, so this walks a list of them.
-		for batch := range slices.Chunk(t.savedKeys(&t.shards[i]), saveBatch) {
+		for batch := range slices.Chunk(t.shards[i].keysFunc(wanted), saveBatch) {
 			t.save(&t.shards[i], batch, nil, name, sink)
 			if err := pause(); err != nil {
 				return err
@@ -88,7 +108,7 @@ func (t *table) saveAll(name string, sink Sink, pause func() error) error {
 	return nil
 }
 
-func (t *table) savedKeys(sh *tableShard) (keys []store.MeterKey) {
+func (sh *tableShard) keysFunc(wanted func(*meter.Rule) bool) (keys []store.MeterKey) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	var rule meter.Rule
@@ -96,7 +116,7 @@ func (t *table) savedKeys(sh *tableShard) (keys []store.MeterKey) {
 		if sh.isFree(i) {
 			continue
 		}
-		if rule.Unpack(sh.rule(i)); t.isSaved(&rule) {
+		if rule.Unpack(sh.rule(i)); wanted(&rule) {
 			keys = append(keys, sh.slots[i].key)
 		}
 	}
@@ -104,7 +124,7 @@ func (t *table) savedKeys(sh *tableShard) (keys []store.MeterKey) {
 }
 
 // save gives a sink some keys of a shard, each log from the time in from, or whole.
-// A key that has gone, or whose window has become too short, is saved as removed.
+// A key that has gone, or whose window is brief, is saved as removed.
 func (t *table) save(sh *tableShard, keys []store.MeterKey, from map[store.MeterKey]int64, name string, sink Sink) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()

@@ -33,7 +33,7 @@ func (t *table) Take(_ context.Context, key store.MeterKey, rule *meter.Rule, co
 		sh.set(i, state)
 	}
 	sh.mu.Unlock()
-	return store.Outcome{Remaining: v.Remaining, Wait: v.Wait, Delay: v.Delay}, nil
+	return store.Outcome{Verdict: v, Now: now}, nil
 }
 
 // A debit is a charge, with what has been found out about its key so far.
@@ -45,8 +45,7 @@ type debit struct {
 	order   uint64 // of the shard's lock
 	outcome store.Outcome
 
-	state    meter.State
-	now      int64
+	usage    store.Usage
 	exists   bool
 	claimed  bool  // a place has been claimed for the new key
 	fullWait int64 // if not zero, the table has no room for a new key for that long
@@ -128,55 +127,54 @@ func tryTake(debits []*debit) *debit {
 	for _, d := range debits {
 		if refusals.Records(d.Mode) {
 			if d.table.isSaved(d.Rule) {
-				d.table.noteCharged(d.shard, d.Key, d.state, d.now)
+				d.table.noteCharged(d.shard, d.Key, d.usage.State, d.outcome.Now)
 			}
-			d.shard.put(d.Key, d.hash, d.Rule.Packed(), d.Rule.Add(d.state, d.now, d.Cost))
-			d.outcome.Remaining -= d.Cost
+			d.Record(&d.usage, &d.outcome)
+			d.shard.put(d.Key, d.hash, &d.usage.Rule, d.usage.State)
 			d.claimed = d.claimed && d.exists
 		}
 	}
 	return nil
 }
 
+// judge reads the key's usage, and stores it at once if it had to be converted.
 func (d *debit) judge() {
-	if d.load(); !d.exists && d.fullWait != 0 {
-		d.outcome = store.Outcome{Wait: d.fullWait, Cause: store.NoRoom}
+	sh, now := d.shard, d.table.now()
+	i, exists := sh.find(d.Key, d.hash)
+	if d.exists, d.usage = exists, (store.Usage{}); exists {
+		d.usage = sh.usage(i)
+	} else if d.fullWait != 0 {
+		d.outcome = store.Refusal(store.NoRoom, now, d.fullWait)
 		return
 	}
-	if d.Mode.Has(store.Replace) {
-		d.state = meter.State{}
+	if d.outcome = d.Judge(&d.usage, now); !d.usage.Changed {
+		return
 	}
-	v := d.Rule.Judge(d.state, d.now, d.Cost)
-	if d.Mode.Has(store.RefuseDelay) && v.Delay > 0 {
-		v = meter.Verdict{Wait: v.Delay}
-	}
-	d.outcome = store.Outcome{Remaining: v.Remaining, Wait: v.Wait, Delay: v.Delay}
+	sh.put(d.Key, d.hash, &d.usage.Rule, d.usage.State)
+	d.table.noteRewritten(sh, d.Key, 0)
 }
 
-// load reads the key's state, and converts it if it was written under another rule or
-// before the clock jumped back.
-func (d *debit) load() {
-	sh := d.shard
-	i, exists := sh.find(d.Key, d.hash)
-	d.now, d.exists, d.state = d.table.now(), exists, meter.State{}
+// Refund implements [store.Meter].
+func (t *table) Refund(_ context.Context, key store.MeterKey, cost int64) (int64, error) {
+	key = key.Concealed()
+	hash := key.Hash()
+	sh := t.shard(hash)
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	i, exists := sh.find(key, hash)
 	if !exists {
-		return
+		return 0, nil
 	}
-	if d.state = sh.state(i); *sh.rule(i) == *d.Rule.Packed() && !d.state.IsFromTheFuture(d.now) {
-		return
+	usage := sh.usage(i)
+	given := usage.Refund(t.now(), cost)
+	if usage.Changed {
+		t.noteRewritten(sh, key, usage.State.Newest())
 	}
-	var old meter.Rule
-	if old.Unpack(sh.rule(i)); d.state.IsFromTheFuture(d.now) {
-		d.state = old.Rewind(d.state, d.now)
+	if usage.State.Used == 0 {
+		sh.remove(i)
+		t.release(1)
+	} else {
+		sh.set(i, usage.State)
 	}
-	if *old.Packed() != *d.Rule.Packed() {
-		d.state = d.Rule.Adopt(&old, d.state, d.now)
-	}
-	if d.state.Used == 0 {
-		return // it had expired, and is left for pruning unless this charge replaces it
-	}
-	sh.put(d.Key, d.hash, d.Rule.Packed(), d.state)
-	if d.table.isSaved(&old) || d.table.isSaved(d.Rule) {
-		d.table.noteUnsaved(sh, d.Key, 0)
-	}
+	return given, nil
 }

@@ -73,6 +73,8 @@ func (t *tallies) rule(i int) *meter.Packed {
 	return &t.rules[i]
 }
 
+func (t *tallies) usage(i int) store.Usage { return store.Usage{Rule: *t.rule(i), State: t.state(i)} }
+
 func (t *tallies) setRule(i int, rule *meter.Packed) {
 	if t.rules == nil && *rule != t.commonRule {
 		t.rules = slices.Repeat([]meter.Packed{t.commonRule}, len(t.slots))

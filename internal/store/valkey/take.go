@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/valkey-io/valkey-go"
 
@@ -32,17 +33,43 @@ type table struct {
 // Meter implements [store.Backend]. The server's maxmemory is the only bound.
 func (s *Store) Meter(name string, _ store.Bounds) store.Meter { return table{s, name} }
 
-// argument encodes a charge for the script, as RULE and CHARGE there describe.
-func argument(c *store.Charge) string {
+// refundMode has the script refund a charge's cost, and ignore its rule.
+const refundMode store.Mode = 1 << 7
+
+// argument encodes a charge for the script, as RULE, CHARGE and ENDS there describe.
+func (s *Store) argument(c *store.Charge) string {
 	b := append(make([]byte, 0, 32), c.Rule.Packed()[:]...)
 	b = binary.LittleEndian.AppendUint32(b, uint32(c.Rule.Delay))
 	b = binary.LittleEndian.AppendUint32(b, uint32(c.Cost))
-	return string(append(b, byte(c.Mode)))
+	b = append(b, byte(c.Mode))
+	if c.Rule.Algorithm == meter.Calendar {
+		// The script knows no time zones. It gets two ends of periods, and takes the
+		// first that is ahead of its own clock, which may differ from ours by hours.
+		first := c.Rule.PeriodEnd(s.clock() - meter.Day/2)
+		for _, end := range []int64{first, c.Rule.PeriodEnd(first)} {
+			b = binary.LittleEndian.AppendUint32(b, uint32(end/time.Minute.Milliseconds()))
+		}
+	}
+	return string(b)
+}
+
+func (s *Store) clock() int64 {
+	if s.testNow != nil {
+		return s.testNow().UnixMilli()
+	}
+	return s.Now()
 }
 
 // Take implements [store.Meter].
 func (t table) Take(ctx context.Context, key store.MeterKey, rule *meter.Rule, cost int64, mode store.Mode) (store.Outcome, error) {
 	return store.Only(t.store.Take(ctx, []store.Charge{{Meter: t, Key: key, Rule: rule, Cost: cost, Mode: mode}}))
+}
+
+// Refund implements [store.Meter]. The script replies with the refund in the place of
+// what remains.
+func (t table) Refund(ctx context.Context, key store.MeterKey, cost int64) (int64, error) {
+	o, err := t.Take(ctx, key, new(meter.Rule), cost, refundMode)
+	return o.Remaining, err
 }
 
 // Reset implements [store.Meter].
@@ -85,11 +112,11 @@ func (s *Store) takeTogether(ctx context.Context, conn *connection, charges []st
 	}
 	for i := range charges {
 		t := charges[i].Meter.(table)
-		keys[i], args = limitKeyName(s.prefix, t.name, charges[i].Key), append(args, argument(&charges[i]))
+		keys[i], args = limitKeyName(s.prefix, t.name, charges[i].Key), append(args, s.argument(&charges[i]))
 	}
 	var reply []int64
 	err := s.roundTrip(ctx, conn, func(ctx context.Context) (err error) {
-		if reply, err = takeScript.Exec(ctx, conn, keys, args).AsIntSlice(); len(reply) != 1+3*len(keys) {
+		if reply, err = takeScript.Exec(ctx, conn, keys, args).AsIntSlice(); len(reply) != 1+4*len(keys) {
 			return cmp.Or(err, errOddReply)
 		}
 		return err
@@ -99,31 +126,39 @@ func (s *Store) takeTogether(ctx context.Context, conn *connection, charges []st
 	}
 	s.observe(reply[0])
 	outcomes := make([]store.Outcome, 0, len(charges))
-	for n := range slices.Chunk(reply[1:], 3) {
-		outcomes = append(outcomes, store.Outcome{Remaining: n[0], Wait: n[1], Delay: n[2]})
+	for n := range slices.Chunk(reply[1:], 4) {
+		outcomes = append(outcomes, store.Outcome{Verdict: meter.Verdict{Remaining: n[0], Wait: n[1], Delay: n[2], Reset: n[3]}, Now: reply[0]})
 	}
 	return outcomes, nil
 }
 
-// takeInTurn is for keys in different slots. It peeks at all and then takes
-// each, so a request that loses a race in between stays charged to the limits
-// before. None is admitted beyond a limit.
+// takeInTurn is for keys in different slots. It peeks at all and then takes each. A
+// request that loses a race in between is refunded to the limits before, so for that
+// moment it may hold up another. None is admitted beyond a limit.
 func (s *Store) takeInTurn(ctx context.Context, conn *connection, charges []store.Charge) ([]store.Outcome, error) {
-	var refusals store.Refusals
+	var (
+		refusals store.Refusals
+		recorded []store.Charge
+	)
 	outcomes := make([]store.Outcome, len(charges))
-	for _, peek := range []bool{true, false} {
+	for _, mode := range []store.Mode{store.Peek, 0} {
 		for i, c := range charges {
-			if peek {
-				c.Mode |= store.Peek
-			} else if !refusals.Records(c.Mode) {
+			if c.Mode |= mode; mode != store.Peek && !refusals.Records(c.Mode) {
 				continue
 			}
-			outcome, err := s.takeTogether(ctx, conn, []store.Charge{c})
+			outcome, err := store.Only(s.takeTogether(ctx, conn, []store.Charge{c}))
 			if err != nil {
 				return nil, err
 			}
-			outcomes[i] = outcome[0]
-			refusals.Add(c.Mode, outcomes[i])
+			outcomes[i] = outcome
+			if refusals.Add(c.Mode, outcome); refusals.Records(c.Mode) {
+				recorded = append(recorded, c)
+			}
+		}
+	}
+	for _, c := range recorded {
+		if !refusals.Records(c.Mode) {
+			_, _ = c.Meter.Refund(ctx, c.Key, c.Cost) // the refusal stands either way
 		}
 	}
 	return outcomes, nil

@@ -3,19 +3,21 @@
 --
 -- ARGV[1] is the time, or empty for the server's, and ARGV[2] is added to every
 -- time to live. Each key has one further argument: its rule, and the charge.
--- The reply is the time, and for each key what remains, the wait and the delay.
+-- The reply is the time, and for each key what remains, the wait, the delay and
+-- the time until the reset.
 --
 -- A key's value is the rule under which it was written, then the state, and
 -- then a sliding log's stamps.
 
 local RULE, RULE_SIZE = '<BI4I5I4', 14   -- algorithm, count, window, burst
 local CHARGE = '<I4I4B'                  -- undelayed, cost, flags
-local STATE, HEAD_SIZE = '<I6I7I4', 31   -- at, used, and previous or the log's first
+local ENDS, ENDS_AT = '<I4I4', 24        -- a calendar's next two ends, in minutes
+local STATE, HEAD_SIZE = '<I6I7I4', 31   -- at, used, and previous, the end or the log's first
 local STAMP, STAMP_SIZE = '<I6I7', 13    -- at, total
 local FIRST_READ = HEAD_SIZE + 32 * STAMP_SIZE
 local TOKEN_BUCKET, LEAKY_BUCKET = 3, 5  -- their places among the algorithms
-local PEEK, DRY, REFUSE_DELAY = 1, 2, 4
-local MAX_PRODUCT, CLOCK_SLACK = 2 ^ 53, 600000
+local PEEK, DRY, REFUSE_DELAY, KEEP_RULE, REFUND = 1, 2, 4, 16, 128
+local MAX_PRODUCT, CLOCK_SLACK, MINUTE = 2 ^ 53, 600000, 60000
 
 local max, min, fmod = math.max, math.min, math.fmod
 
@@ -50,11 +52,12 @@ if #KEYS == 1 then
       local level = max(0, used - count * (now - at))
       local room = burst * window - level
       if room < cost * window then
-        return {now, divide(max(0, room), window), divide_up(cost * window - room, count), 0}
+        return {now, divide(max(0, room), window), divide_up(cost * window - room, count), 0, divide_up(level, count)}
       end
       level = level + cost * window
-      redis.call('SET', KEYS[1], packed_rule .. struct.pack(STATE, now, level, 0), 'PX', divide_up(level, count) + ARGV[2])
-      return {now, divide(room, window) - cost, 0, 0}
+      local reset = divide_up(level, count)
+      redis.call('SET', KEYS[1], packed_rule .. struct.pack(STATE, now, level, 0), 'PX', reset + ARGV[2])
+      return {now, divide(room, window) - cost, 0, 0, reset}
     end
   end
 end
@@ -73,6 +76,32 @@ end
 
 function fixed_window.add(r, s, now, cost)
   s.used = fixed_window.used(r, s, now) + cost
+end
+
+local calendar = {}
+
+local function period_end(r, now)
+  for _, minute in ipairs(r.ends) do
+    if minute * MINUTE > now then
+      return minute
+    end
+  end
+  return divide_up(now + r.window, MINUTE)
+end
+
+function calendar.used(_, s, now)
+  return now < s.extra * MINUTE and s.used or 0
+end
+
+function calendar.falls_to(_, s)
+  return s.extra * MINUTE
+end
+
+function calendar.add(r, s, now, cost)
+  if calendar.used(r, s, now) == 0 then
+    s.used, s.extra = 0, period_end(r, now)
+  end
+  s.used = s.used + cost
 end
 
 local sliding_counter = {}
@@ -163,6 +192,9 @@ function sliding_log.used(r, s, now)
 end
 
 function sliding_log.falls_to(r, s, _, n)
+  if n == 0 then
+    return stamp(s, s.length - 1) + r.window
+  end
   return stamp(s, search(s, function(_, total) return s.used - total <= n end) - 1) + r.window
 end
 
@@ -174,12 +206,15 @@ function sliding_log.add(r, s, now, cost)
   s.used = s.used + cost
 end
 
-local algorithms = {sliding_log, sliding_counter, bucket, fixed_window, bucket}
+local algorithms = {sliding_log, sliding_counter, bucket, fixed_window, bucket, calendar}
 
-local function new_rule(packed)
+local function new_rule(packed, ends)
   local kind, count, window, burst = struct.unpack(RULE, packed)
   local r = {algorithm = algorithms[kind], count = count, window = window, capacity = count, leaky = kind == LEAKY_BUCKET}
-  if r.algorithm == bucket then
+  r.most = divide(MAX_PRODUCT, window)
+  if r.algorithm == calendar then
+    r.most, r.ends = 2 ^ 32 - 1, ends or {}
+  elseif r.algorithm == bucket then
     r.capacity, r.unit, r.flow, r.span = r.leaky and burst + 1 or burst, window, count, 1
     if r.leaky and (window == 1000 or window == 60000) then
       r.unit, r.flow, r.span = 1000, divide(count * 1000000, window), 1000
@@ -204,7 +239,7 @@ local function rewind(r, s, now)
   if used == 0 then
     return new_state(s.key)
   end
-  return add(r, new_state(s.key), now, min(used, divide(MAX_PRODUCT, r.window)))
+  return add(r, new_state(s.key), now, min(used, r.most))
 end
 
 local function adopt(r, old, s, now)
@@ -213,17 +248,17 @@ local function adopt(r, old, s, now)
   if used == 0 then
     return new_state(s.key)
   elseif r.unit and used > most then
-    return add(r, new_state(s.key), now, min(most, divide(MAX_PRODUCT, r.window)))
+    return add(r, new_state(s.key), now, min(most, r.most))
   elseif same and (r.unit and r.unit == old.unit and r.flow == old.flow and r.span == old.span or not r.unit and r.window == old.window) then
     return s
   elseif same and (r.algorithm == sliding_log or r.unit and r.unit == old.unit) then
     return add(old, s, now, 0)
   end
-  return add(r, new_state(s.key), now, min(used, divide(MAX_PRODUCT, r.window)))
+  return add(r, new_state(s.key), now, min(used, r.most))
 end
 
--- load returns a key's state under the rule, or nil if the value is not one.
-local function load(key, r, packed_rule, now)
+-- read returns a key's state as it is stored, or nil if the value is not one.
+local function read(key)
   local s, start = new_state(key), redis.call('GETRANGE', key, 0, FIRST_READ - 1)
   if start == '' then
     return s
@@ -233,12 +268,17 @@ local function load(key, r, packed_rule, now)
   s.start, s.at, s.used, s.extra = start, struct.unpack(STATE, start, RULE_SIZE + 1)
   s.stored = divide((#start < FIRST_READ and #start or redis.call('STRLEN', key)) - HEAD_SIZE, STAMP_SIZE)
   s.length = s.stored
+  return s
+end
+
+local function convert(r, packed_rule, s, now)
+  local start = s.start
   if s.at - now > CLOCK_SLACK then
-    s = rewind(new_rule(start), s, now)
+    s = rewind(new_rule(start, r.ends), s, now)
   end
-  if string.sub(start, 1, RULE_SIZE) ~= packed_rule then
+  if start ~= '' and string.sub(start, 1, RULE_SIZE) ~= packed_rule then
     s = adopt(r, new_rule(start), s, now)
-    s.changed = true
+    s.changed = s.at > 0
   end
   return s
 end
@@ -249,7 +289,7 @@ local function save(s, r, packed_rule, now)
     return redis.call('DEL', s.key)
   end
   local ttl = r.algorithm.falls_to(r, s, at, 0) - now + ARGV[2]
-  if #s.start == FIRST_READ and s.extra <= s.stored / 2 then
+  if #s.start == FIRST_READ and s.extra <= s.stored / 2 and s.length >= s.stored then
     redis.call('SETRANGE', s.key, 0, packed_rule .. struct.pack(STATE, s.at, s.used, s.extra))
     redis.call('SETRANGE', s.key, HEAD_SIZE + s.stored * STAMP_SIZE, stamps)
     redis.call('PEXPIRE', s.key, ttl)
@@ -258,9 +298,31 @@ local function save(s, r, packed_rule, now)
   if r.algorithm == sliding_log then
     local from = HEAD_SIZE + s.extra * STAMP_SIZE
     local live = #s.start < FIRST_READ and string.sub(s.start, from + 1) or redis.call('GETRANGE', s.key, from, -1)
-    stamps, s.extra = live .. stamps, 0
+    stamps, s.extra = string.sub(live, 1, (s.length - s.extra) * STAMP_SIZE) .. stamps, 0
   end
   redis.call('SET', s.key, packed_rule .. struct.pack(STATE, s.at, s.used, s.extra) .. stamps, 'PX', ttl)
+end
+
+local function refund(s, now, cost)
+  local r, at = new_rule(s.start), max(now, s.at)
+  local used = r.algorithm.used(r, s, at)
+  if cost >= used then
+    if used > 0 then
+      redis.call('DEL', s.key)
+    end
+    return used
+  end
+  if r.algorithm == sliding_counter then
+    local _, previous, current = counts(r, s, at)
+    s.at, s.extra, s.used = at, previous - max(0, cost - current), max(0, current - cost)
+  else
+    s.used = s.used - cost * (r.unit or 1)
+  end
+  if r.algorithm == sliding_log then
+    s.length = search(s, function(_, total) return total >= s.used end)
+  end
+  save(s, r, string.sub(s.start, 1, RULE_SIZE), now)
+  return cost
 end
 
 local function judge(c, now)
@@ -279,29 +341,49 @@ local function judge(c, now)
   return remaining, 0, delay
 end
 
+local function until_whole(r, s, now)
+  local at = max(now, s.at)
+  if r.algorithm.used(r, s, at) > 0 then
+    return r.algorithm.falls_to(r, s, at, 0) - now
+  elseif r.algorithm == fixed_window then
+    return r.window - fmod(now, r.window)
+  end
+  return r.ends and period_end(r, now) * MINUTE - now or 0
+end
+
 -- A script has no rollback, so all is read and judged before anything is written.
-local charges, reply, objected, refused = {}, {now, 0, 0, 0}, false, false
+local charges, reply, objected, refused = {}, {now, 0, 0, 0, 0}, false, false
 for i, key in ipairs(KEYS) do
-  local packed_rule, rule = string.sub(ARGV[i + 2], 1, RULE_SIZE), new_rule(ARGV[i + 2])
-  local undelayed, cost, flags = struct.unpack(CHARGE, ARGV[i + 2], RULE_SIZE + 1)
+  local argument, state = ARGV[i + 2], read(key)
+  local undelayed, cost, flags = struct.unpack(CHARGE, argument, RULE_SIZE + 1)
+  if not state then
+    return redis.error_reply('DAMAGED ' .. key)
+  elseif flags == REFUND then
+    return {now, state.start == '' and 0 or refund(state, now, cost), 0, 0, 0}
+  end
+  local ends
+  if #argument > ENDS_AT then
+    local first, second = struct.unpack(ENDS, argument, ENDS_AT)
+    ends = {first, second}
+  end
+  local packed_rule, rule = string.sub(argument, 1, RULE_SIZE), new_rule(argument, ends)
   local c = {
-    packed_rule = packed_rule, rule = rule, state = load(key, rule, packed_rule, now),
+    packed_rule = packed_rule, rule = rule, state = convert(rule, packed_rule, state, now),
     undelayed = undelayed, cost = cost, flags = flags, dry = bit.band(flags, DRY) ~= 0,
   }
-  if not c.state then
-    return redis.error_reply('DAMAGED ' .. key)
-  end
-  charges[i], reply[3 * i - 1], reply[3 * i], reply[3 * i + 1] = c, judge(c, now)
-  if reply[3 * i] ~= 0 then
+  charges[i], reply[4 * i - 2], reply[4 * i - 1], reply[4 * i] = c, judge(c, now)
+  reply[4 * i + 1] = 0
+  if reply[4 * i - 1] ~= 0 then
     objected, refused = true, refused or not c.dry
   end
 end
 for i, c in ipairs(charges) do
   if bit.band(c.flags, PEEK) == 0 and not refused and not (c.dry and objected) then
     add(c.rule, c.state, now, c.cost)
-    reply[3 * i - 1] = reply[3 * i - 1] - c.cost
+    reply[4 * i - 2] = reply[4 * i - 2] - c.cost
   end
-  if c.state.changed then
+  reply[4 * i + 1] = until_whole(c.rule, c.state, now)
+  if c.state.changed and bit.band(c.flags, KEEP_RULE) == 0 then
     save(c.state, c.rule, c.packed_rule, now)
   end
 end

@@ -191,6 +191,15 @@ func (m linkedMeter) Take(ctx context.Context, key store.MeterKey, rule *meter.R
 	return store.Only(m.link.Take(ctx, []store.Charge{{Meter: m, Key: key, Rule: rule, Cost: cost, Mode: mode}}))
 }
 
+func (m linkedMeter) Refund(ctx context.Context, key store.MeterKey, cost int64) (given int64, err error) {
+	m.link.server.mu.Lock()
+	defer m.link.server.mu.Unlock()
+	if failed := m.link.write(func() { given, err = m.Meter.Refund(ctx, key, cost) }); failed != nil {
+		return 0, failed
+	}
+	return given, err
+}
+
 // Take implements [store.Backend].
 func (l *Link) Take(ctx context.Context, charges []store.Charge) (outcomes []store.Outcome, err error) {
 	l.server.mu.Lock()

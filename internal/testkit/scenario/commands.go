@@ -60,7 +60,7 @@ func (w *world) run(c call) ([]string, error) {
 		return nil, err
 	case "unlock":
 		return w.settled(c)(w.guard().Unlock(ctx, w.attempts[c.args[0]], slowdoor.Login{Device: w.jars[c.options["device"]]}))
-	case "take", "peek", "reset":
+	case "take", "peek", "refund", "reset":
 		return w.charge(c)
 	case "events":
 		return w.takeEvents(c.args), nil
@@ -168,22 +168,34 @@ func (w *world) takeEvents(kinds []string) []string {
 func (w *world) charge(c call) ([]string, error) {
 	cost, err := strconv.Atoi(cmp.Or(c.options["cost"], "1"))
 	w.must(err)
+	var rate slowdoor.Rate
+	if text := c.options["rate"]; text != "" {
+		rate, err = slowdoor.ParseRate(text)
+		w.must(err)
+	}
 	var charges []slowdoor.Charge
 	for _, arg := range c.args {
 		name, key, _ := strings.Cut(arg, ":")
-		charges = append(charges, slowdoor.Charge{Limiter: w.limiters[name], Key: key, Cost: cost})
+		charges = append(charges, slowdoor.Charge{Limiter: w.limiters[name], Key: key, Cost: cost, Rate: rate})
 	}
 	var d slowdoor.Decision
 	switch first := charges[0]; c.verb {
 	case "reset":
 		return nil, first.Limiter.Reset(w.t.Context(), first.Key)
 	case "peek":
-		d, err = first.Limiter.Peek(w.t.Context(), first.Key, cost)
+		d, err = slowdoor.PeekAll(w.t.Context(), charges...)
+	case "refund":
+		given, err := first.Limiter.Refund(w.t.Context(), first.Key, cost)
+		return []string{"refunded " + strconv.Itoa(given)}, err
 	default:
 		d, err = slowdoor.TakeAll(w.t.Context(), charges...)
 	}
+	answer := words("allowed", strconv.Itoa(d.Remaining), when(d.Delay > 0, "after "+d.Delay.String()))
 	if !d.Allowed {
-		return []string{refused(d.Reason, "", d.RetryAfter)}, err
+		answer = refused(d.Reason, "", d.RetryAfter)
 	}
-	return []string{words("allowed", strconv.Itoa(d.Remaining), when(d.Delay > 0, "after "+d.Delay.String()))}, err
+	if c.options["reset"] != "" {
+		answer += ", whole in " + d.ResetAfter.String() + " at " + d.ResetAt().UTC().Format("2006-01-02T15:04:05.999Z")
+	}
+	return []string{answer}, err
 }

@@ -78,10 +78,7 @@ func CompareGuards(t *testing.T, store Store) {
 
 // CompareLimits checks that a store's limits answer as the memory store's do.
 func CompareLimits(t *testing.T, store Store) {
-	spans := []string{"hour", "day", "8760h"}
-	if !store.Restarts {
-		spans = append(spans, "7ms", "second", "minute")
-	}
+	spans := []string{"7ms", "second", "minute", "hour", "day", "8760h"}
 	limit := func(t *rapid.T, name string) []string {
 		algorithm, extra := pick(t, meter.Algorithms...), pick(t, "", "", "", ", dry_run: true")
 		switch meter.Algorithm(algorithm) {
@@ -90,21 +87,28 @@ func CompareLimits(t *testing.T, store Store) {
 		case meter.LeakyBucket:
 			extra += pick(t, "", ", burst: 5", ", burst: 70, delay: 2")
 		}
+		extra += pick(t, "", ", zone: Europe/Berlin", ", zone: America/Havana")
 		rate := pick(t, "1", "3", "7", "100", "285000") + "/" + pick(t, spans...)
+		if pick(t, "", "", "", "month") != "" {
+			rate, algorithm, extra = pick(t, "3", "1000000000")+"/month", "fixed_window", pick(t, "", ", zone: Asia/Kolkata")
+		}
 		return []string{fmt.Sprintf("limit %s {rate: %s, algorithm: %s%s}", name, rate, algorithm, extra)}
 	}
 	opening := func(t *rapid.T) []string { return append(limit(t, "a"), limit(t, "b")...) }
 	compare(t, store, opening, rapid.Custom(func(t *rapid.T) []string {
 		key := pick(t, "a:k", "a:k", "a:j", "b:k")
-		switch pick(t, "take", "take", "take", "trickle", "advance", "advance", "peek", "limit", "reset") {
+		options := " reset=yes" + pick(t, "", "", "", " rate=5/minute", " rate=110/day", " rate=60/month")
+		switch pick(t, "take", "take", "take", "trickle", "advance", "advance", "peek", "refund", "limit", "reset") {
 		case "take":
-			return []string{"take " + key + pick(t, "", " b:j") + pick(t, "", " x4", " cost=3", " cost=50", " cost=200000")}
+			return []string{"take " + key + pick(t, "", " b:j") + pick(t, "", " x4", " cost=3", " cost=50", " cost=200000") + options}
+		case "refund":
+			return []string{"refund " + key + pick(t, "", " cost=2", " cost=20"), "peek " + key + options}
 		case "trickle": // makes a long log
 			return slices.Repeat([]string{"take " + key, advance(t, store, "1ms", "1m")}, map[bool]int{true: 2, false: 25}[store.Restarts])
 		case "advance":
-			return []string{advance(t, store, "1ms", "333ms", "20s", "31m", "1h", "13h", "4000h")}
+			return []string{advance(t, store, "1ms", "333ms", "20s", "31m", "1h", "13h", "700h", "4000h")}
 		case "peek":
-			return []string{"peek " + key + pick(t, "", " cost=2")}
+			return []string{"peek " + key + pick(t, "", " cost=2") + options}
 		case "limit":
 			return limit(t, key[:1])
 		}

@@ -23,8 +23,9 @@
 //	link USER as=NAME       make an unlock link
 //	unlock NAME device=JAR  use it
 //	limit NAME {YAML}       make a limit, or change it; a.b is a second limiter named a
-//	take NAME:KEY...        charge one request to all of them; cost=N
-//	peek NAME:KEY, reset NAME:KEY
+//	take NAME:KEY...        charge one request to all of them; cost=N, rate=R, and
+//	                        reset=yes to be told when the budget is whole again
+//	peek, refund, reset     also take NAME:KEY
 //
 // For USER or IP, "-" is none and "*" is a new one, in a new subnet. An
 // argument may be a quoted Go string. Options are realm=R, secret=S (by default

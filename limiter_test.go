@@ -321,8 +321,8 @@ func TestDelayedRequestsAreBounded(t *testing.T) {
 		}
 		leave()
 		synctest.Wait()
-		if err := must(l.Take(t.Context(), "k", 1)).Wait(t.Context()); err != nil || time.Since(start) != 3*time.Second {
-			t.Errorf("the next waited %v (%v), want 3s", time.Since(start), err)
+		if err := must(l.Take(t.Context(), "k", 1)).Wait(t.Context()); err != nil || time.Since(start) != time.Second {
+			t.Errorf("the next waited %v (%v), want 1s", time.Since(start), err)
 		}
 	})
 }

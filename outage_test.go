@@ -2,6 +2,7 @@ package slowdoor_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -298,6 +299,23 @@ func TestLimitsThroughOutages(t *testing.T) {
 			wantCount(t, "requests on the other replica", request(onB, 10), 0)
 		})
 	}
+}
+
+func TestRefundsThroughAnOutage(t *testing.T) {
+	f := newFleet(t)
+	a, b := f.start(faulty.Up), f.start(faulty.Up)
+	onA, onB := a.limiter(slowdoor.FixedWindow), b.limiter(slowdoor.FixedWindow)
+	request(onA, 4)
+	wantCount(t, "a refund", must(onA.Refund(t.Context(), "k", 1)), 1)
+	a.link.Set(faulty.Down)
+	wantCount(t, "requests alone", request(onA, 10), 7)
+	wantCount(t, "a refund of what was admitted alone", must(onA.Refund(t.Context(), "k", 5)), 5)
+	if given, err := onA.Refund(t.Context(), "k", 3); given != 0 || !errors.Is(err, slowdoor.ErrUnavailable) {
+		t.Errorf("a refund that needs the store gave %d (%v)", given, err)
+	}
+	wantCount(t, "requests after the refund", request(onA, 1), 1)
+	a.recover()
+	wantCount(t, "requests on the other replica", request(onB, 10), 4)
 }
 
 func TestRequestsThatTheStoreHasNoRoomForStayOwed(t *testing.T) {

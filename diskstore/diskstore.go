@@ -3,8 +3,8 @@
 // Decisions are made in memory, as fast as with [slowdoor.NewMemoryStore], and
 // written to a file right behind them: at once, or every 20 ms in a busy store. A
 // power failure can lose the last second or two, so [slowdoor.Guard.Forget] waits for
-// the disk. Limits with a window under an hour
-// are not saved. If the disk fills up, decisions go on from memory.
+// the disk. Limits with a window of a minute or less are saved only when the store is
+// closed. If the disk fills up, decisions go on from memory.
 //
 // Device tokens survive a restart only if [slowdoor.Config.Secrets] is set.
 package diskstore

@@ -144,9 +144,9 @@ func TestForgetWaitsForTheDisk(t *testing.T) {
 	})
 }
 
-func TestOnlyLongLimitsAreSaved(t *testing.T) {
+func TestShortLimitsOutlastACleanStop(t *testing.T) {
 	dir := t.TempDir()
-	for _, want := range []map[string]bool{{"1/59m": true, "1/hour": true}, {"1/59m": true, "1/hour": false}} {
+	for _, want := range []map[string]bool{{"1/minute": true, "1/30m": true}, {"1/minute": false, "1/30m": false}} {
 		store := must(diskstore.Open(diskstore.Config{Dir: dir}))
 		for rate, allowed := range want {
 			l := must(slowdoor.NewLimiter(slowdoor.LimitConfig{Name: rate, Rate: must(slowdoor.ParseRate(rate)), Store: store}))
@@ -223,13 +223,16 @@ func TestOneProcessAtATime(t *testing.T) {
 	})
 }
 
-func TestALimitThatBecomesShortLeavesTheFile(t *testing.T) {
+func TestAResetOfABriefLimitOutlastsTheNextStop(t *testing.T) {
 	cfg := diskstore.Config{Dir: t.TempDir()}
-	for i, rate := range []string{"1/day", "1/30m", "1/30m"} {
+	for i, allowed := range []bool{true, false, true} {
 		store := must(diskstore.Open(cfg))
-		l := must(slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "a", Rate: must(slowdoor.ParseRate(rate)), Store: store}))
-		if got := must(l.Take(t.Context(), "k", 1)).Allowed; got != (i != 1) {
+		l := must(slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "a", Rate: must(slowdoor.ParseRate("1/minute")), Store: store}))
+		if got := must(l.Take(t.Context(), "k", 1)).Allowed; got != allowed {
 			t.Errorf("start %d: allowed is %t", i+1, got)
+		}
+		if !allowed {
+			check(t, l.Reset(t.Context(), "k"))
 		}
 		check(t, store.Close())
 	}

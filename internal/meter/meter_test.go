@@ -23,6 +23,7 @@ func TestTakeIsJudgeAndAdd(t *testing.T) {
 			wantState, want := state, rule.Judge(state, now, cost)
 			if want.Wait == 0 {
 				wantState, want.Remaining = rule.Add(state, now, cost), want.Remaining-cost
+				want.Reset = rule.UntilWhole(wantState, now)
 			}
 			if gotState, got := rule.Take(state, now, cost); gotState != wantState || got != want {
 				t.Fatalf("%+v, %+v, cost %d at %d: got %+v and %+v, want %+v and %+v", rule.Spec, state, cost, now, gotState, got, wantState, want)

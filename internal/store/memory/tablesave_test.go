@@ -41,6 +41,9 @@ func TestEachKeyIsSavedWithItsOwnRule(t *testing.T) {
 			rules[key] = anyRule()
 		}
 		now += random.Int64N(500)
+		if random.IntN(5) == 0 {
+			_, _ = saved.Meter("test", store.Bounds{MaxKeys: keys}).Refund(t.Context(), store.NewMeterKey(strconv.Itoa(key)), 2)
+		}
 		if take(saved, key, rules[key], store.Mode(random.IntN(2))*store.Peek); random.IntN(20) == 0 {
 			saved.SaveChanges(sink)
 		}

@@ -121,7 +121,7 @@ func (g *Guard) Revoke(ctx context.Context, login slowdoor.Login, device string)
 	return nil
 }
 
-// An UnlockLink has a URL only if public_url is set.
+// An UnlockLink has a URL only if public_url is set, or an embedded guard has an unlock page.
 type UnlockLink struct {
 	Token, URL string
 
@@ -139,7 +139,7 @@ func (g *Guard) UnlockLink(ctx context.Context, login slowdoor.Login) (UnlockLin
 		link.Alike = account.Alike
 	}
 	login.User = g.nameForLog(ctx, login.Realm, login.User)
-	g.app.Log.Info("unlock_link_made", append(g.LogAttrs(), "user", login.User)...)
+	g.app.Log.InfoContext(ctx, "unlock_link_made", append(g.LogAttrs(), "user", login.User)...)
 	g.NoteChange(ctx, history.UnlockLinkMade, login)
 	return link, nil
 }
@@ -164,15 +164,28 @@ func (g *Guard) NoticeLink(ctx context.Context, login slowdoor.Login) (UnlockLin
 	if err != nil {
 		return UnlockLink{}, err
 	}
-	return UnlockLink{Token: token, URL: g.Site.UnlockURL(g.Settings.Name, token)}, nil
+	return UnlockLink{Token: token, URL: g.unlockURL(token)}, nil
 }
+
+func (g *Guard) unlockURL(token string) string {
+	if g.unlockPage == nil {
+		return g.Site.UnlockURL(g.Settings.Name, token)
+	}
+	link, query := *g.unlockPage, g.unlockPage.Query()
+	query.Set("token", token)
+	link.RawQuery = query.Encode()
+	return link.String()
+}
+
+// TakesUnlockLinks is false if an embedding program has named no page for the guard's links.
+func (g *Guard) TakesUnlockLinks() bool { return g.unlockPage != nil || !g.app.IsEmbedded() }
 
 // ResetLimit forgets the requests of a key, given as a caller of the API would send it.
 func (a *App) ResetLimit(ctx context.Context, l *Limit, text string) error {
 	key := l.Key.OfText(text)
 	err := l.Limiter.Reset(ctx, key)
 	if err == nil {
-		a.Log.Info("limit_reset", "limit", l.Config.Name, "key", ident.KeyForLog(key))
+		a.Log.InfoContext(ctx, "limit_reset", "limit", l.Config.Name, "key", ident.KeyForLog(key))
 		a.noteReset(ctx, l)
 	}
 	return err

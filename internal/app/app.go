@@ -5,6 +5,8 @@
 // Settings take effect in one way, at the start and at a reload alike:
 // [App.Apply] changes the guards and limiters in place, and publishes a new
 // [State]. A face keeps no settings of its own, and asks [App.Current] each time.
+//
+// For the package admin, [Embed] makes an app around guards and limiters that exist already.
 package app
 
 import (
@@ -44,6 +46,7 @@ type App struct {
 	SendLink gate.LinkSender
 	Hold     gate.Holder
 
+	parts     *Parts // nil unless the app is embedded
 	blocks    *blockSet
 	history   *keeper
 	work      *gate.Work
@@ -96,7 +99,12 @@ func openStore(opts Options, history *keeper) (*slowdoor.Store, error) {
 }
 
 // Current returns the state under the latest settings.
-func (a *App) Current() *State { return a.state.Load() }
+func (a *App) Current() *State {
+	if a.IsEmbedded() {
+		return a.stateOfParts()
+	}
+	return a.state.Load()
+}
 
 // Observe has a function called with every event of the guards and limiters. It
 // runs inside the request that caused the event, so it must be quick.

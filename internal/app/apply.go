@@ -12,7 +12,6 @@ import (
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
-	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // Apply puts settings that [config.Load] has accepted into effect. A guard or a
@@ -130,10 +129,10 @@ func (a *App) newResolver(cfg clientip.Config) (*clientip.Resolver, error) {
 
 // applyGuard changes a running guard, or starts one if that is nil.
 func (a *App) applyGuard(running *Guard, settings slowdoor.Config) (g *Guard, err error) {
-	g = &Guard{Names: config.Names(settings), app: a}
+	g = &Guard{app: a}
 	settings.Store, settings.Secrets = a.Store, a.Secrets.Signing
 	denied := settings.Block
-	users, names := settings.Users, g.Names
+	users, names := settings.Users, config.Names(settings)
 	settings.Block = func(login slowdoor.Login) time.Duration {
 		wait := a.blocks.wait(subject{login, users, names})
 		if denied != nil {
@@ -150,7 +149,7 @@ func (a *App) applyGuard(running *Guard, settings slowdoor.Config) (g *Guard, er
 		return nil, err
 	}
 	settings.Policy = g.Policy()
-	g.Settings, g.Addresses = settings, ident.Mask{V4: 32, V6: settings.Policy.IPPrefixV6}
+	g.describe(settings)
 	return g, nil
 }
 
@@ -173,7 +172,7 @@ func (a *App) warnAbout(s *State) {
 	}
 	var dry []string
 	for _, g := range s.AllGuards() {
-		if g.Settings.DryRun && (g.Site.Name == "" || !s.Top().Guards[gate.DefaultGuard].Settings.DryRun) {
+		if g.Settings.DryRun && (g.Site.Name == "" || !s.Top().MainGuard().Settings.DryRun) {
 			dry = append(dry, strings.TrimPrefix(g.Site.Name+"/"+g.Settings.Name, "/"))
 		}
 	}

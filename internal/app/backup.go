@@ -18,7 +18,7 @@ func (a *App) Backup(ctx context.Context, w io.Writer) error {
 	}
 	err := s.Backup(ctx, w)
 	if err == nil {
-		a.Log.Info("backup_made")
+		a.Log.InfoContext(ctx, "backup_made")
 	}
 	return err
 }

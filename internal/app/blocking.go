@@ -10,7 +10,6 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/history"
-	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/logs"
 )
 
@@ -51,7 +50,7 @@ func (a *App) checkNotInTenant(ctx context.Context, target Target) error {
 	if site == nil || target.Realm != "" || !strings.Contains(target.User, "/") {
 		return nil
 	}
-	s, err := site.Guards[gate.DefaultGuard].Standing(ctx, slowdoor.Login{User: target.User}, false)
+	s, err := site.MainGuard().Standing(ctx, slowdoor.Login{User: target.User}, false)
 	if err != nil || s.Realm == "" {
 		return err
 	}
@@ -64,7 +63,7 @@ func (a *App) addBlocks(ctx context.Context, targets []Target, length time.Durat
 	}
 	for _, target := range targets {
 		target = a.targetForLog(ctx, target)
-		a.Log.Info("blocked", append(target.logAttrs(), "wait_seconds", int64(length/time.Second))...)
+		a.Log.InfoContext(ctx, "blocked", append(target.logAttrs(), "wait_seconds", int64(length/time.Second))...)
 		a.noteBlock(ctx, history.Blocked, target, length)
 	}
 	return nil
@@ -76,7 +75,7 @@ func (a *App) withOtherNames(ctx context.Context, target Target) ([]Target, erro
 	if target.User == "" || site == nil {
 		return []Target{target}, nil
 	}
-	g := site.Guards[gate.DefaultGuard]
+	g := site.MainGuard()
 	whom, err := g.Whom(ctx, slowdoor.Login{Realm: target.Realm, User: target.User})
 	// A block covers every spelling, so one on "Mara " is meant for mara, and shuts her out.
 	if err == nil && !whom.Known && len(whom.Alike) == 1 {
@@ -143,14 +142,14 @@ func (a *App) Unblock(ctx context.Context, target Target) ([]Target, error) {
 	for _, t := range targets {
 		logins = append(logins, slowdoor.Login{Realm: t.Realm, User: t.User})
 	}
-	return a.lift(ctx, func(t Target) bool { return t.coversAny(site.Guards[gate.DefaultGuard], logins) })
+	return a.lift(ctx, func(t Target) bool { return t.coversAny(site.MainGuard(), logins) })
 }
 
 func (a *App) lift(ctx context.Context, match func(Target) bool) ([]Target, error) {
 	lifted, err := a.blocks.lift(ctx, match)
 	for _, target := range lifted {
 		target = a.targetForLog(ctx, target)
-		a.Log.Info("unblocked", target.logAttrs()...)
+		a.Log.InfoContext(ctx, "unblocked", target.logAttrs()...)
 		a.noteBlock(ctx, history.Unblocked, target, 0)
 	}
 	return lifted, err
@@ -158,6 +157,6 @@ func (a *App) lift(ctx context.Context, match func(Target) bool) ([]Target, erro
 
 func (a *App) targetForLog(ctx context.Context, t Target) Target {
 	site := cmp.Or(a.Current().byUsers[t.Users], a.Current().Top())
-	t.User = site.Guards[gate.DefaultGuard].nameForLog(ctx, t.Realm, t.User)
+	t.User = site.MainGuard().nameForLog(ctx, t.Realm, t.User)
 	return t
 }

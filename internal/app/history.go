@@ -34,6 +34,10 @@ func (k *keeper) close() {
 // History returns the recorder. While history is off, that answers [history.ErrOff].
 func (a *App) History() *history.Recorder { return a.history.recorder.Load() }
 
+// LacksHistory reports whether an embedding program keeps no history. Unlike the server's
+// administrator, its operators cannot turn that on, so they are not shown what it would give.
+func (a *App) LacksHistory() bool { return a.IsEmbedded() && a.History().Keep() == history.Off }
+
 // applyHistory starts the recorder, or changes how long it keeps things.
 func (a *App) applyHistory(next *State) error {
 	r, keep := a.History(), next.Config.History
@@ -65,7 +69,19 @@ func (g *Guard) RecentAttempts(ctx context.Context, login slowdoor.Login) ([]his
 
 // HistoryScope is this guard, on its one site.
 func (g *Guard) HistoryScope() history.Scope {
-	return history.Scope{Users: g.Settings.Users, Guard: g.Settings.Name, Site: g.Site.Name}
+	return history.Scope{Users: g.Settings.Users, Guard: g.Settings.Name, Site: g.Site.historyName()}
+}
+
+func (s *Site) historyName() string {
+	if s.isSetOfUsers {
+		return history.Any
+	}
+	return s.Name
+}
+
+// Has reports whether a scope of recorded attempts belongs to the site.
+func (s *Site) Has(scope history.Scope) bool {
+	return scope.Users == s.Users && (scope.Site == s.Name || s.isSetOfUsers)
 }
 
 // HistoryScope returns the scope with a site's and a guard's name, either of which may be empty
@@ -78,7 +94,7 @@ func (s *State) HistoryScope(siteName, guardName string) (history.Scope, error) 
 			return scope, err
 		}
 		if scope.Users, sites = site.Users, []*Site{site}; site.Name == siteName {
-			scope.Site = siteName
+			scope.Site = site.historyName()
 		}
 	}
 	if guardName != "" && !slices.ContainsFunc(sites, func(site *Site) bool { return site.Guards[guardName] != nil }) {

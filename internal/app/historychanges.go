@@ -2,21 +2,11 @@ package app
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/history"
 )
-
-// WithOrigin returns a request whose changes the journal puts down to a face, such as
-// "the dashboard", at the client's address.
-func (a *App) WithOrigin(r *http.Request, face string) *http.Request {
-	if ip := a.Current().ClientIP.IP(r); ip.IsValid() {
-		face += " at " + ip.String()
-	}
-	return r.WithContext(history.WithOrigin(r.Context(), face))
-}
 
 // NoteChange puts a change to a user in the journal, for which the guard sends no event
 // of its own.

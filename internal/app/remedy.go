@@ -41,7 +41,7 @@ func (s *Standing) remedies(g *Guard, login slowdoor.Login, status slowdoor.Stat
 	if login.IP.IsValid() && getsPast(slowdoor.LaneKnown) && !slices.ContainsFunc(s.Addresses, isKnown) {
 		remedies = append(remedies, TrustAddress)
 	}
-	if getsPast(slowdoor.LaneDevice) {
+	if getsPast(slowdoor.LaneDevice) && g.TakesUnlockLinks() {
 		remedies = append(remedies, SendLink)
 	}
 	if status.Rule != "" {

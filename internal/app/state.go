@@ -37,6 +37,10 @@ type Site struct {
 
 	// Users takes the place of the settings', since the top level's may have been claimed.
 	Users string
+
+	// These are set in an embedded app.
+	mainGuard    string
+	isSetOfUsers bool // it stands for all of its users' logins, whatever site those name
 }
 
 // A Guard is a running guard as one site has it, with its settings under one [State].
@@ -50,7 +54,13 @@ type Guard struct {
 	Names     ident.Names
 	Addresses ident.Mask
 
-	app *App
+	unlockPage *url.URL // an embedded app's
+	app        *App
+}
+
+// describe takes settings whose policy has its defaults filled in.
+func (g *Guard) describe(settings slowdoor.Config) {
+	g.Settings, g.Names, g.Addresses = settings, config.Names(settings), ident.Mask{V4: 32, V6: settings.Policy.IPPrefixV6}
 }
 
 // A Limit is a running limiter, and the settings that it has under one [State].
@@ -89,13 +99,13 @@ func (s *State) SiteAt(host string, u *url.URL) (*Site, error) {
 	return s.byName[site.Name], nil
 }
 
-// Guard returns a site's guard. Empty names stand for the top level and for the default guard.
+// Guard returns a site's guard. Empty names stand for the top level and for its main guard.
 func (s *State) Guard(site, name string) (*Guard, error) {
 	found, err := s.Site(site)
 	if err != nil {
 		return nil, err
 	}
-	if g := found.Guards[cmp.Or(name, gate.DefaultGuard)]; g != nil {
+	if g := found.Guards[cmp.Or(name, found.MainGuardName())]; g != nil {
 		return g, nil
 	}
 	return nil, notFound("guard", name, found.GuardNames())
@@ -131,6 +141,12 @@ func (s *State) AllGuards() (all []*Guard) {
 	}
 	return all
 }
+
+// MainGuardName names the guard that is meant where none is named.
+func (s *Site) MainGuardName() string { return cmp.Or(s.mainGuard, gate.DefaultGuard) }
+
+// MainGuard returns that guard.
+func (s *Site) MainGuard() *Guard { return s.Guards[s.MainGuardName()] }
 
 // GuardNames returns the names of the site's guards, in order.
 func (s *Site) GuardNames() []string { return slices.Sorted(maps.Keys(s.Guards)) }

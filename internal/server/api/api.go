@@ -24,7 +24,7 @@ type API struct {
 	app *app.App
 	mux *http.ServeMux
 
-	tokens               *tokens
+	tokens               *tokens // nil in an embedded app
 	dovecotKeys, pamKeys *keyring.Ring
 
 	stopping atomic.Bool
@@ -39,17 +39,24 @@ func New(running *app.App) *API {
 	a := &API{
 		serverMetrics: newMetrics(running),
 		app:           running,
-		mux:           http.NewServeMux(),
 		tokens:        newTokens(running.Secrets),
 		dovecotKeys:   keyring.New(running.Secrets.Signing, dovecotSide),
 		pamKeys:       keyring.New(running.Secrets.Signing, pamSide),
 		open:          openAttempts{began: map[uint64]time.Time{}},
 	}
+	a.mount(func(string, route) bool { return true })
+	return a
+}
+
+// mount has the API serve the chosen routes.
+func (a *API) mount(chosen func(path string, rt route) bool) {
+	a.mux = http.NewServeMux()
 	for path, rt := range a.routes() {
-		a.mux.Handle(path, a.serve(rt))
+		if chosen(path, rt) {
+			a.mux.Handle(path, a.serve(rt))
+		}
 	}
 	a.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { a.fail(w, r, notFound("There is no such route.")) })
-	return a
 }
 
 // Close frees what the API holds. Call it when it has no more requests.

@@ -22,6 +22,8 @@ func (a *API) report(w http.ResponseWriter, r *http.Request) error {
 	}
 	told, err := report.Make(r.Context(), a.app.History(), q)
 	switch {
+	case a.app.LacksHistory():
+		return notFound("This program keeps no history.")
 	case errors.Is(err, history.ErrOff):
 		return notFound(report.IsOff)
 	case errors.Is(err, history.ErrQuery):
@@ -71,6 +73,9 @@ func (a *API) journaled(h handler) handler {
 
 // isFromAdmin is for a request whose token has been accepted.
 func (a *API) isFromAdmin(r *http.Request) bool {
+	if a.app.IsEmbedded() {
+		return true
+	}
 	has, _ := a.tokens.check(r)
 	return has == admin
 }

@@ -90,8 +90,10 @@ func (a *API) serve(rt route) http.HandlerFunc {
 }
 
 func (a *API) answer(w http.ResponseWriter, r *http.Request, rt route) error {
-	if err := a.tokens.authorize(w, r, rt.needs); err != nil {
-		return err
+	if !a.app.IsEmbedded() {
+		if err := a.tokens.authorize(w, r, rt.needs); err != nil {
+			return err
+		}
 	}
 	act := rt.handlers[r.Method]
 	if act.handle == nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/app"
-	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
@@ -42,8 +41,8 @@ type otherRow struct {
 }
 
 func (v *visit) account() any {
-	p := &accountPage{visit: v.at(v.SiteName, gate.DefaultGuard)}
-	p.guard = v.guard.Site.Guards[gate.DefaultGuard]
+	p := &accountPage{visit: v.at(v.SiteName, v.guard.Site.MainGuardName())}
+	p.guard = v.guard.Site.MainGuard()
 	p.Asked = subject{Site: v.SiteName, Realm: v.params.Get("realm"), User: v.params.Get("name"), IP: strings.TrimSpace(v.params.Get("ip"))}
 	ip, err := clientip.Parse(p.Asked.IP)
 	if p.BadAddress = err != nil && p.Asked.IP != ""; p.Asked.User == "" && !ip.IsValid() {
@@ -93,12 +92,12 @@ func (p *accountPage) addStanding() error {
 	s := &p.standing
 	for _, e := range s.Entries[:min(len(s.Entries), maxRows)] {
 		row := p.entryRow(p.guardNamed(e.Guard), e.Entry)
-		row.Guard = unlessDefault(e.Guard)
+		row.Guard = p.unlessMain(e.Guard)
 		p.Entries.Rows = append(p.Entries.Rows, row)
 	}
 	p.Entries.More = len(s.Entries) > maxRows
 	for _, o := range s.Others {
-		row := otherRow{Who: p.at(o.Site, gate.DefaultGuard).userName(o.Realm, o.User), IsRefused: o.RefusedAt != ""}
+		row := otherRow{Who: p.at(o.Site, mainGuard).userName(o.Realm, o.User), IsRefused: o.RefusedAt != ""}
 		if row.Who.Block = ""; o.Site != p.SiteName {
 			row.Site = o.Site
 		}
@@ -123,9 +122,9 @@ func (p *accountPage) user() subject {
 
 func (p *accountPage) guardNamed(name string) *app.Guard { return p.guard.Site.Guards[name] }
 
-// unlessDefault returns a guard's name, or nothing for the one that most rows are about.
-func unlessDefault(guard string) string {
-	if guard == gate.DefaultGuard {
+// unlessMain returns a guard's name, or nothing for the one that most rows are about.
+func (p *accountPage) unlessMain(guard string) string {
+	if guard == p.GuardName {
 		return ""
 	}
 	return guard

@@ -7,7 +7,6 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
-	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -46,7 +45,7 @@ func (q *request) doubting(a answer) answer {
 	if !q.was.Known {
 		a.Tone, a.Text = warning, a.Text+" No login was remembered under exactly that spelling."
 		for _, user := range q.was.Alike {
-			meant := q.at(q.target.Site.Name, gate.DefaultGuard).userName(q.Realm, user)
+			meant := q.at(q.target.Site.Name, mainGuard).userName(q.Realm, user)
 			a.Meant = append(a.Meant, name{Text: meant.Text, Link: meant.Link})
 		}
 	}
@@ -58,6 +57,9 @@ func (q *request) trust() (answer, error) {
 		return answer{}, errNoAddress
 	}
 	result, err := q.target.TrustAs(q.r.Context(), q.login, slowdoor.Identity{NoDevice: true})
+	if result.Settled {
+		q.target.NoteChange(q.r.Context(), slowdoor.EventTrusted, q.login)
+	}
 	switch isKnown := func(a app.Address) bool { return a.Guard == q.target.Settings.Name && a.Network.Contains(q.login.IP) }; {
 	case err != nil:
 		return answer{}, err

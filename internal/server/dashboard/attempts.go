@@ -55,7 +55,7 @@ func (p *accountPage) nameLike(a attemptRow) string {
 }
 
 func (p *accountPage) attemptRow(a app.Attempt) attemptRow {
-	row := attemptRow{Attempt: a, Result: outcome(a.Outcome), When: p.moment(a.Time), InLane: laneTerm(a.Lane), At: unlessDefault(a.Guard)}
+	row := attemptRow{Attempt: a, Result: outcome(a.Outcome), When: p.moment(a.Time), InLane: laneTerm(a.Lane), At: p.unlessMain(a.Guard)}
 	switch {
 	case a.Rule != "":
 		row.ByRule = ruleTerm(p.guardNamed(a.Guard), a.Rule)

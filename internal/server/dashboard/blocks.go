@@ -6,7 +6,6 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/app"
 	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 type blocksPage struct {
@@ -39,7 +38,7 @@ func (v *visit) blockRows(blocks []app.Block) (rows []blockRow) {
 			Lift: button{Do: "lift", Label: "Lift", Spoken: "Lift the block on " + s.String(), Subject: s},
 		}
 		if b.User != "" {
-			row.Who = v.at(s.Site, gate.DefaultGuard).userName(b.Realm, b.User)
+			row.Who = v.at(s.Site, mainGuard).userName(b.Realm, b.User)
 		} else if row.Who.Block == "" { // a range, which no other page knows of
 			row.Who.Link = ""
 		}

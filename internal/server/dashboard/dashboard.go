@@ -3,13 +3,11 @@
 package dashboard
 
 import (
-	"cmp"
 	"embed"
 	"net/http"
 	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/app"
-	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
@@ -31,7 +29,7 @@ var files embed.FS
 // A Dashboard is the pages of one app.
 type Dashboard struct {
 	app      *app.App
-	tokens   *tokenCheck
+	tokens   *tokenCheck // nil in an embedded app, and so are the sessions
 	sessions *sessions
 	reports  reportCache
 	walking  chan struct{} // holds a value while a page reads a whole store
@@ -47,10 +45,29 @@ func (d *Dashboard) Close() error { return d.tokens.store.Close() }
 
 // Handler serves the dashboard, and leaves all other paths to next.
 func (d *Dashboard) Handler(next http.Handler) http.Handler {
-	mux := http.NewServeMux()
+	mux := d.pagesAt(root)
 	for _, entrance := range []string{"/{$}", strings.TrimSuffix(root, "/")} {
 		mux.HandleFunc("GET "+entrance, func(w http.ResponseWriter, _ *http.Request) { redirect(w, "."+root) })
 	}
+	pages := protect(mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" && !strings.HasPrefix(r.URL.Path, root) && r.URL.Path+"/" != root {
+			next.ServeHTTP(w, r)
+			return
+		}
+		pages.ServeHTTP(w, r)
+	})
+}
+
+// NewEmbedded returns the pages of an embedded app, at /. They have no sign-in, so whatever
+// calls them has to authorize each request, and to refuse a read-only operator's changes.
+func NewEmbedded(a *app.App) http.Handler {
+	d := &Dashboard{app: a, walking: make(chan struct{}, 1)}
+	return protect(d.pagesAt("/"))
+}
+
+func (d *Dashboard) pagesAt(root string) *http.ServeMux {
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+root+"static/{file}", serveStatic)
 	for _, p := range []page{
 		{"overview", "{$}", (*visit).overview, nil},
@@ -69,12 +86,13 @@ func (d *Dashboard) Handler(next http.Handler) http.Handler {
 		mux.HandleFunc("GET "+root+p.pattern, serve)
 		mux.HandleFunc("POST "+root+p.pattern, serve)
 	}
-	protected := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm))
+	return mux
+}
+
+// protect keeps other sites from posting to the pages, framing them or running scripts in them.
+func protect(pages http.Handler) http.Handler {
+	protected := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(pages, maxForm))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" && !strings.HasPrefix(r.URL.Path, root) && r.URL.Path+"/" != root {
-			next.ServeHTTP(w, r)
-			return
-		}
 		web.SetBodyTimeout(w, r, web.SmallBodyTimeout)
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
@@ -99,21 +117,23 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request, p page) {
 	state := d.app.Current()
 	v := &visit{Dashboard: d, state: state, w: w, r: r, params: r.URL.Query(), client: state.ClientIP.Resolve(r), Page: p.name}
-	v.SiteName, v.GuardName = v.params.Get("site"), cmp.Or(v.params.Get("guard"), gate.DefaultGuard)
+	v.SiteName, v.GuardName = v.params.Get("site"), v.params.Get("guard")
 	// A guard that does not exist is reported below, after the check of the session.
 	if v.guard, _ = state.Guard(v.SiteName, v.GuardName); v.guard != nil {
-		v.SiteName = v.guard.Site.Name // the URL may have had the name of its users
+		v.SiteName, v.GuardName = v.guard.Site.Name, v.guard.Settings.Name // the URL may have had the name of its users
 	}
 	do := r.PostFormValue("do")
 	switch {
-	case do == "sign-in":
+	case v.HasSignIn() && do == "sign-in":
 		v.signIn()
-	case !d.sessions.isValid(r.Context(), v.cookie(sessionCookie)):
+	case v.HasSignIn() && !d.sessions.isValid(r.Context(), v.cookie(sessionCookie)):
 		v.askToSignIn()
-	case do == "sign-out":
+	case v.HasSignIn() && do == "sign-out":
 		v.signOut()
 	case v.guard == nil:
 		v.fail(http.StatusNotFound, "There is no such guard or site.")
+	case p.name == "history" && !v.HasHistory():
+		v.fail(http.StatusNotFound, "This program keeps no history.")
 	case r.Method != http.MethodPost:
 		v.render(http.StatusOK, p.name, p.show(v))
 	case p.actions[do] == nil:

@@ -26,6 +26,7 @@ type overview struct {
 	Sites   []siteRow
 	Top     []ranking
 
+	Detects        bool // some guard has signals turned on
 	Signals        []signal
 	SignalsProblem string
 	PastSignals    []journalRow
@@ -88,6 +89,7 @@ var signalOrder = []slowdoor.EventKind{slowdoor.EventSuspiciousSuccess, slowdoor
 // whichever is selected.
 func (o *overview) addSignals() (events []slowdoor.Event) {
 	for _, guard := range o.state.AllGuards() {
+		o.Detects = o.Detects || guard.Settings.Signals != nil
 		active, err := guard.ActiveSignals(o.r.Context())
 		if err != nil {
 			o.SignalsProblem = o.explain(err)

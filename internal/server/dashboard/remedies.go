@@ -59,7 +59,7 @@ func (p *accountPage) partialChecks() (checks []app.Check) {
 func (p *accountPage) linkGuard() *app.Guard {
 	for _, g := range append([]*app.Guard{p.guard}, siteGuards(p.guard.Site)...) {
 		hasLane := func(r slowdoor.Rule) bool { return slices.Contains(r.Lanes, slowdoor.LaneDevice) && !r.DryRun }
-		if p.Who.User != "" && slices.ContainsFunc(g.Settings.Policy.Rules, hasLane) {
+		if p.Who.User != "" && g.TakesUnlockLinks() && slices.ContainsFunc(g.Settings.Policy.Rules, hasLane) {
 			return g
 		}
 	}

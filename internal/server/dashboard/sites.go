@@ -8,10 +8,12 @@ import (
 
 	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/app"
-	"github.com/slowdoor/slowdoor/internal/gate"
 )
 
 const topLevel = "Top level"
+
+// mainGuard in place of a name stands for a site's main guard.
+const mainGuard = ""
 
 // at returns the visit as if it were for another site and guard, to make links to those.
 func (v *visit) at(site, guard string) *visit {
@@ -33,7 +35,7 @@ func (v *visit) shownSites() []*app.Site {
 }
 
 func (v *visit) mayHaveHadLogins(s *app.Site) bool {
-	r, _ := v.report(history.Query{Scope: new(s.Guards[gate.DefaultGuard].HistoryScope()), Skip: history.AllButCounts})
+	r, _ := v.report(history.Query{Scope: new(s.MainGuard().HistoryScope()), Skip: history.AllButCounts})
 	return r == nil || len(r.Scopes) > 0
 }
 
@@ -67,13 +69,13 @@ func (v *visit) siteRows(since time.Time) (rows []siteRow) {
 		return nil
 	}
 	for _, s := range sites {
-		row := siteRow{Who: name{Text: cmp.Or(s.Name, topLevel), Link: v.at(s.Name, gate.DefaultGuard).Link("overview", "span", v.params.Get("span"))}}
+		row := siteRow{Who: name{Text: cmp.Or(s.Name, topLevel), Link: v.at(s.Name, mainGuard).Link("overview", "span", v.params.Get("span"))}}
 		row.Where = strings.Join(s.Hosts[:min(len(s.Hosts), 1)], "") + s.Path
 		if s.Users != s.Name {
 			row.Users = cmp.Or(s.Users, "default")
 		}
 		for _, c := range r.Scopes {
-			if c.Site == s.Name && c.Users == s.Users {
+			if s.Has(c.Scope) {
 				row.Succeeded, row.Failed, row.Refused = row.Succeeded+c.Successes, row.Failed+c.Failures, row.Refused+c.Refusals
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/slowdoor/slowdoor/history"
-	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/report"
 )
 
@@ -72,7 +71,7 @@ func (v *visit) about(scope history.Scope) *visit {
 		site = v.guard.Site
 	}
 	if site.Guards[scope.Guard] == nil {
-		return v.at(site.Name, gate.DefaultGuard)
+		return v.at(site.Name, mainGuard)
 	}
 	return v.at(site.Name, scope.Guard)
 }

@@ -29,7 +29,7 @@ func (p *accountPage) addTrust(places []place) {
 	for _, d := range p.standing.Devices {
 		s := p.user()
 		s.Guard, s.Device = d.Guard, d.ID
-		row := trustRow{Device: cmp.Or(d.Name, "Device"), ID: d.ID, Guard: unlessDefault(d.Guard), LastUsed: p.moment(d.LastUsed), Refused: isBlocked}
+		row := trustRow{Device: cmp.Or(d.Name, "Device"), ID: d.ID, Guard: p.unlessMain(d.Guard), LastUsed: p.moment(d.LastUsed), Refused: isBlocked}
 		row.Revoke = button{Do: "revoke", Label: "Revoke", Spoken: "Revoke the device " + visible(d.Name) + " " + d.ID, Subject: s}
 		if d.IP.IsValid() {
 			row.Where = p.searchName(d.IP.String())
@@ -40,7 +40,7 @@ func (p *accountPage) addTrust(places []place) {
 	for _, a := range p.standing.Addresses {
 		s := p.user()
 		s.Guard, s.IP = a.Guard, a.Network.Addr().String()
-		row := trustRow{Where: p.networkName(a.Network), Guard: unlessDefault(a.Guard), LastUsed: p.moment(a.LastUsed)}
+		row := trustRow{Where: p.networkName(a.Network), Guard: p.unlessMain(a.Guard), LastUsed: p.moment(a.LastUsed)}
 		row.Revoke = button{Do: "revoke", Label: "Revoke", Spoken: "Revoke the address " + a.Text(), Subject: s}
 		// The check also shows what counts by the address alone, which the account's entries do not.
 		if i := slices.IndexFunc(places, func(at place) bool { return at.Guard == a.Guard && at.ip == a.Network.Addr() }); i >= 0 {

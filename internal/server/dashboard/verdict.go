@@ -135,7 +135,7 @@ func (p *accountPage) partialRefusals(places []place) (refusals []refusal) {
 		if keepsOut(e) {
 			row := p.entryRow(p.guardNamed(e.Guard), e.Entry)
 			row.User.Block = ""
-			refusals = append(refusals, refusal{User: row.User, From: row.Where, Guard: unlessDefault(e.Guard), Why: tooMany[e.By], Rule: row.Term, Ends: &row.Ends})
+			refusals = append(refusals, refusal{User: row.User, From: row.Where, Guard: p.unlessMain(e.Guard), Why: tooMany[e.By], Rule: row.Term, Ends: &row.Ends})
 		}
 	}
 	return refusals
@@ -153,7 +153,7 @@ func keepsOut(e app.Entry) bool { return e.Locked && !e.DryRun && e.Rule != slow
 
 var (
 	reasons = map[slowdoor.Reason]string{
-		slowdoor.ReasonBlocked:     "The address is blocked, or on the deny list in the settings.",
+		slowdoor.ReasonBlocked:     "The login is blocked, or on a deny list in the settings.",
 		slowdoor.ReasonFull:        "The store has no room for newcomers. Raise max_keys.",
 		slowdoor.ReasonBusy:        "Attempts in flight hold all the places, until they are settled or lapse.",
 		slowdoor.ReasonUnavailable: "The store is down.",
@@ -170,7 +170,7 @@ var (
 
 func (p *accountPage) refusal(c app.Check) refusal {
 	g := p.guardNamed(c.Guard)
-	r := refusal{Guard: unlessDefault(c.Guard), Why: reasons[c.Reason], Lane: laneTerm(c.Lane)}
+	r := refusal{Guard: p.unlessMain(c.Guard), Why: reasons[c.Reason], Lane: laneTerm(c.Lane)}
 	if c.User != "" {
 		r.User = name{Text: withRealm(p.Who.Realm, c.User)}
 	}

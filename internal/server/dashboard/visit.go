@@ -12,8 +12,6 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/app"
-	"github.com/slowdoor/slowdoor/internal/config"
-	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/logs"
 	"github.com/slowdoor/slowdoor/internal/web"
 )
@@ -50,6 +48,19 @@ type visit struct {
 // isRefresh reports whether the request is the page's automatic refresh.
 func (v *visit) isRefresh() bool { return v.r.Header.Get("X-Refresh") != "" }
 
+// HasSignIn is false where an embedding program does the authentication.
+func (v *visit) HasSignIn() bool { return !v.app.IsEmbedded() }
+
+func (v *visit) HasHistory() bool { return !v.app.LacksHistory() }
+
+func (v *visit) Operator() app.Operator { return app.OperatorOf(v.r) }
+
+// AtMainGuard reports whether links need not name the guard.
+func (v *visit) AtMainGuard() bool {
+	site, err := v.state.Site(v.SiteName)
+	return v.GuardName == mainGuard || err == nil && v.GuardName == site.MainGuardName()
+}
+
 // Link returns the URL of a page for this guard. The pairs are query parameters: a name,
 // its value, the next name, and so on. Those with an empty value are left out.
 func (v *visit) Link(page string, pairs ...string) string {
@@ -57,7 +68,7 @@ func (v *visit) Link(page string, pairs ...string) string {
 	if v.SiteName != "" {
 		params.Set("site", v.SiteName)
 	}
-	if v.GuardName != gate.DefaultGuard {
+	if !v.AtMainGuard() {
 		params.Set("guard", v.GuardName)
 	}
 	for pair := range slices.Chunk(pairs, 2) {
@@ -112,7 +123,7 @@ func (v *visit) Health() slowdoor.Health { return v.app.Store.Health() }
 func (v *visit) Warnings() (warnings []string) {
 	switch {
 	case !v.Health().Down:
-	case v.state.Config.Store.Kind != config.Valkey:
+	case !v.state.Config.Store.IsShared():
 		warnings = append(warnings, "The state file cannot be written. Decisions go on in memory, and a restart would lose them.")
 	case v.guard != nil:
 		warnings = append(warnings, "The store is down. "+outages[v.guard.Settings.Policy.OnOutage])
@@ -160,7 +171,7 @@ func (v *visit) act(do action) (status int) {
 }
 
 func (v *visit) fail(status int, problem string) {
-	v.Answer, v.SiteName, v.GuardName = answer{Tone: bad, Text: problem}, "", gate.DefaultGuard
+	v.Answer, v.SiteName, v.GuardName = answer{Tone: bad, Text: problem}, "", mainGuard
 	v.write(status, "frame", v)
 }
 

@@ -67,8 +67,9 @@ function countDown() {
 }
 
 async function refresh(mayMove) {
-  const response = await fetch(main.dataset.url, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(10_000) });
-  if (response.status === 403) return location.reload(); // the session has ended
+  const response = await fetch(main.dataset.url, { headers: { "X-Refresh": "1" }, redirect: "manual", signal: AbortSignal.timeout(10_000) });
+  // The session has ended. A program that embeds the pages may say so by a redirection.
+  if (response.status === 401 || response.status === 403 || response.type === "opaqueredirect") return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   clockOffset = page.querySelector("main").dataset.now - Date.now();

@@ -13,6 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor/history"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/wiretest"
 	"github.com/slowdoor/slowdoor/valkeystore"
 )
 
@@ -62,7 +63,7 @@ func TestReplicasThatRaceLoseNothing(t *testing.T) {
 
 func TestAWriteWhoseReplyIsLostCountsOnce(t *testing.T) {
 	server := valkeytest.Start(t, valkeytest.Valkey)
-	wire := valkeytest.StartWire(t, server.Address)
+	wire := wiretest.Start(t, server.Address)
 	r, other := onValkey(t, "valkey://"+wire.Address), onValkey(t, server.URL())
 	r.flush()
 	// The lists are the first record with the name in it, and the attempts the only one with an outcome.

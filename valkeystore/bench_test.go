@@ -3,7 +3,6 @@
 package valkeystore_test
 
 import (
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,17 +11,11 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/testkit/replicatest"
 	"github.com/slowdoor/slowdoor/internal/testkit/scenario"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
-
-func stranger(n int64) slowdoor.Login {
-	return slowdoor.Login{
-		User: "user" + strconv.FormatInt(n, 10) + "@example.org", Secret: "wrong",
-		IP: netip.AddrFrom4([4]byte{byte(20 + n>>16), byte(n >> 8), byte(n), 1}),
-	}
-}
 
 func info(server *valkeytest.Server, field string) float64 {
 	return must(strconv.ParseFloat(regexp.MustCompile(`\b` + field + `[:=]([\d.]+)`).FindStringSubmatch(server.Text("INFO"))[1], 64))
@@ -47,35 +40,35 @@ func BenchmarkValkey(b *testing.B) {
 			cpuBefore, memoryBefore := cpu(server), info(server, "used_memory")
 			var n atomic.Int64
 			b.ResetTimer()
-			together(64, []*replica{r}, func(int, *replica) {
+			replicatest.Together(64, []*replica{r}, func(int, *replica) {
 				for i := n.Add(1); i <= int64(b.N); i = n.Add(1) {
 					call(i)
 				}
 			})
 			b.StopTimer()
 			b.ReportMetric((cpu(server)-cpuBefore)*1e9/float64(b.N), "server-ns/op")
-			if keys := float64(must(r.store.Len(b.Context()))); keys > 1000 {
+			if keys := float64(must(r.Store.Len(b.Context()))); keys > 1000 {
 				webtest.Eventually(b, "receipts to expire", func() bool {
 					server.Do("SCAN", "0", "MATCH", "*:r:*", "COUNT", "10000000") // removes those that have
 					return info(server, "keys") < (keys+float64(len(indexKeys(server))))*1.001
 				})
 				b.ReportMetric((info(server, "used_memory")-memoryBefore)/keys, "B/key")
 			}
-			r.wantNoOutage()
+			r.WantNoOutage()
 		})
 	}
 	bench("refusal", func(r *replica) func(int64) {
-		r.guess(mara, 5)
-		return func(int64) { r.guess(mara, 1) }
+		r.Guess(mara, 5)
+		return func(int64) { r.Guess(mara, 1) }
 	})
-	bench("failure", func(r *replica) func(int64) { return func(n int64) { r.guess(stranger(n), 1) } })
+	bench("failure", func(r *replica) func(int64) { return func(n int64) { r.Guess(replicatest.Stranger(n), 1) } })
 	bench("success", func(r *replica) func(int64) {
-		return func(n int64) { must(must(r.Begin(r.t.Context(), stranger(n))).Succeed(r.t.Context())) }
+		return func(n int64) { must(must(r.Begin(r.T.Context(), replicatest.Stranger(n))).Succeed(r.T.Context())) }
 	})
 	for _, algorithm := range []slowdoor.Algorithm{slowdoor.TokenBucket, slowdoor.SlidingLog} {
 		bench(string(algorithm), func(r *replica) func(int64) {
-			l := must(slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "a", Rate: must(slowdoor.ParseRate("10/hour")), Algorithm: algorithm, Store: r.store}))
-			return func(n int64) { must(l.Take(r.t.Context(), strconv.FormatInt(n, 10), 1)) }
+			l := must(slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "a", Rate: must(slowdoor.ParseRate("10/hour")), Algorithm: algorithm, Store: r.Store}))
+			return func(n int64) { must(l.Take(r.T.Context(), strconv.FormatInt(n, 10), 1)) }
 		})
 	}
 }
@@ -85,9 +78,9 @@ func BenchmarkListing(b *testing.B) {
 	bench := func(b *testing.B, url string, servers ...*valkeytest.Server) {
 		r := startReplica(b, url, slowdoor.Config{})
 		var n atomic.Int64
-		together(64, []*replica{r}, func(int, *replica) {
+		replicatest.Together(64, []*replica{r}, func(int, *replica) {
 			for i := n.Add(1); i <= 1_000_000/6; i = n.Add(1) { // a failure makes six
-				must(r.Record(b.Context(), stranger(i)))
+				must(r.Record(b.Context(), replicatest.Stranger(i)))
 			}
 		})
 		var checks []time.Duration
@@ -107,7 +100,7 @@ func BenchmarkListing(b *testing.B) {
 		b.ReportMetric((cpu(servers...)-cpuBefore)*1e9/float64(b.N), "server-ns/op")
 		b.ReportMetric(float64(checks[len(checks)/2]), "check-p50-ns")
 		b.ReportMetric(float64(checks[len(checks)*99/100]), "check-p99-ns")
-		r.wantNoOutage()
+		r.WantNoOutage()
 	}
 	b.Run("node", func(b *testing.B) {
 		server := valkeytest.Start(b, valkeytest.Valkey)
@@ -122,7 +115,7 @@ func BenchmarkListing(b *testing.B) {
 func BenchmarkAdmin(b *testing.B) {
 	bench := func(name string, start func(*testing.B) (url string)) {
 		b.Run(name, func(b *testing.B) {
-			scenario.BenchmarkAdmin(b, func(b *testing.B) *slowdoor.Store { return startReplica(b, start(b), slowdoor.Config{}).store })
+			scenario.BenchmarkAdmin(b, func(b *testing.B) *slowdoor.Store { return startReplica(b, start(b), slowdoor.Config{}).Store })
 		})
 	}
 	bench("node", func(b *testing.B) string { return valkeytest.Start(b, valkeytest.Valkey).URL() })
@@ -134,9 +127,9 @@ func BenchmarkIndex(b *testing.B) {
 	server := valkeytest.Start(b, valkeytest.Valkey, "lazyfree-lazy-user-del no")
 	r := startReplica(b, server.URL()+"?timeout=1s", slowdoor.Config{})
 	var n atomic.Int64
-	together(64, []*replica{r}, func(int, *replica) {
+	replicatest.Together(64, []*replica{r}, func(int, *replica) {
 		for i := n.Add(1); i <= 1_000_000/7; i = n.Add(1) { // a failure makes seven
-			must(r.Record(b.Context(), stranger(i)))
+			must(r.Record(b.Context(), replicatest.Stranger(i)))
 		}
 	})
 	var without float64
@@ -147,9 +140,9 @@ func BenchmarkIndex(b *testing.B) {
 		without = info(server, "used_memory")
 		server.Do("HDEL", replicasKey, "index1:login")
 		b.StartTimer()
-		r.listed(slowdoor.Query{})
+		listed(r, slowdoor.Query{})
 	}
-	keys := float64(must(r.store.Len(b.Context())))
+	keys := float64(must(r.Store.Len(b.Context())))
 	b.ReportMetric(keys, "keys")
 	b.ReportMetric(without/keys, "cells-B/key")
 	b.ReportMetric((info(server, "used_memory")-without)/keys, "index-B/key")

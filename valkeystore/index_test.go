@@ -9,23 +9,24 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/testkit/replicatest"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 const replicasKey = "slowdoor:1:replicas"
 
-func (r *replica) listed(q slowdoor.Query) int {
+func listed(r *replica, q slowdoor.Query) int {
 	q.SkipTotals = true
-	return len(must(r.Entries(r.t.Context(), q)).Entries)
+	return len(must(r.Entries(r.T.Context(), q)).Entries)
 }
 
 // wantMara checks that the index, or a walk in its place, finds mara's lock by each route.
-func (r *replica) wantMara(when string) {
-	r.t.Helper()
+func wantMara(r *replica, when string) {
+	r.T.Helper()
 	for _, q := range []slowdoor.Query{{}, {User: mara.User}, {IP: mara.IP}} {
-		if n := r.listed(q); n != 1 {
-			r.t.Errorf("%s, %+v lists %d locks", when, q, n)
+		if n := listed(r, q); n != 1 {
+			r.T.Errorf("%s, %+v lists %d locks", when, q, n)
 		}
 	}
 }
@@ -62,26 +63,26 @@ func TestAdminCallsDoNotWalk(t *testing.T) {
 	server := valkeytest.Start(t, valkeytest.Valkey, "user slowdoor on >PASSWORD ~slowdoor:* "+firstACL)
 	url := "valkey://slowdoor:PASSWORD@" + server.Address
 	first := startReplica(t, url, slowdoor.Config{})
-	first.guess(mara, 5)
-	first.wantMara("at first")
-	first.store.Close()
+	first.Guess(mara, 5)
+	wantMara(first, "at first")
+	first.Store.Close()
 
 	r := startReplica(t, url, slowdoor.Config{})
 	if walks(server, func() {
-		r.wantMara("after a restart")
-		if n := must(r.Release(t.Context(), slowdoor.Login{User: mara.User})); n != 3 || r.listed(slowdoor.Query{}) != 0 {
+		wantMara(r, "after a restart")
+		if n := must(r.Release(t.Context(), slowdoor.Login{User: mara.User})); n != 3 || listed(r, slowdoor.Query{}) != 0 {
 			t.Errorf("%d entries were released", n)
 		}
 	}) {
 		t.Error("they have walked")
 	}
-	r.wantNoOutage()
+	r.WantNoOutage()
 }
 
 func TestAReservationIsNotIndexedAsALock(t *testing.T) {
 	server := valkeytest.Start(t, valkeytest.Valkey)
 	r := startReplica(t, server.URL(), slowdoor.Config{})
-	r.listed(slowdoor.Query{}) // a build cannot tell a reservation from a lock
+	listed(r, slowdoor.Query{}) // a build cannot tell a reservation from a lock
 	must(r.Begin(t.Context(), mara))
 	if keys := indexKeys(server); len(keys) != 2 || !strings.HasSuffix(keys[0], "}") || !strings.HasSuffix(keys[1], "}") {
 		t.Errorf("the index has %q, and not just two buckets", keys)
@@ -91,43 +92,43 @@ func TestAReservationIsNotIndexedAsALock(t *testing.T) {
 func TestAReplicaThatKeepsNoIndex(t *testing.T) {
 	server := valkeytest.Start(t, valkeytest.Valkey)
 	r := startReplica(t, server.URL(), slowdoor.Config{})
-	r.listed(slowdoor.Query{})
-	r.guess(mara, 5)
+	listed(r, slowdoor.Query{})
+	r.Guess(mara, 5)
 
 	announceAsFirstRelease(server)
 	dropIndex(server)
-	r.wantMara("beside it")
+	wantMara(r, "beside it")
 	if keys := indexKeys(server); len(keys) != 0 {
 		t.Errorf("an index that cannot be complete has been built: %q", keys)
 	}
 
 	server.Do("HDEL", replicasKey, "old")
-	r.wantMara("once it has left")
-	if walks(server, func() { r.wantMara("after the build") }) {
+	wantMara(r, "once it has left")
+	if walks(server, func() { wantMara(r, "after the build") }) {
 		t.Error("the index is not used again")
 	}
 
-	r.store.Close()
+	r.Store.Close()
 	server.Do("DEL", "slowdoor:1:p:{0}") // as its probe does, although it stops before it has announced itself
 	dropIndex(server)
 	next := startReplica(t, server.URL(), slowdoor.Config{})
 	webtest.Eventually(t, "a build that nobody has asked for", func() bool { return len(indexKeys(server)) == 3 })
-	next.wantMara("after it has run alone")
+	wantMara(next, "after it has run alone")
 }
 
 func TestAFullServerIsListedWithOrWithoutAnIndex(t *testing.T) {
 	server := valkeytest.Start(t, valkeytest.Valkey)
 	r := startReplica(t, server.URL(), slowdoor.Config{})
-	r.guess(mara, 5)
-	r.wantMara("at first")
+	r.Guess(mara, 5)
+	wantMara(r, "at first")
 	server.Do("CONFIG", "SET", "maxmemory", "1")
-	r.guess(stranger(1), 1)
-	r.await("takes no writes")
-	r.wantMara("with its index")
+	r.Guess(replicatest.Stranger(1), 1)
+	r.Await("takes no writes")
+	wantMara(r, "with its index")
 
 	dropIndex(server)
 	server.Do("HDEL", replicasKey, "index1:login")
-	r.wantMara("without one")
+	wantMara(r, "without one")
 }
 
 func TestABuildDoesNotFillTheServer(t *testing.T) {
@@ -135,11 +136,11 @@ func TestABuildDoesNotFillTheServer(t *testing.T) {
 	server.Do("SETRANGE", "ballast", "100000000", "x")
 	server.Do("CONFIG", "SET", "maxmemory", fmt.Sprint(int(info(server, "used_memory")*1.07)))
 	r := startReplica(t, server.URL(), slowdoor.Config{})
-	r.guess(mara, 5)
+	r.Guess(mara, 5)
 	dropIndex(server)
-	r.wantMara("with no room for an index")
-	r.await("too full to index")
-	r.wantNoOutage()
+	wantMara(r, "with no room for an index")
+	r.Await("too full to index")
+	r.WantNoOutage()
 }
 
 func TestSitesThatShareARuleWithDifferentLimits(t *testing.T) {
@@ -148,11 +149,11 @@ func TestSitesThatShareARuleWithDifferentLimits(t *testing.T) {
 		return &slowdoor.Policy{Rules: []slowdoor.Rule{{Name: "ip", By: slowdoor.ByIP, MaxFailures: limit, Window: time.Hour, Lock: time.Hour}}}
 	}
 	lax := startReplica(t, server.URL(), slowdoor.Config{Users: "lax", Policy: policy(10)})
-	strict := &replica{t: t, Guard: must(slowdoor.New(slowdoor.Config{Users: "strict", Policy: policy(3), Store: lax.store}))}
-	strict.listed(slowdoor.Query{})
-	lax.guess(mara, 3)
+	strict := &replica{T: t, Guard: must(slowdoor.New(slowdoor.Config{Users: "strict", Policy: policy(3), Store: lax.Store}))}
+	listed(strict, slowdoor.Query{})
+	lax.Guess(mara, 3)
 	if walks(server, func() {
-		if atLax, atStrict := lax.listed(slowdoor.Query{}), strict.listed(slowdoor.Query{}); atLax != 0 || atStrict != 1 {
+		if atLax, atStrict := listed(lax, slowdoor.Query{}), listed(strict, slowdoor.Query{}); atLax != 0 || atStrict != 1 {
 			t.Errorf("the sites list %d and %d locks", atLax, atStrict)
 		}
 	}) {
@@ -163,9 +164,9 @@ func TestSitesThatShareARuleWithDifferentLimits(t *testing.T) {
 func TestTotalsAmongManyKeys(t *testing.T) {
 	server := valkeytest.Start(t, valkeytest.Valkey, "enable-debug-command yes")
 	r := startReplica(t, server.URL(), slowdoor.Config{})
-	r.guess(mara, 5)
+	r.Guess(mara, 5)
 	for i := range int64(1000) {
-		must(r.Record(t.Context(), stranger(i)))
+		must(r.Record(t.Context(), replicatest.Stranger(i)))
 	}
 	if page := must(r.Entries(t.Context(), slowdoor.Query{})); page.Tracked != 6007 || page.Locked != 1 || page.Estimated {
 		t.Errorf("among few keys: %+v", page)

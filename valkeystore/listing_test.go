@@ -11,8 +11,10 @@ import (
 	"testing"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/testkit/replicatest"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/wiretest"
 )
 
 func TestListingPagesThroughACluster(t *testing.T) {
@@ -30,20 +32,20 @@ func TestListingPagesThroughACluster(t *testing.T) {
 			break
 		}
 	}
-	if cleared := must(r.ReleaseAll(t.Context())); len(seen) != 600 || cleared != 3600 || must(r.store.Len(t.Context())) != 0 {
+	if cleared := must(r.ReleaseAll(t.Context())); len(seen) != 600 || cleared != 3600 || must(r.Store.Len(t.Context())) != 0 {
 		t.Errorf("%d users were listed, and %d entries cleared", len(seen), cleared)
 	}
 }
 
-func (r *replica) tracked() int { return must(r.Entries(r.t.Context(), slowdoor.Query{})).Tracked }
+func tracked(r *replica) int { return must(r.Entries(r.T.Context(), slowdoor.Query{})).Tracked }
 
 func TestListingAmongOtherKeys(t *testing.T) {
 	server := valkeytest.Start(t, valkeytest.Valkey, "enable-debug-command yes")
 	r := startReplica(t, server.URL(), slowdoor.Config{})
 	server.Do("DEBUG", "POPULATE", "20000") // so most of SCAN's replies are empty
 	server.Do("MSET", "slowdoor:1:g:login:", "", "slowdoor:1:g:login:{0000}", "", "slowdoor:1:g:login:{0000}!", "")
-	must(r.Record(t.Context(), stranger(1)))
-	if n := r.tracked(); n != 6 {
+	must(r.Record(t.Context(), replicatest.Stranger(1)))
+	if n := tracked(r); n != 6 {
 		t.Errorf("%d entries were listed", n)
 	}
 
@@ -52,7 +54,7 @@ func TestListingAmongOtherKeys(t *testing.T) {
 	if _, err := r.Entries(gone, slowdoor.Query{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("a caller who has left gets %v", err)
 	}
-	r.wantNoOutage()
+	r.WantNoOutage()
 }
 
 func slotOf(server *valkeytest.Server, key string) (slot string, primary int) {
@@ -66,7 +68,7 @@ func TestListingAfterThatSlotHasMoved(t *testing.T) {
 	cluster := valkeytest.StartCluster(t)
 	r := startReplica(t, cluster.URL(), slowdoor.Config{})
 	for i := range int64(50) {
-		must(r.Record(t.Context(), stranger(i)))
+		must(r.Record(t.Context(), replicatest.Stranger(i)))
 	}
 	const anchor = "slowdoor:1:p2:{0}"
 	slot, from := slotOf(cluster[0], anchor)
@@ -77,21 +79,21 @@ func TestListingAfterThatSlotHasMoved(t *testing.T) {
 		node.Do("CLUSTER", "SETSLOT", slot, "NODE", id)
 	}
 	webtest.Eventually(t, "every user in the listing", func() bool {
-		return len(must(r.Entries(t.Context(), slowdoor.Query{All: true, Rule: "user"})).Entries) == 50 && r.tracked() == 300
+		return len(must(r.Entries(t.Context(), slowdoor.Query{All: true, Rule: "user"})).Entries) == 50 && tracked(r) == 300
 	})
-	r.wantNoOutage()
+	r.WantNoOutage()
 }
 
 // One key leaves after it has been listed, and before it is read.
 func TestListingWhileASlotIsBeingMoved(t *testing.T) {
 	cluster := valkeytest.StartCluster(t)
-	var wires []*valkeytest.Wire
+	var wires []*wiretest.Wire
 	for _, node := range cluster {
-		wires = append(wires, valkeytest.StartWire(t, node.Address))
+		wires = append(wires, wiretest.Start(t, node.Address))
 	}
 	cluster.Announce(wires)
 	r := startReplica(t, "valkey://"+wires[0].Address, slowdoor.Config{})
-	must(r.Record(t.Context(), stranger(1)))
+	must(r.Record(t.Context(), replicatest.Stranger(1)))
 	var key string // it shares its slot, since a user has two keys and a subnet four
 	for _, node := range cluster {
 		reply := node.Do("KEYS", "*:g:login:*")
@@ -110,8 +112,8 @@ func TestListingWhileASlotIsBeingMoved(t *testing.T) {
 		}
 		return false
 	}))
-	if n := r.tracked(); n != 6 && n != 7 { // both primaries may list it
+	if n := tracked(r); n != 6 && n != 7 { // both primaries may list it
 		t.Errorf("%d entries were listed", n)
 	}
-	r.wantNoOutage()
+	r.WantNoOutage()
 }

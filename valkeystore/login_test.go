@@ -14,6 +14,7 @@ import (
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/testkit/certtest"
 	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
+	"github.com/slowdoor/slowdoor/internal/testkit/replicatest"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/valkeystore"
 )
@@ -51,16 +52,16 @@ func TestTheDocumentedACLIsEnough(t *testing.T) {
 			servers, url := start(t)
 			r := startReplica(t, url, slowdoor.Config{})
 			log := must(slowdoor.NewLimiter(slowdoor.LimitConfig{
-				Name: "log", Rate: must(slowdoor.ParseRate("500/hour")), Algorithm: slowdoor.SlidingLog, Store: r.store,
+				Name: "log", Rate: must(slowdoor.ParseRate("500/hour")), Algorithm: slowdoor.SlidingLog, Store: r.Store,
 			}))
-			take(log, t, 300)
-			r.guess(mara, 6)
+			replicatest.Take(log, t, 300)
+			r.Guess(mara, 6)
 			must(r.Release(t.Context(), mara))
-			must(r.store.Len(t.Context()))
+			must(r.Store.Len(t.Context()))
 			must(0, log.Reset(t.Context(), "k"))
-			r.await("appendonly")
-			r.wantNoOutage()
-			r.store.Close()
+			r.Await("appendonly")
+			r.WantNoOutage()
+			r.Store.Close()
 			for _, server := range servers {
 				if denied := server.Do("ACL", "LOG"); len(must(denied.ToArray())) > 0 {
 					t.Errorf("the server has denied %s", denied.String())
@@ -96,8 +97,8 @@ func TestAClusterThatHidesItsShards(t *testing.T) {
 
 	// One node has no shards to hide.
 	r := startReplica(t, setUser([]*valkeytest.Server{valkeytest.Start(t, valkeytest.Valkey)}, "-cluster"), slowdoor.Config{})
-	r.guess(mara, 1)
-	r.wantNoOutage()
+	r.Guess(mara, 1)
+	r.WantNoOutage()
 }
 
 func TestTLSAndRejectedLogins(t *testing.T) {
@@ -114,11 +115,11 @@ func TestTLSAndRejectedLogins(t *testing.T) {
 			}
 
 			r := startReplica(t, url("slowdoor:hunter2%2Fx", "/3?ca_file="+cert+"&"), slowdoor.Config{})
-			must(r.limiter("a", "5/hour", "").Take(t.Context(), "k", 1))
-			if admitted, _ := r.guess(mara, 6), must(r.Release(t.Context(), mara)); admitted != 5 {
+			must(r.Limiter("a", "5/hour", "").Take(t.Context(), "k", 1))
+			if admitted, _ := r.Guess(mara, 6), must(r.Release(t.Context(), mara)); admitted != 5 {
 				t.Errorf("%d guesses were admitted", admitted)
 			}
-			r.wantNoOutage()
+			r.WantNoOutage()
 
 			trusting := "?timeout=20s&ca_file=" + cert + "&"
 			for want, cfg := range map[string]valkeystore.Config{

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
+	"github.com/slowdoor/slowdoor/internal/testkit/wiretest"
 )
 
 // The programs.
@@ -195,3 +196,16 @@ func StartSentinel(t testing.TB) Watched {
 
 // URL returns the store's URL, which names the Sentinel.
 func (w Watched) URL() string { return w.Sentinel.URL() + "?master_set=main" }
+
+// Announce has each primary advertise its wire's port, so that clients connect through the
+// wires.
+func (c Cluster) Announce(wires []*wiretest.Wire) {
+	for i, node := range c {
+		node.Do("CONFIG", "SET", "cluster-announce-port", port(wires[i].Address))
+	}
+	for _, wire := range wires {
+		for _, node := range c {
+			node.awaitText(wire.Address, "CLUSTER", "NODES")
+		}
+	}
+}

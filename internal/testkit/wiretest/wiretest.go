@@ -1,10 +1,10 @@
-//go:build unix
-
-package valkeytest
+// Package wiretest puts a TCP proxy between a store and its server.
+package wiretest
 
 import (
 	"bytes"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,17 +18,18 @@ type Wire struct {
 	// the request, and the connection breaks in place of the reply.
 	Lose atomic.Pointer[func(request []byte) bool]
 
+	marks []string
 	trips atomic.Int64
 }
 
-// StartWire returns a wire to an address.
-func StartWire(t testing.TB, server string) *Wire {
+// Start returns a wire to an address. It counts the requests that contain any of the marks.
+func Start(t testing.TB, server string, marks ...string) *Wire {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &Wire{Address: listener.Addr().String()}
+	w := &Wire{Address: listener.Addr().String(), marks: marks}
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -46,8 +47,8 @@ func StartWire(t testing.TB, server string) *Wire {
 	return w
 }
 
-// Trips returns the round trips since the last call, of those that name a
-// guard's or a limit's key. It is right for one caller at a time.
+// Trips returns the round trips that were counted since the last call. It is right for one
+// caller at a time.
 func (w *Wire) Trips() int { return int(w.trips.Swap(0)) }
 
 func (w *Wire) carry(client net.Conn, address string) {
@@ -60,7 +61,7 @@ func (w *Wire) carry(client net.Conn, address string) {
 	go func() {
 		defer server.Close()
 		pump(client, server, func(request []byte) bool {
-			if bytes.Contains(request, []byte(":g:")) || bytes.Contains(request, []byte(":l:")) {
+			if slices.ContainsFunc(w.marks, func(mark string) bool { return bytes.Contains(request, []byte(mark)) }) {
 				w.trips.Add(1)
 			}
 			if lose := w.Lose.Load(); lose != nil && (*lose)(request) {
@@ -82,19 +83,6 @@ func pump(from, to net.Conn, passes func([]byte) bool) {
 		}
 		if _, err := to.Write(buf[:n]); err != nil {
 			return
-		}
-	}
-}
-
-// Announce has each primary advertise its wire's port, so that clients connect through the
-// wires.
-func (c Cluster) Announce(wires []*Wire) {
-	for i, node := range c {
-		node.Do("CONFIG", "SET", "cluster-announce-port", port(wires[i].Address))
-	}
-	for _, wire := range wires {
-		for _, node := range c {
-			node.awaitText(wire.Address, "CLUSTER", "NODES")
 		}
 	}
 }

@@ -18,7 +18,7 @@ quick:
 	go test -short -count=1 ./...
 
 test:
-	@scripts/install-tools gitea git curl chromium nginx caddy traefik valkey-server redis-server django-admin radicale jupyterhub node dovecot php mariadbd wordpress roundcube dokuwiki mediawiki mailpit promtool fail2ban-regex nft ip ntfy sshd systemd-socket-activate systemd-analyze
+	@scripts/install-tools gitea git curl chromium nginx caddy traefik valkey-server redis-server postgres pgbouncer django-admin radicale jupyterhub node dovecot php mariadbd wordpress roundcube dokuwiki mediawiki mailpit promtool fail2ban-regex nft ip ntfy sshd systemd-socket-activate systemd-analyze
 	@$(if $(RACE),,echo "LEFT OUT: the race detector, which needs a C compiler." >&2)
 	go test $(RACE) -count=1 -timeout 40m ./...
 
@@ -35,7 +35,7 @@ lint:
 # PROFILE=cpu.prof runs slowdoor alone, and writes its CPU profile, except in the
 # rows that run the binary.
 bench: bench-programs
-	@scripts/install-tools valkey-server wrk nginx caddy traefik fail2ban-regex
+	@scripts/install-tools valkey-server postgres node npm wrk nginx caddy traefik fail2ban-regex
 	bin/bench -only '$(ONLY)' -work '$(WORK)' -profile '$(PROFILE)'
 
 # LENGTH=1m MAX_KEYS=100000 is a short one. HISTORY=500 compares history on and off,

@@ -14,7 +14,7 @@ import (
 // different names share nothing in it, and two guards or two limiters with the
 // same name share everything, unless the guards differ in [Config.Users].
 //
-// [NewMemoryStore] and the packages diskstore and valkeystore make them.
+// [NewMemoryStore] and the packages diskstore, valkeystore and pgstore make them.
 type Store struct{ handle } //nolint:unused // store.Of reaches it through its method
 
 // The alias keeps the embedded field unexported.
@@ -42,19 +42,19 @@ func NewMemoryStore(cfg MemoryConfig) *Store {
 }
 
 // Len returns the number of stored keys, including any that have expired since
-// the last pruning. On Valkey it has to walk them all.
+// the last pruning. On Valkey and Postgres it has to walk them all.
 func (s *Store) Len(ctx context.Context) (int, error) { return store.Of(s).Len(ctx) }
 
 // Prune removes expired keys now, and returns how many there were. Valkey
 // removes its own.
 func (s *Store) Prune(ctx context.Context) (int, error) { return store.Of(s).Prune(ctx) }
 
-// Health is the condition of the disk or the Valkey behind a store.
+// Health is the condition of the disk or the server behind a store.
 type Health struct {
 	Down bool
 
 	// Failures counts the writes that the disk has refused, or the calls that
-	// Valkey has not served, since the store was opened.
+	// the server has not served, since the store was opened.
 	Failures uint64
 }
 
@@ -64,7 +64,7 @@ func (s *Store) Health() Health { return Health(store.Of(s).Health()) }
 // Close stops the store's background work, and saves what is still unsaved.
 func (s *Store) Close() error { return store.Of(s).Close() }
 
-// An Outage says how to decide while a Valkey store is down or full. Whatever it
+// An Outage says how to decide while a shared store, Valkey or Postgres, is down or full. Whatever it
 // says, Trust, Forget, releases and resets then return [ErrUnavailable], and a full
 // store's locks, known addresses and revocations still hold.
 type Outage string
@@ -72,8 +72,8 @@ type Outage string
 // The choices.
 const (
 	// OutageLocal decides in this process's memory, starting from what the
-	// process last saw in Valkey. Each replica has what was left of each
-	// budget to itself meanwhile, and adds what it has counted to Valkey afterwards.
+	// process last saw in the store. Each replica has what was left of each
+	// budget to itself meanwhile, and adds what it has counted to the store afterwards.
 	OutageLocal Outage = "local"
 
 	// OutageRefuse refuses with [ReasonUnavailable].

@@ -69,7 +69,7 @@ func explain(path string, err error) error {
 	hint := "set state_dir to a directory that this user can write, on a disk with free space"
 	switch {
 	case errors.Is(err, disk.ErrInUse):
-		hint = "stop the other one, or give each a state_dir of its own; replicas that share their budgets need Valkey"
+		hint = "stop the other one, or give each a state_dir of its own; replicas that share their budgets need Valkey or Postgres"
 	case errors.Is(err, disk.ErrDamaged):
 		hint = "restore it from a backup, or move it away to start with no locks, known addresses or revocations"
 	case errors.Is(err, disk.ErrNewer):

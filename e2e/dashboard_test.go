@@ -17,7 +17,6 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
@@ -150,8 +149,11 @@ func TestDashboard(t *testing.T) {
 }
 
 func TestDashboardOnReplicasAndInAnOutage(t *testing.T) {
-	valkey := valkeytest.Start(t, "valkey-server")
-	r := newSite(t).shared(valkey.URL())
+	onValkeyAndPostgres(t, testDashboardOnReplicasAndInAnOutage)
+}
+
+func testDashboardOnReplicasAndInAnOutage(t *testing.T, store outage) {
+	r := newSite(t).shared(store.url)
 	jar := must(cookiejar.New(nil)) // which ignores ports, as a browser does
 	tabs := [2]webtest.Client{{T: t, Base: r[0].api.Base, Jar: jar}, {T: t, Base: r[1].api.Base, Jar: jar}}
 	signIn := func() webtest.Response {
@@ -173,7 +175,7 @@ func TestDashboardOnReplicasAndInAnOutage(t *testing.T) {
 		t.Errorf("a session that was signed out on one replica gets this from the other:\n%s", got)
 	}
 
-	valkey.Kill()
+	store.begin()
 	signIn()
 	otherShows("", "The store is down. Each replica decides from its own memory")
 	otherShows("locks", "The store is unavailable")

@@ -19,7 +19,6 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/slowdoor/slowdoor/internal/report"
-	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
@@ -114,15 +113,20 @@ func TestAQuietNightThatWasNot(t *testing.T) {
 
 func TestReplicasHaveOneHistoryAndSendOneDigest(t *testing.T) {
 	t.Parallel()
+	onValkeyAndPostgres(t, testReplicasHaveOneHistoryAndSendOneDigest)
+}
+
+func testReplicasHaveOneHistoryAndSendOneDigest(t *testing.T, store outage) {
+	t.Parallel()
 	var posts webtest.Log
 	chat := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(&posts, "%s\n", must(io.ReadAll(r.Body)))
 	}))
 	defer chat.Close()
-	valkey, site := valkeytest.Start(t, valkeytest.Valkey, "appendonly yes", "appendfsync always"), newSite(t)
+	site := newSite(t)
 	notices := fmt.Sprintf("\nnotices: {slack: {url: %q, topics: new_device}, digest: %q}", chat.URL, time.Now().UTC().Add(-time.Minute).Format("15:04"))
 	check(t, os.WriteFile(site.settings, append(must(os.ReadFile(site.settings)), notices...), 0o600))
-	r := site.shared(valkey.URL())
+	r := site.shared(store.url)
 
 	agree := func() {
 		t.Helper()
@@ -138,13 +142,13 @@ func TestReplicasHaveOneHistoryAndSendOneDigest(t *testing.T) {
 	agree()
 	webtest.Eventually(t, "a digest", func() bool { return posts.String() != "" })
 
-	valkey.Kill()
+	store.begin()
 	r[0].guess("odo", "203.0.113.3", 7)
 	r[1].guess("ines", "203.0.113.4", 7)
 	if got := r[0].report(); !strings.Contains(got, "The store is down") || !strings.Contains(got, "odo") {
 		t.Errorf("in the outage, the report is %s", got)
 	}
-	valkey.Restart()
+	store.end()
 	agree()
 	if got := r[1].report(); !strings.Contains(got, "Store down") || strings.Count(posts.String(), "digest of") != 1 {
 		t.Errorf("after the outage, the report is %s\nand the chat has %s", got, &posts)

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slowdoor/slowdoor/internal/testkit/pgtest"
 	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
@@ -62,12 +63,17 @@ func (s *site) start(args ...string) *replica {
 	}
 }
 
-// shared returns two replicas on a store. The timeout suits a busy test machine.
-func (s *site) shared(url string) [2]*replica {
-	if !strings.Contains(url, "?") {
-		url += "?"
+// patient gives a store's URL a timeout that suits a busy test machine.
+func patient(url string) string {
+	if strings.Contains(url, "?") {
+		return url + "&timeout=2s"
 	}
-	return [2]*replica{s.start("--store", url+"&timeout=2s"), s.start("--store", url+"&timeout=2s")}
+	return url + "?timeout=2s"
+}
+
+// shared returns two replicas on a store.
+func (s *site) shared(url string) [2]*replica {
+	return [2]*replica{s.start("--store", patient(url)), s.start("--store", patient(url))}
 }
 
 func (r *replica) logIn(user, ip, password string) webtest.Response {
@@ -130,8 +136,10 @@ func TestStateSurvivesACrash(t *testing.T) {
 
 func TestReplicasShareOneBudget(t *testing.T) {
 	for name, url := range map[string]func(*testing.T) string{
-		"node":    func(t *testing.T) string { return valkeytest.Start(t, valkeytest.Redis).URL() },
-		"cluster": func(t *testing.T) string { return valkeytest.StartCluster(t).URL() },
+		"node":      func(t *testing.T) string { return valkeytest.Start(t, valkeytest.Redis).URL() },
+		"cluster":   func(t *testing.T) string { return valkeytest.StartCluster(t).URL() },
+		"Postgres":  func(t *testing.T) string { return pgtest.Start(t).URL() },
+		"PgBouncer": func(t *testing.T) string { return pgtest.Start(t).StartBouncer(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			site := newSite(t)
@@ -171,6 +179,14 @@ var outages = map[string]func(*testing.T) outage{
 		s := valkeytest.Start(t, valkeytest.Valkey)
 		return outage{s.URL(), func() { s.Do("CONFIG", "SET", "maxmemory", "1") }, func() { s.Do("CONFIG", "SET", "maxmemory", "0") }}
 	},
+	"Postgres frozen": func(t *testing.T) outage {
+		s := pgtest.Start(t)
+		return outage{s.URL(), s.Freeze, s.Thaw}
+	},
+	"Postgres crashed": func(t *testing.T) outage {
+		s := pgtest.Start(t)
+		return outage{s.URL(), s.Crash, func() { s.Restart() }}
+	},
 	// The failovers are held back until the outage has been looked at.
 	"Sentinel failover": func(t *testing.T) outage {
 		w := valkeytest.StartSentinel(t)
@@ -188,6 +204,15 @@ var outages = map[string]func(*testing.T) outage{
 			c[1].Await("Cluster state changed: fail")
 		}, func() { heir.Do("CONFIG", "SET", "cluster-replica-no-failover", "no") }}
 	},
+}
+
+// onValkeyAndPostgres runs a test on each, with a crash that loses nothing as the outage.
+func onValkeyAndPostgres(t *testing.T, test func(*testing.T, outage)) {
+	t.Run("Valkey", func(t *testing.T) {
+		s := valkeytest.Start(t, valkeytest.Valkey, "appendonly yes", "appendfsync always")
+		test(t, outage{s.URL(), s.Kill, s.Restart})
+	})
+	t.Run("Postgres", func(t *testing.T) { test(t, outages["Postgres crashed"](t)) })
 }
 
 func TestOutages(t *testing.T) {
@@ -237,6 +262,9 @@ func TestOutages(t *testing.T) {
 			}
 			if lines := regexp.MustCompile(`msg=\w+_(?:failed|recovered)\b`).FindAllString(strings.ReplaceAll(r.Output.String(), "login_failed", ""), -1); len(lines) != 2 {
 				t.Errorf("the log has %v", lines)
+			}
+			if strings.Contains(r.Output.String(), pgtest.Password) {
+				t.Error("the log has the store's password")
 			}
 		})
 	}

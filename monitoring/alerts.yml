@@ -7,7 +7,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot use Valkey or its state file. The log's store_failed line says why."
+          summary: "{{ $labels.instance }} cannot use Valkey, Postgres or its state file. The log's store_failed line says why."
 
       - alert: SlowdoorStoreFull
         expr: sum by (job, guard) (increase(slowdoor_login_refusals_total{reason="full", dry_run="false"}[5m])) > 0

@@ -27,7 +27,7 @@ api_listen: 127.0.0.1:8081
 #dry_run: true
 
 # For several replicas. Give them all one SLOWDOOR_SECRET in /etc/slowdoor/environment.
-#store: valkey://127.0.0.1:6379
+#store: valkey://127.0.0.1:6379   # or postgres://slowdoor@127.0.0.1/app
 
 # A rate limit on another route.
 #limits:

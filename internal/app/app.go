@@ -21,6 +21,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/logs"
+	"github.com/slowdoor/slowdoor/pgstore"
 	"github.com/slowdoor/slowdoor/valkeystore"
 )
 
@@ -91,6 +92,8 @@ func openStore(opts Options, history *keeper) (*slowdoor.Store, error) {
 	switch cfg.Store.Kind {
 	case config.Valkey:
 		return valkeystore.Open(valkeystore.Config{URL: cfg.Store.URL, Password: opts.Secrets.StorePassword, OnEvent: onEvent})
+	case config.Postgres:
+		return pgstore.Open(pgstore.Config{URL: cfg.Store.URL, Password: opts.Secrets.StorePassword, PruneInterval: cfg.PruneInterval, OnEvent: onEvent})
 	case config.Disk:
 		return diskstore.Open(diskstore.Config{Dir: cfg.StateDir, Now: opts.Now, PruneInterval: cfg.PruneInterval, OnEvent: onEvent})
 	default:

@@ -14,7 +14,7 @@ import (
 func (a *App) Backup(ctx context.Context, w io.Writer) error {
 	s, ok := store.Of(a.Store).Backend.(*disk.Store)
 	if !ok {
-		return &Mistake{Text: "Only the disk store has backups. Valkey has its own, and the memory store could not read one."}
+		return &Mistake{Text: "Only the disk store has backups. Valkey and Postgres have their own, and the memory store could not read one."}
 	}
 	err := s.Backup(ctx, w)
 	if err == nil {

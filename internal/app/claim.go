@@ -17,7 +17,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
 
-// Servers on one Valkey may be replicas, which have to share their users, or may guard
+// Servers on one shared store may be replicas, which have to share their users, or may guard
 // different apps, whose users have nothing to do with each other. Unless the settings name
 // the users, a server finds out from a register in the store. The first app there has the
 // default users, and so keeps what it stored before there was a register. Each further

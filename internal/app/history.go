@@ -11,7 +11,7 @@ import (
 	"github.com/slowdoor/slowdoor/history"
 )
 
-// A keeper has the app's recorder. Servers of different apps may share a Valkey, and each
+// A keeper has the app's recorder. Servers of different apps may share a store, and each
 // then has a history of its own, named after the users that it has claimed.
 type keeper struct {
 	recorder atomic.Pointer[history.Recorder] // nil until the first Apply

@@ -33,6 +33,7 @@ func TestPastABoundComesAShortError(t *testing.T) {
 		"refusal:\n  file: " + large:                                                          "larger than 1 MiB",
 		"store: valkeys://host?ca_file=" + url.QueryEscape(large):                             "larger than 1 MiB",
 		"store: valkeys://host?cert_file=" + url.QueryEscape(large):                           "larger than 1 MiB",
+		"store: postgres://host/app?sslrootcert=" + url.QueryEscape(large):                    "larger than 1 MiB",
 		"deny:\n  file: " + large:                                                             "longer than 64 KiB",
 		mail + large:                                                                          "longer than 64 KiB",
 	} {

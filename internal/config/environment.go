@@ -24,7 +24,7 @@ var Flags = []Flag{
 	{Name: "trusted-proxies", section: "client_ip.", Usage: "`addresses` and networks of the proxies in front, with commas between them"},
 	{Name: "api-listen", Usage: "`address` for the decision and admin APIs (default 127.0.0.1:8081)"},
 	{Name: "state-dir", Usage: "`directory` for the disk store and generated secrets (default: the user's state directory)"},
-	{Name: "store", Usage: "`store` for the counters: disk, memory, or a URL such as valkey://127.0.0.1:6379 (default disk)"},
+	{Name: "store", Usage: "`store` for the counters: disk, memory, or a URL such as valkey://HOST:6379 or postgres://HOST/DATABASE (default disk)"},
 	{Name: "history", Usage: "`time` for which history is kept, from 1d to 366d, or off (default 30d)"},
 	{Name: "dry-run", Usage: "refuse nothing, and log what would have been refused", IsSwitch: true},
 	{Name: "log-format", Usage: "`format` of the log: text or json (default text)"},

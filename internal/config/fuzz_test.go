@@ -20,6 +20,7 @@ func FuzzSettings(f *testing.F) {
 	addDocsAndApps(f)
 	f.Add("guards: {a: &a {preset: code, max_wait: 1s}, b: {<<: *a, rules: {ip: off, x: {by: user, free: 3, wait: 1m, drain: 1d}}}}")
 	f.Add("deny: [{file: list}, 192.0.2.0/24]\nrefusal: {file: list, status: 403, headers: {A: b}}\ntls: {cert_file: list, key_file: none}")
+	f.Add("store: postgres://u:p@host:1/app?schema=a&max_rows=9&sslrootcert=list\n")
 	f.Add("store: valkeys://u:p@host:1/2?prefix=a&timeout=1s&ca_file=list\n---\n")
 	f.Add("a: &a [*a, *a]")
 	dir := f.TempDir()

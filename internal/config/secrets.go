@@ -52,7 +52,7 @@ func CheckSecrets(cfg *Config, getenv func(string) string) (Secrets, error) {
 }
 
 func loadSecrets(cfg *Config, getenv func(string) string, unset func(name string) (value, where string, err *Error)) (Secrets, error) {
-	if given, where, err := fromEnvironment("SLOWDOOR_SECRET", getenv); cfg.Store.Kind == Valkey && given == "" && err == nil {
+	if given, where, err := fromEnvironment("SLOWDOOR_SECRET", getenv); cfg.Store.IsShared() && given == "" && err == nil {
 		return Secrets{}, &Error{Where: where, Problem: "is not set, and replicas that share a store must share it too",
 			Hint: "make one with: openssl rand -hex 32, and give it to every replica"}
 	}

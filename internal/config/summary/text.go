@@ -69,7 +69,7 @@ func (s *Settings) writeStore(w io.Writer) {
 		fmt.Fprintf(w, "The state is in memory, so a restart forgets it.\n")
 	case config.Disk:
 		fmt.Fprintf(w, "The state is saved in state_dir.\n")
-	case config.Valkey:
+	default:
 		fmt.Fprintf(w, "The state is shared through %s.\n\nWhile that is down\n", s.Store)
 		for _, name := range slices.Sorted(maps.Keys(s.Guards)) {
 			row(w, "the guard "+name, inOutage[s.Guards[name].OnOutage])

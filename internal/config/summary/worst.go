@@ -85,7 +85,7 @@ const promisedCeiling, promisedForChallenges = 90, 10
 // Guards that are made for something else, such as tokens or codes, are held only
 // to what they attempt.
 func brokenPromises(cfg slowdoor.Config, p *slowdoor.Policy, store config.Store) (warnings []string) {
-	evicts := !p.RefuseWhenFull && store.Kind != config.Valkey
+	evicts := !p.RefuseWhenFull && !store.IsShared()
 	warn := func(broken bool, format string, args ...any) {
 		if broken {
 			warnings = append(warnings, "the guard "+cfg.Name+" "+fmt.Sprintf(format, args...))
@@ -110,7 +110,7 @@ func brokenPromises(cfg slowdoor.Config, p *slowdoor.Policy, store config.Store)
 	paced.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r slowdoor.Rule) bool { return r.MaxFailures > 0 && !r.Demote })
 	warn(evicts && worstCases(cfg, &paced)[untrusted] != all,
 		"has a window rule for its ceiling, whose counts a flood of other names can push out of the store; use a pace rule, or when_full: refuse")
-	warn(p.OnOutage == slowdoor.OutageAllow, "admits every guess while Valkey is down")
+	warn(p.OnOutage == slowdoor.OutageAllow, "admits every guess while a shared store is down")
 	for _, r := range p.Rules {
 		inTrusted := slices.ContainsFunc(r.Lanes, isTrusted)
 		shared := inTrusted && slices.ContainsFunc(r.Lanes, func(l slowdoor.Lane) bool { return !isTrusted(l) })

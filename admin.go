@@ -114,17 +114,35 @@ func (g *engine) parseEntryID(id string) (*compiledRule, store.Key, error) {
 var errNoEntry = fmt.Errorf("finding an entry: %w", ErrNotFound)
 
 // A subject is a user, an address or both, as an administrator names them. With
-// neither it stands for everyone.
+// neither it stands for everyone. A realm with no user leaves other realms' users out.
 type subject struct {
 	client
 	parts  keyParts
 	others []keyParts // for the account's other names
+
+	// inRealm is set for a realm with no user. See [engine.inRealm].
+	inRealm func(key store.Key, label string) bool
 }
 
 func (g *engine) subject(login *Login) *subject {
 	s := &subject{}
 	g.identify(&s.client, &s.parts, login)
+	if login.Realm != "" && !s.hasUser() {
+		s.inRealm = g.inRealm(login.Realm)
+	}
 	return s
+}
+
+// leavesOut reports whether an entry is outside the subject's realm. One that counts by
+// address alone is in no realm, so it stays only if the subject has an address.
+func (s *subject) leavesOut(r *compiledRule, key store.Key, e *rule.Entry) bool {
+	switch {
+	case s.inRealm == nil:
+		return false
+	case r.byUser():
+		return !s.inRealm(key, string(e.Label))
+	}
+	return !s.ip.IsValid()
 }
 
 func (s *subject) allParts() []keyParts { return append([]keyParts{s.parts}, s.others...) }
@@ -140,7 +158,7 @@ func (g *engine) wholeSubject(ctx context.Context, login *Login) (*subject, erro
 		s.others = nil
 		for _, r := range rs.Account(name)[1:] {
 			parts := s.parts
-			parts[exactName], parts[foldedName] = g.hashName(login.Realm, r.Name), g.hashName(login.Realm, g.names().Counted(r.Name))
+			parts[exactName], parts[foldedName] = g.hashName(login.Realm, r.Name), g.hashCounted(login.Realm, r.Name)
 			s.others = append(s.others, parts)
 		}
 	})

@@ -133,7 +133,7 @@ func (d *decision) addCounters(lanes laneSet) {
 		d.addCounter(r)
 		if d.oddName && r.by == ByUser && !r.trusted() {
 			shared := d.addCounter(r)
-			shared.cell.Key.User, shared.forOddNames = d.g.hashName(d.realm, oddNames), true
+			shared.cell.Key.User, shared.forOddNames = d.g.hashOddNames(d.realm), true
 		}
 		d.openLanes |= r.opens() & lanes
 	}

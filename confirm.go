@@ -136,7 +136,7 @@ func (a *Attempt) Hold(ctx context.Context, names ...string) (Hold, error) {
 	}
 	login := hold.Login{Realm: a.realm, Name: a.name, Exact: a.exact, IP: a.ip, Revoked: a.revoked}
 	for _, name := range names {
-		login.AddMark(g.hashName(a.realm, g.names().Counted(name)))
+		login.AddMark(g.hashCounted(a.realm, name))
 	}
 	login.AddMark(a.folded)
 
@@ -269,7 +269,7 @@ func (guard *Guard) Claim(ctx context.Context, waiting, code string, login Login
 func (g *engine) trustHeld(ctx context.Context, l *hold.Login, login *Login) (Result, error) {
 	d := g.newDecision(ctx)
 	defer d.close()
-	d.client = client{realm: l.Realm, name: l.Name, exact: l.Exact, folded: g.hashName(l.Realm, g.names().Counted(l.Name)), ip: ident.PlainIP(login.IP)}
+	d.client = client{realm: l.Realm, name: l.Name, exact: l.Exact, folded: g.hashCounted(l.Realm, l.Name), ip: ident.PlainIP(login.IP)}
 	_, d.otherTokens = trust.ReadCookie(g.ring, login.Device, l.Exact)
 	g.fillParts(&d.parts, &d.client)
 	if d.addTrust(); d.accountCell == nil {

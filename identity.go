@@ -31,7 +31,8 @@ type Login struct {
 	// share one further budget. Leave it unset if User is the account's own name or id.
 	OddName bool
 
-	// Realm keeps the users of several tenants apart.
+	// Realm keeps the users of several tenants apart. As with names, spellings such as
+	// acme and ACME share their budgets, and trust belongs to the exact one.
 	Realm string
 
 	// Site says where the login was made, for a guard that several apps share. The
@@ -69,11 +70,6 @@ type Login struct {
 	// MaxWait, if not zero, replaces [Config.MaxWait] for this attempt.
 	MaxWait time.Duration
 }
-
-const (
-	maxLabel      = 64
-	maxRealmLabel = 24
-)
 
 // A client is a Login reduced to what decisions need. It holds no secret.
 type client struct {
@@ -128,8 +124,9 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 		exact := names.Account(login.User)
 		c.exact, c.exactLabel = g.hashName(login.Realm, exact), label(login.Realm, exact)
 		c.folded, c.foldedLabel = c.exact, c.exactLabel
-		if folded := names.Counted(exact); folded != exact {
-			c.folded, c.foldedLabel = g.hashName(login.Realm, folded), label(login.Realm, folded)
+		if realm, folded := ident.CountedRealm(login.Realm), names.Counted(exact); folded != exact || realm != login.Realm {
+			// The label keeps the realm's spelling, by which an administrator finds the account.
+			c.folded, c.foldedLabel = g.hashName(realm, folded), label(login.Realm, folded)
 		}
 		c.oddName, c.looksSecret = login.OddName, ident.LooksSecret(c.name)
 		if g.lanes&inDevice != 0 {
@@ -155,19 +152,22 @@ func (g *engine) hashName(realm, name string) (hash [16]byte) {
 	return hash
 }
 
+// hashCounted returns what stands for a user in the keys that all spellings share.
+func (g *engine) hashCounted(realm, name string) [16]byte {
+	return g.hashName(ident.CountedRealm(realm), g.names().Counted(name))
+}
+
+// hashOddNames returns what stands for all the odd names of a realm.
+func (g *engine) hashOddNames(realm string) [16]byte {
+	return g.hashName(ident.CountedRealm(realm), oddNames)
+}
+
 func usersMask(users string) [16]byte {
 	if users == "" {
 		return [16]byte{}
 	}
 	sum := sha256.Sum256([]byte(users))
 	return [16]byte(sum[16:])
-}
-
-func label(realm, name string) string {
-	if name = ident.Clip(name, maxLabel); realm == "" {
-		return name
-	}
-	return ident.Clip(ident.Clip(realm, maxRealmLabel)+"/"+name, maxLabel)
 }
 
 // exempt reports whether an attempt passes uncounted.

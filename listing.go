@@ -23,12 +23,13 @@ type Query struct {
 	// address also finds the networks that it is in, and a network all that it overlaps.
 	Search string
 
-	// Within bounds a search among everyone's locks: it looks at no more than so many.
-	// If it stops there, [Page.Next] goes on from there, even on a page that is not
-	// full. Zero is no bound.
+	// Within bounds a search among everyone's locks, for a text or a realm: it looks at no
+	// more than so many. If it stops there, [Page.Next] goes on from there, even on a page
+	// that is not full. Zero is no bound.
 	Within int
 
-	// With a user or an address, only those that [Guard.Release] would remove.
+	// With a user or an address, only those that [Guard.Release] would remove. With a
+	// realm alone, those of its users.
 	Realm, User string
 	IP          netip.Addr
 
@@ -68,6 +69,7 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
+	l.who = who
 	var total totals
 	readsAll := q.All && who.isEveryone()
 	switch {
@@ -98,6 +100,7 @@ func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 type listing struct {
 	g      *engine
 	q      Query
+	who    *subject
 	search *search // nil if there is none
 	after  store.Key
 
@@ -113,7 +116,7 @@ func (l *listing) wantsRule(r *compiledRule) bool {
 func (l *listing) isPast(key *store.Key) bool { return l.rows.isPast(key) || l.searched.isPast(key) }
 
 func (l *listing) addLocks(ctx context.Context) error {
-	if l.bounded = l.search != nil && l.q.Within > 0; l.bounded {
+	if l.bounded = (l.search != nil || l.q.Realm != "") && l.q.Within > 0; l.bounded {
 		l.searched.limit = l.q.Within
 	}
 	q := store.LockQuery{Rules: storeRules(l.g.rules, l.wantsRule), After: l.after, IsPast: l.isPast}
@@ -127,7 +130,7 @@ func (l *listing) add(now int64, r *compiledRule, key store.Key, e *rule.Entry) 
 	if l.bounded {
 		l.searched.add(key, struct{}{})
 	}
-	if l.search == nil || l.search.matches(r, key, e.Label) {
+	if !l.who.leavesOut(r, key, e) && (l.search == nil || l.search.matches(r, key, e.Label)) {
 		l.rows.add(key, describe(now, r, e))
 	}
 }

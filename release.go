@@ -13,7 +13,8 @@ import (
 // Release removes entries, with their locks, levels and reservations, and
 // returns how many there were. Given only login.User or only login.IP, it
 // removes every entry that counts by it, including the address's subnet. Given
-// both, it removes those that an attempt by that user from that address meets.
+// both, it removes those that an attempt by that user from that address meets. With an
+// address and a realm, it leaves the entries of other realms' users alone.
 //
 // A user stands for all the [Account.Names]. Known addresses and device tokens stay.
 func (guard *Guard) Release(ctx context.Context, login Login) (int, error) {
@@ -99,7 +100,11 @@ func (g *engine) releaseAbout(ctx context.Context, who *subject) (int, error) {
 			}
 		}
 	}
-	err := g.entriesAbout(ctx, who, func(_ int64, _ *compiledRule, key store.Key, _ *rule.Entry) { add(key) })
+	err := g.entriesAbout(ctx, who, func(_ int64, r *compiledRule, key store.Key, e *rule.Entry) {
+		if !who.leavesOut(r, key, e) {
+			add(key)
+		}
+	})
 	flush()
 	if err = cmp.Or(failed, err); err == nil || n > 0 {
 		e := Event{Kind: EventReleased, Realm: who.realm, IP: who.ip, Count: n}

@@ -36,7 +36,7 @@ func (d *decision) addSpellings() {
 	d.spellingsCell = d.addCell()
 	d.spellingsCell.Key = store.Key{User: d.folded, Rule: spellingsRule, Quota: store.Accounts}
 	if d.oddName {
-		d.spellingsCell.Key.User = d.g.hashName(d.realm, oddNames)
+		d.spellingsCell.Key.User = d.g.hashOddNames(d.realm)
 	}
 }
 

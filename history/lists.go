@@ -42,7 +42,7 @@ func (w *row) total() int { return w.count + w.earlier }
 
 // newRow is given a name as events show it, so the hash need not be keyed.
 func newRow(realm, name string, names ident.Names, g gain) row {
-	sum := sha256.Sum256(appendTexts(nil, realm, names.Counted(name)))
+	sum := sha256.Sum256(appendTexts(nil, ident.CountedRealm(realm), names.Counted(name)))
 	return row{[6]byte(sum[:]), realm, name, g}
 }
 

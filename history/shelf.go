@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/keyring"
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
@@ -22,7 +23,7 @@ const (
 type nameID keyring.MAC
 
 func (r *Recorder) idOf(rules *guardRules, realm, name string) nameID {
-	return r.ring.Sign(keyring.Note, nil, string(appendTexts(nil, rules.users, rules.guard, realm, rules.names.Counted(name))))
+	return r.ring.Sign(keyring.Note, nil, string(appendTexts(nil, rules.users, rules.guard, ident.CountedRealm(realm), rules.names.Counted(name))))
 }
 
 func (id nameID) tag() uint64 { return binary.BigEndian.Uint64(id[:]) }

@@ -29,10 +29,14 @@ func adminCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *admi
 	var subject admin.Subject
 	cmd.Flags().StringVar(&subject.Site, "site", "", "`name` of the site, or of its users; default is the top level")
 	cmd.Flags().StringVar(&subject.Guard, "guard", gate.DefaultGuard, "`name` of the guard")
-	if cmd.Args == nil {
-		cmd.Args = cobra.NoArgs
-	} else {
+	switch {
+	case cmd.Args != nil:
 		cmd.Flags().StringVar(&subject.Realm, "realm", "", "`name` of the user's tenant")
+	case cmd.Annotations[listsUsers] != "":
+		cmd.Flags().StringVar(&subject.Realm, "realm", "", "only the users of the tenant with this `name`")
+		fallthrough
+	default:
+		cmd.Args = cobra.NoArgs
 	}
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
@@ -61,6 +65,9 @@ func adminCommand[Answer any](cmd *cobra.Command, ask func(*cobra.Command, *admi
 		return map[string]map[string]Answer{"sites": answers}, admin.BySite(sites, texts), nil
 	})
 }
+
+// The annotation listsUsers marks a command whose list can be narrowed to one tenant.
+const listsUsers = "lists users"
 
 // The annotation withoutSite says what a command does without --site, if the apps are under sites.
 const (

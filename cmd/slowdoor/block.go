@@ -51,7 +51,7 @@ func blocksCommand() *cobra.Command {
 	return adminCommand(&cobra.Command{
 		Use:         "blocks",
 		Short:       "List the blocks",
-		Annotations: map[string]string{withoutSite: once},
+		Annotations: map[string]string{withoutSite: once, listsUsers: "yes"},
 	}, func(cmd *cobra.Command, c *admin.Client, s admin.Subject) (api.Blocks, string, error) {
 		list, err := c.Blocks(cmd.Context(), s)
 		return list, admin.BlocksText(list), err

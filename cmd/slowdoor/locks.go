@@ -24,7 +24,7 @@ func locksCommand() *cobra.Command {
 
 func listCommand() *cobra.Command {
 	var filter admin.Filter
-	cmd := &cobra.Command{Use: "list", Short: "List the locks", Example: "  slowdoor locks list --search mara", Annotations: map[string]string{withoutSite: atEverySite}}
+	cmd := &cobra.Command{Use: "list", Short: "List the locks", Example: "  slowdoor locks list --search mara", Annotations: map[string]string{withoutSite: atEverySite, listsUsers: "yes"}}
 	cmd.Flags().BoolVar(&filter.All, "all", false, "also list counts and demotions")
 	cmd.Flags().StringVar(&filter.Rule, "rule", "", "only the rule with this `name`")
 	cmd.Flags().StringVar(&filter.Search, "search", "", "only names and addresses that contain this `text`")

@@ -17,7 +17,7 @@ type blockIndex struct {
 }
 
 func foldedTarget(realm, user string) Target {
-	return Target{Realm: realm, User: ident.Names{}.Counted(user)}
+	return Target{Realm: ident.CountedRealm(realm), User: ident.Names{}.Counted(user)}
 }
 
 func newBlockIndex(value []byte, records []blockRecord) *blockIndex {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/history"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/logs"
 )
 
@@ -20,11 +21,13 @@ import (
 func (g *Guard) IsBlocked(login slowdoor.Login) bool { return g.app.blocks.wait(g.subject(login)) > 0 }
 
 // Blocks returns the blocks that refuse a login, oldest first. For a login with
-// no user and no address, it returns them all.
+// no user and no address, it returns those in its realm, or with no realm all.
 func (g *Guard) Blocks(ctx context.Context, login slowdoor.Login) ([]Block, error) {
 	blocks, err := g.app.blocks.list(ctx)
 	if login.User != "" || login.IP.IsValid() {
 		blocks = slices.DeleteFunc(blocks, func(b Block) bool { return !b.covers(g.subject(login)) })
+	} else if login.Realm != "" {
+		blocks = slices.DeleteFunc(blocks, func(b Block) bool { return b.User == "" || !ident.SameRealm(b.Realm, login.Realm) })
 	}
 	return blocks, err
 }

@@ -83,7 +83,7 @@ func (t Target) covers(s subject) bool {
 	if t.User == "" {
 		return t.Range.Contains(ident.PlainIP(s.IP))
 	}
-	return s.User != "" && t.Users == s.users && t.Realm == s.Realm && s.names.SameBudget(t.User, s.User)
+	return s.User != "" && t.Users == s.users && ident.SameRealm(t.Realm, s.Realm) && s.names.SameBudget(t.User, s.User)
 }
 
 func (t Target) coversAny(g *Guard, logins []slowdoor.Login) bool {

@@ -3,7 +3,10 @@
 // they cannot disagree about whom a login concerns.
 package ident
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"strings"
+)
 
 // LongestName bounds a name and a realm, in bytes. Folding takes time, so a longer one
 // is turned away unread. Cutting it instead would let padding make a new budget.
@@ -43,6 +46,13 @@ func (n Names) Counted(name string) string {
 	return trimSeparators(Fold(name))
 }
 
+// CountedRealm returns the spelling of a realm that its users' failures count under. A
+// realm is often a host's name, which a client can spell in any case and end with a dot.
+func CountedRealm(realm string) string { return strings.TrimRight(Fold(realm), ".") }
+
+// SameRealm reports whether the users of two realms share their failures and locks.
+func SameRealm(a, b string) bool { return a == b || CountedRealm(a) == CountedRealm(b) }
+
 // SameAccount reports whether two names are sure to be one account.
 func (n Names) SameAccount(a, b string) bool { return n.Account(a) == n.Account(b) }
 
@@ -55,7 +65,7 @@ var seed = maphash.MakeSeed()
 // Hash is the same for the names that share a budget. It is for tables in this
 // process's memory, and does not allocate for a usual name.
 func (n Names) Hash(realm, name string) uint64 {
-	hash := 31 * maphash.String(seed, realm)
+	hash := 31 * maphash.String(seed, CountedRealm(realm))
 	var lower [64]byte
 	if n.Exact || len(name) > len(lower) {
 		return hash + maphash.String(seed, n.Counted(name))

@@ -13,6 +13,7 @@ import (
 	"github.com/wneessen/go-mail"
 
 	"github.com/slowdoor/slowdoor/internal/config"
+	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/wording"
 )
 
@@ -47,7 +48,7 @@ func (n *Notifier) prepareUserMail(ctx context.Context, e *notice) (deliveries [
 		if i >= listed {
 			// An address is one account's among a site's users. Whoever has entered it at
 			// another site must not use up its mails here.
-			recipient = fmt.Sprintf("%q %q %q", e.guard.Settings.Users, e.Realm, recipient)
+			recipient = fmt.Sprintf("%q %q %q", e.guard.Settings.Users, ident.CountedRealm(e.Realm), recipient)
 		}
 		if ok, err := n.withinThrottles(ctx, e, recipient, n.userHourly, n.userDaily); err != nil {
 			return deliveries, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
 // An Attempt is an admitted login whose outcome the guard is waiting for.
@@ -47,6 +49,10 @@ type Result struct {
 
 // Lane returns the attempt's lane, or "" if it passes uncounted.
 func (a *Attempt) Lane() Lane { return a.lane.first() }
+
+// SetEmail sets the attempt's [Login.Email], for an account that is looked up only once
+// the attempt has been admitted. Call it before the attempt is settled or shared.
+func (a *Attempt) SetEmail(email string) { a.email = ident.ClipName(email) }
 
 // Succeed reports that the secret was right, and proves that the client is the
 // named user. The address becomes known and the client gets a device token. If

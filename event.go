@@ -158,24 +158,25 @@ func (e Event) LogValue() slog.Value {
 // emit sends an event to the OnEvent that is in force now. The caller holds no lock.
 func (guard *Guard) emit(ctx context.Context, e Event) {
 	cfg := &guard.live.Load().cfg
-	if cfg.OnEvent == nil {
-		return
+	onEvent := cfg.OnEvent
+	if onEvent == nil {
+		onEvent = LogWarnings
 	}
 	e.Guard, e.Users, e.ctx = cfg.Name, cfg.Users, ctx
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	cfg.OnEvent(e)
+	onEvent(e)
 }
 
-// isHeard reports whether anything takes the decision's events.
+// isHeard reports whether anything takes the decision's events, other than warnings.
 func (d *decision) isHeard() bool {
 	return !d.checkOnly && (d.g.live.Load().cfg.OnEvent != nil || d.g.signals.detector != nil)
 }
 
 // report keeps an event for sendEvents, since a step runs under the store's locks.
 func (d *decision) report(e Event) {
-	if d.isHeard() {
+	if d.isHeard() || e.isWarning() {
 		d.events = append(d.events, e)
 	}
 }

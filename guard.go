@@ -87,7 +87,8 @@ type Config struct {
 	Disabled bool
 
 	// OnEvent receives what the guard does. It is called by the goroutine that
-	// caused the event, with no lock held, so it should be quick.
+	// caused the event, with no lock held, so it should be quick. The default
+	// is [LogWarnings].
 	OnEvent func(Event)
 }
 

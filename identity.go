@@ -296,7 +296,7 @@ type proxyCheck struct {
 }
 
 func (d *decision) warnOfProxy() {
-	if d.g.cfg.OnEvent == nil || !d.hasUser() || !d.g.proxyCheck.add(&d.client) {
+	if !d.hasUser() || !d.g.proxyCheck.add(&d.client) {
 		return
 	}
 	message := "nearly all logins have no address, so only rules that count by user protect them; pass the client's address"

@@ -192,8 +192,13 @@ func GatewayPolicy() *Policy {
 	}
 }
 
-// CodePolicy guards one-time codes and reset tokens. The fifth wrong code for a
-// user sets [Result.Locked], which is the cue to void the code.
+// CodePolicy guards one-time codes. The fifth wrong code for a user sets
+// [Result.Locked], which is the cue to void the code.
+//
+// Whoever can make attempts under a name can lock it. So use the account's name only for
+// a client that has given the password. Anyone can start a password reset: count its
+// guesses under a random id that only the client who started it has, and limit how many
+// short codes an account is sent. docs/go.md has the recipe.
 func CodePolicy() *Policy {
 	return &Policy{
 		RefuseWhenFull: true,

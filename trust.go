@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slowdoor/slowdoor/internal/detect"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/trust"
 )
@@ -35,10 +36,26 @@ func (guard *Guard) TrustAs(ctx context.Context, login Login, who Identity) (Res
 	d.useAccountsToken(ctx)
 	d.identity, d.said = who, g.ownerOf(&who)
 	result, err := d.linkAndTrust(ctx)
-	if result.Settled {
+	switch {
+	case result.Settled:
 		d.report(d.event(EventTrusted))
+	case err == nil && !result.Blocked && g.signals.detector != nil:
+		// The client has earned nothing, but the signals must still take its failures for typos.
+		if err := d.readTime(ctx); err == nil {
+			d.observeOutcome(detect.Proved)
+		}
 	}
 	return result, err
+}
+
+// readTime asks the store for the time, unless a step has told it.
+func (d *decision) readTime(ctx context.Context) error {
+	if d.now != 0 {
+		return nil
+	}
+	d.removeCells()
+	d.addProfile() // a step needs some cell
+	return d.update(ctx, func(*decision) {})
 }
 
 var errTrustWithoutUser = fmt.Errorf("trust belongs to a user: %w", ErrIncomplete)

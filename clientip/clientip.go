@@ -15,7 +15,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
@@ -38,22 +37,21 @@ type Config struct {
 	// default), Forwarded, or one with a single address, such as X-Real-IP.
 	Header string
 
-	// OnWarning is called once if requests look as if they come through a
-	// proxy that is not configured here, and once if a trusted Unix socket's
-	// requests name no client.
+	// OnWarning is called if requests look as if they come through a proxy that is not
+	// configured here, once for a private address and once for a public one. It is also
+	// called once if a trusted Unix socket's requests name no client. The default logs
+	// a warning through log/slog.
 	OnWarning func(message string)
 }
 
 // A Resolver finds clients' addresses. It is safe for concurrent use, and a nil
-// one believes no header.
+// one is as if made from the zero [Config].
 type Resolver struct {
 	trusted   networks
 	trustUnix bool
 	hops      int
 	header    string
-	onWarning func(string)
-	ignored   atomic.Int64 // requests with headers from an untrusted local peer
-	nameless  atomic.Int64 // requests on a trusted Unix socket that name no client
+	watch     watch
 }
 
 // A Client is where a request came from.
@@ -74,7 +72,7 @@ type Client struct {
 }
 
 var (
-	noProxies  = &Resolver{header: "X-Forwarded-For"}
+	noProxies  = &Resolver{header: "X-Forwarded-For", watch: watch{warn: logWarning, knowsNoProxy: true}}
 	headerName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 	addressHeaders    = []string{"X-Forwarded-For", "Forwarded", "X-Real-Ip", "Cf-Connecting-Ip", "True-Client-Ip"}
@@ -88,7 +86,10 @@ func New(cfg Config) (*Resolver, error) {
 		trustUnix: cfg.TrustUnixSockets,
 		hops:      cfg.Hops,
 		header:    http.CanonicalHeaderKey(cmp.Or(cfg.Header, noProxies.header)),
-		onWarning: cfg.OnWarning,
+		watch:     watch{warn: cfg.OnWarning, knowsNoProxy: len(cfg.TrustedProxies) == 0 && cfg.Hops == 0},
+	}
+	if cfg.OnWarning == nil {
+		r.watch.warn = logWarning
 	}
 	if !headerName.MatchString(r.header) {
 		return nil, fmt.Errorf("%q is not a header name", cfg.Header)
@@ -111,7 +112,7 @@ func (r *Resolver) Resolve(req *http.Request) Client {
 	onSocket := r.trustsSocket(peer, req)
 	c := r.resolve(peer, onSocket || r.trusts(peer, 0), req.Header[r.header], r.namesAClient(req.Header))
 	if onSocket && !c.IP.IsValid() {
-		r.noteNameless()
+		r.watch.namesNoClient(r.header)
 	}
 	c.Forwarded = c.Forwarded || hasAny(req.Header, otherProxyHeaders)
 	c.HTTPS = req.TLS != nil || c.TrustedPeer && r.saysHTTPS(req.Header)
@@ -125,8 +126,8 @@ func (r *Resolver) IP(req *http.Request) netip.Addr {
 	if r.trustsSocket(peer, req) || r.trusts(peer, 0) {
 		return r.resolve(peer, true, req.Header[r.header], false).IP
 	}
-	if r.mayWarnOf(peer) && r.namesAClient(req.Header) {
-		r.noteIgnored(peer)
+	if r.watch.wants(peer) {
+		r.watch.untrusted(peer, r.namesAClient(req.Header))
 	}
 	return peer
 }
@@ -149,8 +150,8 @@ func (r *Resolver) ResolveLines(peer netip.Addr, lines []string) Client {
 func (r *Resolver) resolve(peer netip.Addr, trusted bool, lines []string, forwarded bool) Client {
 	c := Client{IP: peer, Forwarded: forwarded, TrustedPeer: trusted}
 	if !c.TrustedPeer {
-		if forwarded && r.mayWarnOf(peer) {
-			r.noteIgnored(peer)
+		if r.watch.wants(peer) {
+			r.watch.untrusted(peer, forwarded)
 		}
 		return c
 	}
@@ -184,28 +185,6 @@ func (r *Resolver) trustsSocket(peer netip.Addr, req *http.Request) bool {
 	}
 	_, isUnix := req.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
 	return isUnix
-}
-
-// strayRequests is how many requests from a private address may carry a
-// forwarding header before that is taken for a proxy.
-const strayRequests = 2
-
-func (r *Resolver) mayWarnOf(peer netip.Addr) bool {
-	return r.onWarning != nil && ident.IsLocal(peer) && r.ignored.Load() <= strayRequests
-}
-
-func (r *Resolver) noteIgnored(peer netip.Addr) {
-	if r.ignored.Add(1) == strayRequests+1 {
-		r.onWarning(fmt.Sprintf("requests from %v carry X-Forwarded-For or a similar header, which is ignored, "+
-			"so their clients all share that address's budget; if it is your proxy, add it to trusted_proxies", peer))
-	}
-}
-
-func (r *Resolver) noteNameless() {
-	if r.onWarning != nil && r.nameless.Add(1) == strayRequests+1 {
-		r.onWarning(fmt.Sprintf("requests on a Unix socket have no address in %s, "+
-			"so their clients cannot be told apart; if they come from your proxy, have it set that header", r.header))
-	}
 }
 
 // Parse reads an address as proxies and servers write it, with or without a

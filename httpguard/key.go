@@ -3,35 +3,28 @@ package httpguard
 import (
 	"context"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // A Key says whose budget a request uses. Any function will do. It should return "" for a
 // request that it cannot identify, so that all such requests share one budget.
 type Key func(*http.Request) string
 
-// ByIP keys by the client's address, or for IPv6 its /64. With a nil resolver
-// the client is the TCP peer.
+// ByIP keys by the client's address, or for IPv6 its /64. With a nil resolver the
+// client is the TCP peer, and a warning is logged if that looks like a proxy.
 func ByIP(resolver *clientip.Resolver) Key {
-	if resolver == nil {
-		return byPeer
-	}
-	return func(r *http.Request) string { return ident.IPKey(resolver.IP(r)) }
-}
-
-func byPeer(r *http.Request) string {
-	// IPv4 has one valid spelling, so that text is the key as it stands.
-	if host, _, _ := strings.Cut(r.RemoteAddr, ":"); !strings.HasPrefix(host, "[") {
-		if _, err := netip.ParseAddr(host); err == nil {
+	return func(r *http.Request) string {
+		// An IPv4 peer's key is usually in RemoteAddr already, which saves an allocation.
+		ip := resolver.IP(r)
+		if host, _, _ := strings.Cut(r.RemoteAddr, ":"); ip.Is4() && string(ip.AppendTo(make([]byte, 0, 16))) == host {
 			return host
 		}
+		return ident.IPKey(ip)
 	}
-	peer, _ := clientip.Parse(r.RemoteAddr)
-	return ident.IPKey(peer)
 }
 
 // BySubnet keys by the client's /24 or /48.
@@ -39,13 +32,23 @@ func BySubnet(resolver *clientip.Resolver) Key {
 	return func(r *http.Request) string { return ident.SubnetKey(resolver.IP(r)) }
 }
 
-// ByHeader keys by a header's value, which stays out of events. A client can invent
-// values, and gets a new budget for each, unless something in front has checked them.
+// ByHeader keys by a header's value, which stays out of events. Spellings of one value, such as
+// "Bearer k1" and "bearer  k1", share a budget. A client can invent values, and gets a
+// new budget for each, unless something in front has checked them.
+//
+// Requests that lack the header share one budget, and a warning is logged at most once a minute.
 func ByHeader(name string) Key {
-	if strings.EqualFold(name, "Host") { // net/http moves this header to r.Host
-		return func(r *http.Request) string { return ident.SecretKey(r.Host) }
+	shared, _ := missingHeaders.LoadOrStore(name, new(throttle))
+	missing := shared.(*throttle)
+	warning := "a request lacks the header " + name + ", by which a limit counts, so it shares one budget with all that do; " +
+		"check the header's name, and turn such requests away before the limit"
+	return func(r *http.Request) string {
+		key, found := web.HeaderKey(r, name)
+		if !found {
+			missing.warn(r, warning)
+		}
+		return key
 	}
-	return func(r *http.Request) string { return ident.SecretKey(r.Header.Get(name)) }
 }
 
 // Global gives all requests one budget.
@@ -59,8 +62,13 @@ func WithUser(r *http.Request, user string) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), userKey{}, user))
 }
 
-// ByUser keys by what [WithUser] or [Login.Basic] set.
+// ByUser keys by what [WithUser] or [Login.Basic] set. Requests with no user share one
+// budget, and a warning is logged at most once a minute.
 func ByUser(r *http.Request) string {
 	user, _ := r.Context().Value(userKey{}).(string)
+	if user == "" {
+		noUser.warn(r, "a request reached a limit by user with no user, so it shares one budget with all that do; "+
+			"put the limit after your authentication, and have that call httpguard.WithUser")
+	}
 	return user
 }

@@ -1,6 +1,6 @@
 // Package httpguard is slowdoor for net/http. [Limit] puts a rate limit on a
 // handler. A [Login] puts a guard around a password check: it finds the client's
-// address, reads and sets the device cookie, and answers refusals.
+// address, carries the device token in a cookie or a header, and answers refusals.
 //
 //	login := httpguard.Login{Guard: guard}
 //
@@ -13,11 +13,13 @@
 //		http.Error(w, "wrong name or password", http.StatusUnauthorized)
 //		return
 //	}
-//	attempt.Succeed() // sets the device cookie
+//	attempt.Succeed() // gives the client its device token
+//
+// A set-up that looks wrong, such as a proxy that nobody has configured, is logged as a
+// warning through log/slog.
 package httpguard
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"sync/atomic"
@@ -28,9 +30,6 @@ import (
 	"github.com/slowdoor/slowdoor/internal/web"
 )
 
-// DeviceCookie is the name of the cookie that holds a browser's device tokens.
-const DeviceCookie = web.DeviceCookie
-
 // A Login guards the handlers that check passwords or codes.
 type Login struct {
 	// Guard is required.
@@ -39,8 +38,23 @@ type Login struct {
 	// ClientIP finds the client behind proxies. The default is the TCP peer.
 	ClientIP *clientip.Resolver
 
-	// Realm returns the tenant that a request is for. The default is none.
+	// Realm returns the tenant that a request is for. The default is none. Return the tenant's
+	// own spelling, since trust belongs to that. [Login.In] sets a realm for one call.
 	Realm func(*http.Request) string
+
+	// Account looks up whose name a client has given, and returns the zero Identity if it
+	// is nobody's. Events then have the account's e-mail address, and its names share their
+	// trust, as with [Attempt.SucceedAs]. Begin calls it only for an attempt that has been
+	// admitted, and answers 503 after an error. It is optional.
+	Account func(r *http.Request, realm, user string) (slowdoor.Identity, error)
+
+	// Refuse answers in place of slowdoor's own pages and JSON, when Begin or Basic turns a
+	// login away. Retry-After and Cache-Control are set already. It is optional.
+	Refuse func(http.ResponseWriter, *http.Request, Refusal)
+
+	// DeviceForScripts lets a browser's scripts use [DeviceHeader], for a page that cannot have
+	// the cookie, such as one on another site. Any script in that page can then steal the token.
+	DeviceForScripts bool
 
 	// Page is the address of the login's form, to which slowdoor's own pages lead
 	// back. Set it if the form posts to another path than its own.
@@ -51,8 +65,8 @@ type Login struct {
 	// than the slowest check of a password.
 	MinFailure time.Duration
 
-	// OnError is told of errors that are not refusals, such as a store's. It is
-	// optional: the client has its answer either way.
+	// OnError is told of errors that are not refusals, such as a store's. The client
+	// has its answer either way. The default logs a warning, at most once a minute.
 	OnError func(*http.Request, error)
 }
 
@@ -60,32 +74,35 @@ type Login struct {
 // has answered the request, and the secret must not be checked.
 func (l Login) Begin(w http.ResponseWriter, r *http.Request, user, secret string) (*Attempt, bool) {
 	earliest := time.Now().Add(l.MinFailure)
-	login, https := l.describe(r)
-	login.User, login.Secret = user, secret
-	attempt, err := l.Guard.Begin(r.Context(), login)
-	if err != nil {
-		if asRefusal(err) == nil && r.Context().Err() == nil {
-			l.report(r, err)
-		}
-		web.PauseUntil(r.Context(), earliest)
-		l.refuse(w, r, err)
+	login, device := l.describe(r, user)
+	login.Secret = secret
+	a := &Attempt{login: l, w: w, r: r, device: device, earliest: earliest}
+	if err := a.begin(&login); err != nil {
+		a.refuse(err)
 		return nil, false
 	}
-	return &Attempt{attempt: attempt, login: l, w: w, r: r, https: https, earliest: earliest}, true
+	return a, true
 }
 
-// describe returns all of a login that the request tells by itself.
-func (l Login) describe(r *http.Request) (login slowdoor.Login, https bool) {
-	login, https = web.LoginOf(r, l.ClientIP)
-	if l.Realm != nil {
+// describe returns all of a user's login that the request tells by itself.
+func (l Login) describe(r *http.Request, user string) (login slowdoor.Login, device carrier) {
+	login, device.https = web.LoginOf(r, l.ClientIP)
+	if login.User = user; l.Realm != nil {
 		login.Realm = l.Realm(r)
 	}
-	return login, https
+	if device.inHeader = l.usesHeader(r); device.inHeader {
+		login.Device = deviceInHeader(r)
+	}
+	return login, device
 }
 
 func (l Login) report(r *http.Request, err error) {
-	if err != nil && l.OnError != nil {
+	switch {
+	case err == nil:
+	case l.OnError != nil:
 		l.OnError(r, err)
+	default:
+		unreportedError.warn(r, err.Error()+" (set httpguard.Login.OnError to see every such error)")
 	}
 }
 
@@ -97,23 +114,53 @@ type Attempt struct {
 	login   Login
 	w       http.ResponseWriter
 	r       *http.Request
-	https   bool
+	device  carrier
+	account slowdoor.Identity // what Login.Account has found
 
 	earliest time.Time   // that a failure may be answered
 	decided  atomic.Bool // an outcome has been asked for, so a deferred Fail must not pause
 }
 
-// Succeed reports that the secret was right, and sets the device cookie along
-// with Cache-Control: no-store. Call it before writing the response.
+// begin reserves the attempt's place, and then looks its account up. In that order a refusal
+// costs the app no look-up, and takes the same time for real and invented names.
+func (a *Attempt) begin(login *slowdoor.Login) (err error) {
+	if a.attempt, err = a.login.Guard.Begin(a.r.Context(), *login); err != nil {
+		return err
+	}
+	if a.account, err = a.login.lookUp(a.r, login); err != nil {
+		a.Cancel()
+		return err
+	}
+	a.attempt.SetEmail(a.account.Email)
+	return nil
+}
+
+// refuse answers for an attempt that cannot go on.
+func (a *Attempt) refuse(err error) {
+	isFault := newRefusal(err).Status != http.StatusTooManyRequests
+	if isFault && a.r.Context().Err() == nil {
+		a.login.report(a.r, err)
+	}
+	web.PauseUntil(a.r.Context(), a.earliest)
+	a.login.refuse(a.w, a.r, err)
+}
+
+// Succeed reports that the secret was right, and gives the client its device token along
+// with Cache-Control: no-store. Call it before writing the response. With [Login.Account]
+// set, the result can be Blocked, as that of SucceedAs can.
 func (a *Attempt) Succeed() slowdoor.Result { return a.SucceedAs(slowdoor.Identity{}) }
 
 // SucceedAs is Succeed, and also says whose account it is. The device's name defaults to a
 // few words from the User-Agent. If the result is Blocked, do not log the client in.
 func (a *Attempt) SucceedAs(who slowdoor.Identity) slowdoor.Result {
-	who.DeviceName = cmp.Or(who.DeviceName, web.DeviceName(a.r))
-	result := a.settle(func(ctx context.Context) (slowdoor.Result, error) { return a.attempt.SucceedAs(ctx, who) })
-	web.SetDevice(a.w, a.r, result.Device, a.https)
+	result := a.succeed(who)
+	a.device.give(a.w, a.r, result.Device)
 	return result
+}
+
+func (a *Attempt) succeed(who slowdoor.Identity) slowdoor.Result {
+	who = complete(who, a.account, a.r)
+	return a.settle(func(ctx context.Context) (slowdoor.Result, error) { return a.attempt.SucceedAs(ctx, who) })
 }
 
 // Fail counts the attempt as a wrong guess, and waits out [Login.MinFailure].

@@ -7,7 +7,7 @@ import (
 )
 
 // uncached forces Cache-Control: no-store, whatever a later handler sets, so that no cache
-// stores a response that has the device cookie.
+// stores a response that has a device token.
 type uncached struct{ http.ResponseWriter }
 
 func keepUncached(w http.ResponseWriter) {

@@ -12,14 +12,22 @@ import (
 
 var sameOrigin http.CrossOriginProtection
 
+// UnlockToken is [slowdoor.Guard.UnlockToken] for a user in the request's realm.
+func (l Login) UnlockToken(r *http.Request, user string) (string, error) {
+	login, _ := l.describe(r, user)
+	return l.Guard.UnlockToken(r.Context(), login)
+}
+
 // Unlock serves unlock links: its own URL, with ?token= and a token from
-// [slowdoor.Guard.UnlockToken].
+// [Login.UnlockToken]. The token knows its realm.
 //
 //	mux.HandleFunc("/account/unlock", login.Unlock)
 //
 // Fetching a link only shows a button, so a mail scanner that follows the link does not
 // use it up. Pressing the button sets the device cookie. A link that is used or expired
 // gets 410 at once, and one for a blocked user or address gets 403.
+//
+// An app posts to the link with [DeviceHeader], and is answered in JSON.
 func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost && sameOrigin.Check(r) != nil {
 		web.Message(r, "unlock.foreign.title", "unlock.foreign.text").WithLinks(r).Write(w, r, http.StatusForbidden)
@@ -27,8 +35,13 @@ func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 	}
 	const maxForm = 4 << 10
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
-	login, https := l.describe(r)
+	login, device := l.describe(r, "")
 	token, back := r.FormValue("token"), web.LoginLink(r, l.Page)
+
+	answer := web.Page.Write
+	if device.inHeader {
+		answer = web.Page.Answer
+	}
 
 	var result slowdoor.Result
 	err := l.Guard.CheckUnlock(r.Context(), token, login)
@@ -43,14 +56,14 @@ func (l Login) Unlock(w http.ResponseWriter, r *http.Request) {
 		page.Form = &web.Form{Hidden: map[string]string{"token": token + "." + rand.Text()}, Button: say.Text("unlock.button")}
 		page.Write(w, r, http.StatusOK)
 	case err == nil:
-		web.SetDevice(w, r, result.Device, https)
-		web.Message(r, "unlock.done.title", "unlock.done.text").WithLinks(r, back).Write(w, r, http.StatusOK)
+		device.give(w, r, result.Device)
+		answer(web.Message(r, "unlock.done.title", "unlock.done.text").WithLinks(r, back), w, r, http.StatusOK)
 	case errors.Is(err, slowdoor.ErrNotFound):
-		web.Message(r, "unlock.gone.title", "unlock.gone.text").WithLinks(r, back).Write(w, r, http.StatusGone)
+		answer(web.Message(r, "unlock.gone.title", "unlock.gone.text").WithLinks(r, back), w, r, http.StatusGone)
 	case asRefusal(err) != nil:
-		web.BlockedPage(r).Write(w, r, http.StatusForbidden)
+		answer(web.BlockedPage(r), w, r, http.StatusForbidden)
 	default:
 		l.report(r, err)
-		web.Message(r, "later.title", "unlock.unavailable").WithLinks(r, web.AgainLink(r)).Write(w, r, http.StatusServiceUnavailable)
+		answer(web.Message(r, "later.title", "unlock.unavailable").WithLinks(r, web.AgainLink(r)), w, r, http.StatusServiceUnavailable)
 	}
 }

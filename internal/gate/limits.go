@@ -13,6 +13,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/netlist"
 	"github.com/slowdoor/slowdoor/internal/route"
 	"github.com/slowdoor/slowdoor/internal/share"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // A Limit is one limit's settings, with the routes of all entries that share its name.
@@ -78,14 +79,19 @@ func (k Key) OfText(text string) string {
 		return text
 	case k == Global, isAddress && (k == ByIP || k == BySubnet):
 		return k.OfAddress(ip)
-	default:
-		return ident.SecretKey(text)
 	}
+	if name, ok := k.Header(); ok {
+		return ident.HeaderKey(name, text)
+	}
+	return ident.SecretKey(text)
 }
 
 func (k Key) ofRequest(ip netip.Addr) httpguard.Key {
 	if name, ok := k.Header(); ok {
-		return httpguard.ByHeader(name)
+		return func(r *http.Request) string {
+			key, _ := web.HeaderKey(r, name)
+			return key
+		}
 	}
 	return func(*http.Request) string { return k.OfAddress(ip) }
 }

@@ -32,6 +32,9 @@ const (
 	tokenSize    = bodySize + len(keyring.MAC{})
 )
 
+// TokenLength is the length of one token's text.
+const TokenLength = (8*tokenSize + 5) / 6
+
 var encoding = base64.RawURLEncoding.Strict()
 
 // ReadCookie finds the user's token in a cookie's value; it is zero if there

@@ -50,6 +50,7 @@ func New(p Policy, opts Options) (*Trial, error) {
 	}
 	for name, cfg := range p.Settings.Guards {
 		cfg.Store, cfg.DryRun, cfg.MaxWait = t.Store, false, -1
+		cfg.OnEvent = func(slowdoor.Event) {} // or warnings about a trial's clients would be logged
 		if cfg.Challenger != nil {
 			cfg.Challenger = opts.Challenger
 		}

@@ -65,8 +65,15 @@ type Input struct {
 // Load reads and checks the settings. Its error is an *[Error].
 func Load(in Input) (*Config, error) {
 	return load(in, func(r *reader, root *node) *Config {
+		getenv, asked := r.getenv, map[string]bool{}
+		r.getenv = func(name string) string {
+			asked[name] = true
+			return getenv(name)
+		}
 		cfg := r.config(root)
-		cfg.Warnings = slices.Concat(cfg.Warnings, guardSlips(&cfg.Site), variableSlips(in.Environ))
+		if r.err == nil {
+			cfg.Warnings = slices.Concat(cfg.Warnings, guardSlips(&cfg.Site), variableSlips(in.Environ, asked), weakVariables(cfg, getenv))
+		}
 		return cfg
 	})
 }

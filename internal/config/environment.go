@@ -43,25 +43,26 @@ const (
 
 // A variable lays its value, given as a node, into the tree.
 type variable struct {
-	name  string
-	apply func(r *reader, root, value *node)
+	name      string
+	apply     func(r *reader, root, value *node)
+	shortfall shortfall // nil if it always does all that it says
 }
 
 // variables are those that have no flag. The preset comes before the variables
 // that depend on which rules it has.
 var variables = []variable{
-	{"SLOWDOOR_TRUST_IP_HEADERS", setting("client_ip.trust_headers")},
-	{"SLOWDOOR_TRUSTED_PROXY_HOPS", setting("client_ip.hops")},
-	{loginPrefix + "ENABLED", setting(loginGuard + "enabled")},
-	{loginPrefix + "PRESET", setting(loginGuard + "preset")},
-	{loginPrefix + "SUBNET_PREFIX_V4", setting(loginGuard + "subnet_prefix_v4")},
-	{loginPrefix + "SUBNET_PREFIX_V6", setting(loginGuard + "subnet_prefix_v6")},
-	{loginPrefix + "MAX_ATTEMPTS", maxAttempts},
-	{loginPrefix + "MAX_ATTEMPTS_PER_IP", maxAttemptsBy(slowdoor.ByIP)},
-	{loginPrefix + "MAX_ATTEMPTS_PER_SUBNET", maxAttemptsBy(slowdoor.BySubnet)},
-	{loginPrefix + "WINDOW_SECONDS", secondsOfLocks("window")},
-	{loginPrefix + "BACKOFF_BASE_SECONDS", secondsOfLocks("lock")},
-	{loginPrefix + "BACKOFF_MAX_SECONDS", secondsOfLocks("max_lock")},
+	{"SLOWDOOR_TRUST_IP_HEADERS", setting("client_ip.trust_headers"), nil},
+	{"SLOWDOOR_TRUSTED_PROXY_HOPS", setting("client_ip.hops"), nil},
+	{loginPrefix + "ENABLED", setting(loginGuard + "enabled"), nil},
+	{loginPrefix + "PRESET", setting(loginGuard + "preset"), nil},
+	{loginPrefix + "SUBNET_PREFIX_V4", setting(loginGuard + "subnet_prefix_v4"), prefixFallsShort},
+	{loginPrefix + "SUBNET_PREFIX_V6", setting(loginGuard + "subnet_prefix_v6"), prefixFallsShort},
+	{loginPrefix + "MAX_ATTEMPTS", maxAttempts, attemptsFallShort},
+	{loginPrefix + "MAX_ATTEMPTS_PER_IP", maxAttemptsBy(slowdoor.ByIP), ruleFallsShort("ip")},
+	{loginPrefix + "MAX_ATTEMPTS_PER_SUBNET", maxAttemptsBy(slowdoor.BySubnet), ruleFallsShort("subnet")},
+	{loginPrefix + "WINDOW_SECONDS", secondsOfLocks("window"), timeFallsShort("remember each failure for longer", paceDrain)},
+	{loginPrefix + "BACKOFF_BASE_SECONDS", secondsOfLocks("lock"), timeFallsShort("start with a longer wait", paceWait)},
+	{loginPrefix + "BACKOFF_MAX_SECONDS", secondsOfLocks("max_lock"), timeFallsShort("go up to a longer wait", paceDrain)},
 }
 
 // overlay lays the environment over the file, and the flags over both. An

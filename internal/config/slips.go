@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,9 +22,14 @@ func closest(word string, choices []string) (best string, edits int) {
 	return best, distance(word, best)
 }
 
-// variableSlips warns of variables that are nearly ours. Others with the prefix
-// pass, since Kubernetes makes some from the name of a service.
-func variableSlips(environ []string) (warnings []string) {
+// foreignVariable matches those with our prefix that are for someone else. Kubernetes and
+// Docker make the first kinds from the name of a service. The rest are for clients of the
+// API, and for this project's tests.
+var foreignVariable = regexp.MustCompile(`_(PORT|SERVICE_HOST)$|_(SERVICE_PORT_|PORT_\d+_)|^SLOWDOOR_(URL$|MEASURE$|TEST)`)
+
+// variableSlips warns of variables that have our prefix and are not ours. asked has those
+// that have been read, since a setting can name any.
+func variableSlips(environ []string, asked map[string]bool) (warnings []string) {
 	known := []string{"SLOWDOOR_CONFIG"}
 	for _, f := range Flags {
 		known = append(known, f.variable())
@@ -36,14 +42,25 @@ func variableSlips(environ []string) (warnings []string) {
 	}
 	for _, pair := range environ {
 		name, _, _ := strings.Cut(pair, "=")
-		if rest, ours := strings.CutPrefix(name, variablePrefix); ours {
-			if best, edits := closest(name, known); edits > 0 && edits <= min(3, len(rest)/4) {
-				warnings = append(warnings, "the variable "+name+" is ignored; did you mean "+best+"?")
-			}
+		rest, hasPrefix := strings.CutPrefix(strings.ToUpper(name), variablePrefix)
+		if !hasPrefix || asked[name] || slices.Contains(known, name) || foreignVariable.MatchString(name) {
+			continue
 		}
+		warning := "the variable " + name + " is ignored"
+		switch best, edits := closest(variablePrefix+rest, known); {
+		case edits <= min(3, len(rest)/4):
+			warning += "; did you mean " + best + "?"
+		case aboutTheStore.MatchString(rest):
+			warning += "; the store is set by SLOWDOOR_STORE, as disk, memory or a URL"
+		default:
+			warning += ", since slowdoor has none of that name; most settings can be made only in the file"
+		}
+		warnings = append(warnings, warning)
 	}
 	return warnings
 }
+
+var aboutTheStore = regexp.MustCompile(`BACKEND|STORAGE|REDIS|VALKEY|POSTGRES|DATABASE`)
 
 // guardSlips warns of a new guard where a change to the default one was meant.
 func guardSlips(cfg *Site) (warnings []string) {

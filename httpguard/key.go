@@ -43,8 +43,8 @@ func ByHeader(name string) Key {
 	warning := "a request lacks the header " + name + ", by which a limit counts, so it shares one budget with all that do; " +
 		"check the header's name, and turn such requests away before the limit"
 	return func(r *http.Request) string {
-		key, found := web.HeaderKey(r, name)
-		if !found {
+		key := web.HeaderKey(r, name)
+		if key == "" && !mayBePreflight(r) {
 			missing.warn(r, warning)
 		}
 		return key
@@ -66,9 +66,13 @@ func WithUser(r *http.Request, user string) *http.Request {
 // budget, and a warning is logged at most once a minute.
 func ByUser(r *http.Request) string {
 	user, _ := r.Context().Value(userKey{}).(string)
-	if user == "" {
+	if user == "" && !mayBePreflight(r) {
 		noUser.warn(r, "a request reached a limit by user with no user, so it shares one budget with all that do; "+
 			"put the limit after your authentication, and have that call httpguard.WithUser")
 	}
 	return user
 }
+
+// mayBePreflight reports a request that is expected to have no credentials, as a browser
+// sends none with a CORS preflight.
+func mayBePreflight(r *http.Request) bool { return r.Method == http.MethodOptions }

@@ -33,6 +33,10 @@ func TestMisuseIsLogged(t *testing.T) {
 		}
 	}
 	direct := func(r *http.Request, i int) { r.RemoteAddr = fmt.Sprintf("198.18.%d.1:1", i) }
+	preflight := func(r *http.Request, i int) {
+		direct(r, i)
+		r.Method, r.Header = http.MethodOptions, http.Header{"Origin": {"https://app.example"}, "Access-Control-Request-Method": {"POST"}}
+	}
 	unconfigured, _ := clientip.New(clientip.Config{})
 
 	for name, c := range map[string]struct {
@@ -41,12 +45,14 @@ func TestMisuseIsLogged(t *testing.T) {
 		want    string
 		times   int // in 200 requests, which take 100 seconds
 	}{
-		"ByIP behind a proxy":     {limited(httpguard.ByIP(nil)), behind("10.0.0.1:1"), "requests from 10.0.0.1 carry X-Forwarded-For", 1},
-		"ByIP behind a CDN":       {limited(httpguard.ByIP(nil)), behind("203.0.113.1:1"), "if a CDN", 1},
-		"ByIP behind a socket":    {limited(httpguard.ByIP(nil)), behind("@"), "Unix socket", 1},
-		"BySubnet behind a proxy": {limited(httpguard.BySubnet(unconfigured)), behind("10.0.0.1:1"), "clientip.New", 1},
-		"ByUser with no user":     {limited(httpguard.ByUser), direct, "httpguard.WithUser", 2},
-		"a missing header":        {limited(httpguard.ByHeader("X-Api-Key")), direct, "lacks the header X-Api-Key", 2},
+		"ByIP behind a proxy":        {limited(httpguard.ByIP(nil)), behind("10.0.0.1:1"), "requests from 10.0.0.1 carry X-Forwarded-For", 1},
+		"ByIP behind a CDN":          {limited(httpguard.ByIP(nil)), behind("203.0.113.1:1"), "if a CDN", 1},
+		"ByIP behind a socket":       {limited(httpguard.ByIP(nil)), behind("@"), "Unix socket", 1},
+		"BySubnet behind a proxy":    {limited(httpguard.BySubnet(unconfigured)), behind("10.0.0.1:1"), "clientip.New", 1},
+		"ByUser with no user":        {limited(httpguard.ByUser), direct, "httpguard.WithUser", 2},
+		"a missing header":           {limited(httpguard.ByHeader("X-Api-Key")), direct, "lacks the header X-Api-Key", 2},
+		"a preflight with no user":   {limited(httpguard.ByUser), preflight, "", 0},
+		"a preflight with no header": {limited(httpguard.ByHeader("X-Api-Key")), preflight, "", 0},
 		"a login behind a proxy": {guarded, func(r *http.Request, i int) {
 			behind("10.0.0.1:1")(r, i)
 			r.SetBasicAuth("mara", "right")

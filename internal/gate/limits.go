@@ -88,10 +88,7 @@ func (k Key) OfText(text string) string {
 
 func (k Key) ofRequest(ip netip.Addr) httpguard.Key {
 	if name, ok := k.Header(); ok {
-		return func(r *http.Request) string {
-			key, _ := web.HeaderKey(r, name)
-			return key
-		}
+		return func(r *http.Request) string { return web.HeaderKey(r, name) }
 	}
 	return func(*http.Request) string { return k.OfAddress(ip) }
 }

@@ -3,22 +3,24 @@ package ident
 import (
 	"encoding/base64"
 	"net"
-	"slices"
 	"strings"
 )
 
 // HeaderKey returns a limit's key for the values of a header's lines. Spellings that an app
 // may take for one value have one key, or a client would get a budget for each.
 //
-// If the lines differ, nobody can tell which the app will read. Such a request has the
-// key of one that lacks the header.
+// The key is "" if there is no value. So it is if the lines differ, since nobody can tell
+// which of them the app will read.
 func HeaderKey(name string, lines ...string) string {
 	var value string
 	for i, line := range lines {
 		if line = plainHeader(name, line); i > 0 && line != value {
-			return SecretKey("")
+			return ""
 		}
 		value = line
+	}
+	if value == "" {
+		return ""
 	}
 	return SecretKey(value)
 }
@@ -35,9 +37,11 @@ func plainHeader(name, value string) string {
 	switch {
 	case len(words) == 0:
 		return ""
-	case len(words) == 2 && strings.EqualFold(words[0], "Basic"):
+	case len(words) > 1 && strings.EqualFold(words[0], "Basic"):
 		return "Basic " + plainBase64(words[1])
-	case len(words) > 1 && (hasScheme || slices.Contains([]string{"bearer", "token"}, LowerASCII(words[0]))):
+	case len(words) > 1 && strings.EqualFold(words[0], "Bearer"):
+		words = words[1:2] // many apps split at spaces, and never see what follows the token
+	case len(words) > 1 && (hasScheme || strings.EqualFold(words[0], "Token")):
 		words = words[1:]
 	case !hasScheme:
 		return plainToken(words)

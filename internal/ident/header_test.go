@@ -8,12 +8,12 @@ import (
 
 func TestSpellingsOfAHeaderHaveOneKey(t *testing.T) {
 	const uuid = "3f2a9c1e-7b4d-4e8a-9c1f-0a1b2c3d4e5f"
-	// The first of each group is the plain spelling, whose key is the one that it has always had.
+	// The first of each group is the plain spelling.
 	for name, groups := range map[string][][]string{
 		"Authorization": {
-			{"Bearer k1", "bearer  k1", "BEARER\tk1", " Bearer k1 ", `Bearer "k1"`, "Token k1", "k1"},
-			{"Bearer K1"}, {"Bearer k2"}, {"", " "},
-			{"Basic bWFyYTp4eA==", "basic  bWFyYTp4eA", "Basic bWFyYTp4eB=="},
+			{"Bearer k1", "bearer  k1", "BEARER\tk1", " Bearer k1 ", `Bearer "k1"`, "Bearer k1 junk", "Token k1", "k1"},
+			{"Bearer K1"}, {"Bearer k2"},
+			{"Basic bWFyYTp4eA==", "basic  bWFyYTp4eA", "Basic bWFyYTp4eB==", "Basic bWFyYTp4eA== junk"},
 			{"Basic bWFyYTp4eQ=="},
 		},
 		"X-Api-Key": {{"k1", " k1\t", "k1\u00a0"}, {"K1"}, {"Bearer k1", "bearer  k1"}, {"a k1", "a  k1"}, {"b k1"}, {uuid, "3F2A9C1E" + uuid[8:]}},
@@ -31,7 +31,10 @@ func TestSpellingsOfAHeaderHaveOneKey(t *testing.T) {
 
 func TestAFurtherLineBuysNoBudget(t *testing.T) {
 	key := func(lines ...string) string { return ident.HeaderKey("X-Api-Key", lines...) }
-	if key("k1", "k1 ") != key("k1") || key("junk1", "k1") != key() || key("k1", "junk2") != key() {
+	if key("k1", "k1 ") != key("k1") || key("junk1", "k1") != "" || key("k1", "junk2") != "" {
 		t.Error("a request with several lines has a key of its own")
+	}
+	if key() != "" || key(" ") != "" {
+		t.Error("a request with no value has a key")
 	}
 }

@@ -158,15 +158,11 @@ func (e Event) LogValue() slog.Value {
 // emit sends an event to the OnEvent that is in force now. The caller holds no lock.
 func (guard *Guard) emit(ctx context.Context, e Event) {
 	cfg := &guard.live.Load().cfg
-	onEvent := cfg.OnEvent
-	if onEvent == nil {
-		onEvent = LogWarnings
-	}
 	e.Guard, e.Users, e.ctx = cfg.Name, cfg.Users, ctx
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	onEvent(e)
+	orLogWarnings(cfg.OnEvent)(e)
 }
 
 // isHeard reports whether anything takes the decision's events, other than warnings.

@@ -48,10 +48,7 @@ func (c Config) extended(extensions []*Extension) Config {
 		case ext.Block != nil:
 			c.Block = func(login Login) time.Duration { return max(block(login), ext.Block(login)) }
 		}
-		switch onEvent := c.OnEvent; {
-		case onEvent == nil:
-			c.OnEvent = ext.OnEvent
-		case ext.OnEvent != nil:
+		if onEvent := orLogWarnings(c.OnEvent); ext.OnEvent != nil {
 			c.OnEvent = func(e Event) {
 				onEvent(e)
 				ext.OnEvent(e)

@@ -185,24 +185,25 @@ func (l *Limiter) mode(lim *limit) (mode store.Mode) {
 }
 
 func (lim *limit) reports(o *store.Outcome) bool {
-	return lim.cfg.OnEvent != nil && (o.Wait != 0 || o.Delay != 0)
+	return (o.Wait != 0 || o.Delay != 0) && (lim.cfg.OnEvent != nil || o.Cause == store.NoRoom)
 }
 
 func (l *Limiter) report(ctx context.Context, lim *limit, key string, o *store.Outcome) {
+	onEvent := orLogWarnings(lim.cfg.OnEvent)
 	e := Event{Kind: EventRequestRefused, Time: time.Now(), Limit: lim.cfg.Name, ctx: ctx}
 	if o.Cause == store.NoRoom && l.lastFull.allow(e.Time.UnixMilli()) {
-		lim.cfg.OnEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage, ctx: ctx})
+		onEvent(Event{Kind: EventStoreFull, Time: e.Time, Limit: e.Limit, Message: fullMessage, ctx: ctx})
 	}
 	e.Key, e.DryRun = ident.KeyForLog(key), lim.cfg.DryRun
 	if e.Reason, e.Wait = refusalOf(o); o.Wait == 0 {
 		e.Kind, e.Wait = EventRequestDelayed, duration(o.Delay)
 	}
-	lim.cfg.OnEvent(e)
+	onEvent(e)
 }
 
 func (l *Limiter) failed(ctx context.Context, lim *limit, err error) error {
-	if now := time.Now(); lim.cfg.OnEvent != nil && ctx.Err() == nil && l.lastError.allow(now.UnixMilli()) {
-		lim.cfg.OnEvent(Event{Kind: EventLimitFailed, Time: now, Limit: lim.cfg.Name, Message: err.Error(), ctx: ctx})
+	if now := time.Now(); ctx.Err() == nil && l.lastError.allow(now.UnixMilli()) {
+		orLogWarnings(lim.cfg.OnEvent)(Event{Kind: EventLimitFailed, Time: now, Limit: lim.cfg.Name, Message: err.Error(), ctx: ctx})
 	}
 	return fmt.Errorf("slowdoor: taking from a limit: %w", err)
 }

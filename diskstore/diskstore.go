@@ -35,6 +35,7 @@ type Config struct {
 	// written, and [slowdoor.EventStoreRecovered] when it has caught up. Open sends
 	// it a [slowdoor.EventWarning] if a power failure has cut the last writes short, or
 	// if the file has gone from a directory that had one.
+	// The default is [slowdoor.LogWarnings].
 	OnEvent func(slowdoor.Event)
 }
 
@@ -53,10 +54,11 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, explain(path, err)
 	}
+	if cfg.OnEvent == nil {
+		cfg.OnEvent = slowdoor.LogWarnings
+	}
 	report := func(kind, message string) {
-		if cfg.OnEvent != nil {
-			cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
-		}
+		cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
 	}
 	s, err := disk.Open(disk.Options{Path: path, Now: cfg.Now, PruneInterval: cfg.PruneInterval, Report: report})
 	if err != nil {

@@ -2,6 +2,7 @@ package diskstore_test
 
 import (
 	"bytes"
+	"log"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/diskstore"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
 
 var mara = slowdoor.Login{User: "mara", IP: netip.MustParseAddr("192.0.2.7")}
@@ -235,6 +237,20 @@ func TestAResetOfABriefLimitOutlastsTheNextStop(t *testing.T) {
 			check(t, l.Reset(t.Context(), "k"))
 		}
 		check(t, store.Close())
+	}
+}
+
+func TestAStoreWithNoOnEventLogsItsWarnings(t *testing.T) {
+	var logged webtest.Log
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged) // which is where slog's default logger writes
+
+	cfg := diskstore.Config{Dir: t.TempDir()}
+	check(t, must(diskstore.Open(cfg)).Close())
+	check(t, os.Remove(stateFile(cfg.Dir)))
+	check(t, must(diskstore.Open(cfg)).Close())
+	if !strings.Contains(logged.String(), "WARN slowdoor: ") {
+		t.Errorf("after the loss of its file, it has logged %q", &logged)
 	}
 }
 

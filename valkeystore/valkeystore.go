@@ -42,6 +42,7 @@ type Config struct {
 	// OnEvent receives [slowdoor.EventStoreFailed] once when an outage begins,
 	// [slowdoor.EventStoreRecovered] when it ends, and warnings. Recovery waits
 	// for it, so it should be quick. It may close the store.
+	// The default is [slowdoor.LogWarnings].
 	OnEvent func(slowdoor.Event)
 }
 
@@ -55,10 +56,11 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 	}
 	target.Client.Password = cmp.Or(cfg.Password, target.Client.Password)
 	target.Client.TLSConfig = cmp.Or(cfg.TLS, target.Client.TLSConfig)
+	if cfg.OnEvent == nil {
+		cfg.OnEvent = slowdoor.LogWarnings
+	}
 	report := func(kind, message string) {
-		if cfg.OnEvent != nil {
-			cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
-		}
+		cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
 	}
 	s, err := valkey.Open(valkey.Options{Target: target, Report: report})
 	if err != nil {

@@ -39,7 +39,8 @@ func newTokenCheck(a *app.App) *tokenCheck {
 	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: a.Now})
 	guard, err := slowdoor.New(slowdoor.Config{
 		Name: "slowdoor-dashboard", Store: store, Secrets: a.Secrets.Signing, MaxKeys: 100_000,
-		Policy: &slowdoor.Policy{Rules: []slowdoor.Rule{byAddress, byBrowser}, ShareUnknownIP: true},
+		Policy:  &slowdoor.Policy{Rules: []slowdoor.Rule{byAddress, byBrowser}, ShareUnknownIP: true},
+		OnEvent: func(slowdoor.Event) {}, // the default would write past the server's own log
 	})
 	if err != nil {
 		panic(err) // the policy is fixed, and the secrets have been checked

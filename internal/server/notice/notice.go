@@ -93,7 +93,10 @@ type channel struct {
 const maxThrottled = 100_000
 
 func newThrottle(a *app.App, name string, count int, per time.Duration) *slowdoor.Limiter {
-	l, err := slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "notices " + name, Store: a.Store, Rate: slowdoor.Rate{Count: count, Per: per}, MaxKeys: maxThrottled})
+	l, err := slowdoor.NewLimiter(slowdoor.LimitConfig{
+		Name: "notices " + name, Store: a.Store, Rate: slowdoor.Rate{Count: count, Per: per}, MaxKeys: maxThrottled,
+		OnEvent: func(slowdoor.Event) {}, // the default would write past the server's own log
+	})
 	if err != nil {
 		panic(err) // the settings are constants
 	}

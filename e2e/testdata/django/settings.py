@@ -6,6 +6,7 @@ ALLOWED_HOSTS = ["127.0.0.1"]
 FORCE_SCRIPT_NAME = os.environ.get("APP_PATH") or None
 ROOT_URLCONF = "urls"
 LOGGING_CONFIG = None  # the stock mail handler would turn some 400s into 500s
+EMAIL_BACKEND = "django.core.mail.backends.locmem.EmailBackend"
 STATIC_URL = "/static/"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": os.path.join(os.environ["HOME"], "db.sqlite3")}}

@@ -253,7 +253,7 @@ func TestOneTenantIsListedAlone(t *testing.T) {
 		o.run("slowdoor block odo --for 1h --realm '"+realm+"'", 0, `odo`)
 	}
 	o.run("slowdoor block 203.0.113.0/24 --for 1h", 0, `203`)
-	o.run("slowdoor locks list --realm ACME", 0, `^RULE[^\n]*\nuser_ip [^\n]* acme/tina\|192.0.2.0\n1 shown`)
+	o.run("slowdoor locks list --realm ACME", 0, `^RULE[^\n]*\nuser_ip [^\n]* acme/tina\|192.0.2.0\n\n1 shown`)
 	o.run("slowdoor blocks --realm ACME --json", 0, `^{"blocks":\[{"realm":"acme","user":"odo","expires_in":\d+}\]}`)
 	if got := o.api.Do("POST /api/v0/attempts", `{"realm":"Acme","user":"odo"}`, "Authorization: Bearer "+apiToken); !strings.Contains(got.Body, `"blocked"`) {
 		t.Errorf("another spelling of the realm gets round the block: %s", got.Body)

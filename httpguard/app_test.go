@@ -79,9 +79,9 @@ func (a *app) basic(user string, changes ...func(*http.Request)) *httptest.Respo
 	return w
 }
 
-func (a *app) spendCeiling(user string) {
+func (a *app) spendCeiling() {
 	for i := range 10 {
-		a.logIn(user, fmt.Sprint("wrong", i))
+		a.logIn("mara", fmt.Sprint("wrong", i))
 	}
 }
 
@@ -134,7 +134,7 @@ func TestEachWayInGivesAnAppItsTokenInTheHeader(t *testing.T) {
 			if h.Get("Set-Cookie") != "" || h.Get("Cache-Control") != "no-store" {
 				t.Errorf("the answer has %v", h)
 			}
-			a.spendCeiling("mara")
+			a.spendCeiling()
 			stranger, owner := a.logIn("mara", "right", device("new")), a.logIn("mara", "right", device(h.Get(httpguard.DeviceHeader)))
 			if stranger.Code != http.StatusTooManyRequests || owner.Code != http.StatusOK {
 				t.Errorf("a stranger gets %d, and the owner %d", stranger.Code, owner.Code)
@@ -189,7 +189,7 @@ func TestAJSONClientSolvesAChallenge(t *testing.T) {
 	} {
 		a := newApp(t, slowdoor.Config{Challenger: challenge.ProofOfWork{Difficulty: 4}})
 		a.Refuse = refuse
-		a.spendCeiling("mara")
+		a.spendCeiling()
 		w := a.logIn("mara", "right")
 		var answer struct{ Challenge slowdoor.Challenge }
 		if err := json.Unmarshal(w.Body.Bytes(), &answer); err != nil || w.Code != http.StatusTooManyRequests || strings.Contains(w.Body.String(), `"user"`) {
@@ -207,7 +207,7 @@ func TestTheAppWordsItsRefusals(t *testing.T) {
 	a.Refuse = func(w http.ResponseWriter, _ *http.Request, refusal httpguard.Refusal) {
 		fmt.Fprintf(w, "%d %v %q %s", refusal.Status, refusal.RetryAfter, w.Header().Get("Retry-After"), w.Header().Get("Cache-Control"))
 	}
-	a.spendCeiling("mara")
+	a.spendCeiling()
 	for user, want := range map[string]string{
 		"mara":                    `429 1m0s "60" no-store`,
 		strings.Repeat("m", 2000): `400 0s "" no-store`,
@@ -233,7 +233,7 @@ func TestTheAccountGoesWhereverItsNameDoes(t *testing.T) {
 		t.Errorf("forgetting her by a new spelling leaves the device (%v)", err)
 	}
 
-	a.spendCeiling("mara")
+	a.spendCeiling()
 	locked := a.events[slices.IndexFunc(a.events, func(e slowdoor.Event) bool { return e.Kind == slowdoor.EventLocked })]
 	if locked.Realm != "acme" || locked.Email != "mara@example.org" {
 		t.Errorf("the lock's event is %+v", locked)

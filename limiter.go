@@ -232,6 +232,13 @@ func (l *Limiter) Override(rate Rate) error {
 	return nil
 }
 
+// CheckRate returns the *[ConfigError] that a charge at a rate would get, or nil. Use it
+// before you store a plan.
+func (l *Limiter) CheckRate(rate Rate) error {
+	_, err := l.live.Load().ruleFor(rate)
+	return err
+}
+
 // Rate returns the rate in force for charges that bring none.
 func (l *Limiter) Rate() Rate { return l.live.Load().rate }
 

@@ -33,7 +33,7 @@ type Entry struct {
 	Count  int                // as [slowdoor.Event.Count]
 	DryRun bool
 
-	Detail  string // a signal's evidence, or a store's trouble
+	Detail  string // a signal's evidence, a store's trouble, or a limit's rate
 	From    string // who made a change, or from where; see [WithOrigin]
 	Replica string // which one has started, stopped or lost the store
 }
@@ -50,6 +50,8 @@ const (
 	Unblocked      slowdoor.EventKind = "unblocked"
 	UnlockLinkMade slowdoor.EventKind = "unlock_link_made"
 	LimitReset     slowdoor.EventKind = "limit_reset"
+	RateChanged    slowdoor.EventKind = "rate_changed"
+	RateRestored   slowdoor.EventKind = "rate_restored"
 )
 
 // A topic is a part of the journal that has room of its own. The order is part of the

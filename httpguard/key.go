@@ -52,7 +52,12 @@ func ByHeader(name string) Key {
 }
 
 // Global gives all requests one budget.
-func Global(*http.Request) string { return "" }
+func Global(r *http.Request) string {
+	if web.IsPreflight(r) {
+		return "global" // with no key, each address's preflights would have a budget
+	}
+	return ""
+}
 
 type userKey struct{}
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strconv"
@@ -20,7 +21,10 @@ import (
 //	handler = httpguard.Limit(slowdoor.MustLimiter("600/minute"), httpguard.ByIP(nil))(handler)
 //
 // A request over the limit gets 429, as a page, plain text for git, or JSON. All get
-// X-RateLimit-Limit and X-RateLimit-Remaining. CORS preflights use no budget.
+// X-RateLimit-Limit, X-RateLimit-Remaining and X-RateLimit-Reset, which is a Unix time.
+//
+// A key's CORS preflights have a budget of their own, of the same size. They carry no
+// credentials, so those that have no key are told apart by their address.
 func Limit(limiter *slowdoor.Limiter, key Key) func(http.Handler) http.Handler {
 	return LimitAll(Budget{Limiter: limiter, Key: key})
 }
@@ -35,6 +39,10 @@ type Budget struct {
 	// that could never fit is answered with 400.
 	Cost func(*http.Request) int
 
+	// Rate gives a request a rate of its own, such as its customer's plan. The zero
+	// Rate stands for the limiter's, and a bad one is logged and answered with 500.
+	Rate func(*http.Request) slowdoor.Rate
+
 	// Status is that of a refusal. The default is 429.
 	Status int
 }
@@ -44,36 +52,48 @@ type Budget struct {
 func LimitAll(budgets ...Budget) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if isPreflight(r) {
-				next.ServeHTTP(w, r)
-			} else if r = admit(w, r, budgets); r != nil {
+			if r = admit(w, r, budgets); r != nil {
 				next.ServeHTTP(w, r)
 			}
 		})
 	}
 }
 
-func isPreflight(r *http.Request) bool {
-	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
-		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
+// charge returns what a request costs one budget.
+func (b *Budget) charge(r *http.Request) slowdoor.Charge {
+	c := slowdoor.Charge{Limiter: b.Limiter, Cost: 1}
+	if b.Cost != nil {
+		c.Cost = b.Cost(r)
+	}
+	if c.Cost == 0 {
+		return c
+	}
+	if c.Key = b.Key(r); b.Rate != nil {
+		c.Rate = b.Rate(r)
+	}
+	return c
 }
 
 // admit returns the request to pass on, or nil if it has been answered.
 func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Request {
 	charges := make([]slowdoor.Charge, 0, 4)
-	for _, b := range budgets {
-		cost := 1
-		if b.Cost != nil {
-			cost = b.Cost(r)
-		}
-		if cost != 0 {
-			charges = append(charges, slowdoor.Charge{Limiter: b.Limiter, Key: b.Key(r), Cost: cost})
+	charge := (*Budget).charge
+	if web.IsPreflight(r) {
+		charge = (*Budget).chargePreflight
+	}
+	for i := range budgets {
+		if c := charge(&budgets[i], r); c.Cost != 0 {
+			charges = append(charges, c)
 		}
 	}
 	d, err := slowdoor.TakeAll(r.Context(), charges...)
 	switch {
 	case errors.Is(err, slowdoor.ErrCost):
 		web.WriteDetail(w, http.StatusBadRequest, "This request costs more than the limit can ever allow.")
+		return nil
+	case err != nil && isBadRate(err):
+		slog.ErrorContext(r.Context(), "slowdoor: a Budget's Rate is not valid", "error", err)
+		web.WriteDetail(w, http.StatusInternalServerError, "The rate limit for this request is not set up properly.")
 		return nil
 	case err != nil:
 		web.RefuseRequest(w, r, http.StatusTooManyRequests, time.Second) // the limiter has reported it
@@ -83,7 +103,7 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 	}
 
 	if !d.Allowed || !outerIsTighter(w, d.Remaining) {
-		web.SetBudget(w, d.Limit, d.Remaining)
+		web.SetBudget(w, d.Limit, d.Remaining, d.ResetAt())
 	}
 	if d.Allowed && d.Delay == 0 {
 		return r
@@ -98,6 +118,11 @@ func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Reque
 	b := budgets[slices.IndexFunc(budgets, func(b Budget) bool { return b.Limiter == d.Limiter })]
 	web.RefuseRequest(w, r, cmp.Or(b.Status, http.StatusTooManyRequests), wait)
 	return nil
+}
+
+func isBadRate(err error) bool {
+	_, ok := errors.AsType[*slowdoor.ConfigError](err)
+	return ok
 }
 
 // outerIsTighter reports whether earlier middleware has already set the rate limit

@@ -70,17 +70,12 @@ func TestLimitAnswers(t *testing.T) {
 		h := httpguard.Limit(limiter(t, "6/hour"), httpguard.Global)(httpguard.LimitAll(
 			httpguard.Budget{Limiter: limiter(t, "5/minute"), Key: httpguard.Global, Cost: cost, Status: 503},
 		)(cacheable))
-		preflight := func(r *http.Request) {
-			r.Method = http.MethodOptions
-			r.Header.Set("Origin", "https://app.example")
-			r.Header.Set("Access-Control-Request-Method", "GET")
-		}
 		for i, step := range []struct {
 			request func(*http.Request)
 			want    string // the status, the limit, what remains, Retry-After and Cache-Control
 		}{
 			{with("Cost", "3"), "200 5 2  max-age=300"},
-			{preflight, "200    max-age=300"},
+			{asPreflight, "200 6 5  max-age=300"},
 			{with("Cost", "3"), "503 5 2 60 no-store"},
 			{with("Cost", "9"), "400 6 3  no-store"},
 			{with("Cost", "0"), "200 6 2  max-age=300"},

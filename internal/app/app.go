@@ -49,6 +49,7 @@ type App struct {
 
 	parts     *Parts // nil unless the app is embedded
 	blocks    *blockSet
+	rates     *rateSet
 	history   *keeper
 	work      *gate.Work
 	state     atomic.Pointer[State]
@@ -77,7 +78,7 @@ func newApp(store *slowdoor.Store, opts Options) *App {
 	if a.Now == nil {
 		a.Now = time.Now
 	}
-	a.blocks = openBlocks(store, a.Now)
+	a.blocks, a.rates = openBlocks(store, a.Now), openRates(store)
 	a.state.Store(&State{Config: opts.Config})
 	a.Observe(a.extendBlocks)
 	return a
@@ -142,6 +143,7 @@ func (a *App) Stop() {
 // Close saves what is unsaved, and closes the store. Call Stop first.
 func (a *App) Close() error {
 	a.blocks.close()
+	a.rates.close()
 	a.history.close()
 	return a.Store.Close()
 }

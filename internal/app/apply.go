@@ -69,6 +69,7 @@ func (a *App) apply(cfg *config.Config) (err error) {
 	if err := a.applyHistory(next); err != nil {
 		return err
 	}
+	a.rates.govern(next.Limits)
 	a.state.Store(next)
 
 	for _, g := range old.AllGuards() {
@@ -170,6 +171,7 @@ func (a *App) warnAbout(s *State) {
 	for _, message := range s.Config.Warnings {
 		a.Warn(message)
 	}
+	a.warnAboutRates(s)
 	var dry []string
 	for _, g := range s.AllGuards() {
 		if g.Settings.DryRun && (g.Site.Name == "" || !s.Top().MainGuard().Settings.DryRun) {

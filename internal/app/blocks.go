@@ -68,24 +68,8 @@ type blockSet struct {
 func openBlocks(s *slowdoor.Store, now func() time.Time) *blockSet {
 	set := &blockSet{side: store.OpenSide(s, store.SideOptions{Name: "blocks.", MaxKeys: 1}), now: now}
 	set.index.Store(&blockIndex{})
-
-	ctx, cancel := context.WithCancel(context.Background())
-	var reader sync.WaitGroup
-	set.close = func() {
-		cancel()
-		reader.Wait()
-	}
-	// The store reports its own outage, and the last copy holds meanwhile.
-	_, _ = set.list(ctx)
-	reader.Go(func() {
-		for tick := time.Tick(time.Second); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				_, _ = set.list(ctx)
-			}
-		}
+	set.close = everySecond(func(ctx context.Context) {
+		_, _ = set.list(ctx) // the store reports its own outage, and the last copy holds meanwhile
 	})
 	return set
 }

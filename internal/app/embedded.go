@@ -53,11 +53,13 @@ func Embed(parts Parts) (a *App, detach func(), err error) {
 		parts.History.Describe(g.Config())
 		undo = append(undo, g.Extend(slowdoor.Extension{Block: a.blocksFor(g), OnEvent: a.extendBlocks}))
 	}
+	a.rates.govern(a.Current().Limits)
 	return a, func() {
 		for _, step := range undo {
 			step()
 		}
 		a.blocks.close()
+		a.rates.close()
 	}, nil
 }
 

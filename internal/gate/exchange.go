@@ -36,7 +36,7 @@ type Exchange struct {
 
 	// The headers that the limits have set. They are kept here because passing on
 	// a 1xx answer clears the writer's.
-	limit, remaining []string
+	budget [len(web.BudgetHeaders)][]string
 }
 
 // An Asker sends the app a request of the gate's own, on behalf of an exchange's client.
@@ -79,12 +79,12 @@ func (x *Exchange) Finish(answer *Answer) error {
 	x.gate.signCookies(answer.Header)
 
 	// The app's own headers on limits and CORS take the place of the gate's.
-	if x.limit != nil && answer.Header[web.LimitHeader] == nil {
-		answer.Header[web.LimitHeader], answer.Header[web.RemainingHeader] = x.limit, x.remaining
+	h, ours := x.w.Header(), x.budget[0] != nil && answer.Header[web.LimitHeader] == nil
+	for i, name := range web.BudgetHeaders {
+		if delete(h, name); ours {
+			answer.Header[name] = x.budget[i]
+		}
 	}
-	h := x.w.Header()
-	delete(h, web.LimitHeader)
-	delete(h, web.RemainingHeader)
 	web.WithdrawCORS(h)
 	return nil
 }

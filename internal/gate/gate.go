@@ -126,7 +126,9 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, ask Asker) *Exchang
 	if x.Request = g.applyLimits(w, r, path, x.Client.IP); x.Request == nil {
 		return nil
 	}
-	x.limit, x.remaining = w.Header()[web.LimitHeader], w.Header()[web.RemainingHeader]
+	for i, name := range web.BudgetHeaders {
+		x.budget[i] = w.Header()[name]
+	}
 
 	if serve := ownPaths[r.URL.Path]; serve != nil {
 		share.EndTurn(r.Context())

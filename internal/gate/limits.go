@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -93,6 +94,18 @@ func (k Key) ofRequest(ip netip.Addr) httpguard.Key {
 	return func(*http.Request) string { return k.OfAddress(ip) }
 }
 
+// ofPreflight is ofRequest for a CORS preflight, which has none of its request's own headers. It
+// never returns "", for which httpguard would guess at the address that the gate knows.
+func (k Key) ofPreflight(ip netip.Addr) httpguard.Key {
+	return func(r *http.Request) string {
+		key := k.ofRequest(ip)(r)
+		if ident.IsNoKey(key) && k != Global {
+			key = ident.IPKey(ip)
+		}
+		return cmp.Or(key, string(Global))
+	}
+}
+
 type runningLimit struct {
 	Limit
 	limiter *slowdoor.Limiter
@@ -110,6 +123,10 @@ func (g *Gate) chargeLimits(w http.ResponseWriter, r *http.Request, path request
 		budgets []httpguard.Budget
 		seen    *SeenRequest
 	)
+	keyOf := Key.ofRequest
+	if web.IsPreflight(r) {
+		keyOf = Key.ofPreflight
+	}
 	for i := range g.limits {
 		l := &g.limits[i]
 		if !l.Counts(r.Method, path.onHost, path.inSite, ip) {
@@ -123,7 +140,7 @@ func (g *Gate) chargeLimits(w http.ResponseWriter, r *http.Request, path request
 				continue
 			}
 		}
-		budgets = append(budgets, httpguard.Budget{Limiter: l.limiter, Key: l.Key.ofRequest(ip), Status: l.Status})
+		budgets = append(budgets, httpguard.Budget{Limiter: l.limiter, Key: keyOf(l.Key, ip), Status: l.Status})
 	}
 	if len(budgets) == 0 {
 		return r

@@ -34,10 +34,23 @@ func SecretKey(value string) string {
 	return digestMark + string(sum[:16])
 }
 
+var noSecret = SecretKey("")
+
+// IsNoKey reports whether a key is that of the requests which lack what it is made from.
+func IsNoKey(key string) bool { return key == "" || key == noSecret }
+
+const preflightMark = "\x00preflight:"
+
+// PreflightKey returns the key under which another key's CORS preflights are counted.
+func PreflightKey(key string) string { return preflightMark + key }
+
 // KeyForLog returns at most 256 bytes of a key. It shows nothing of a digest, since one
 // of Basic credentials would let the log's readers test passwords. A key that looks
 // like a secret is hidden under a hash whose seed is this process's own.
 func KeyForLog(key string) string {
+	if own, ok := strings.CutPrefix(key, preflightMark); ok {
+		return KeyForLog(strings.ReplaceAll(own, preflightMark, "")) + " (preflight)"
+	}
 	if strings.HasPrefix(key, digestMark) {
 		return "(hidden)"
 	}

@@ -29,6 +29,8 @@ var titles = map[slowdoor.EventKind]string{
 	history.Blocked:              "Blocked",
 	history.Unblocked:            "Unblocked",
 	history.LimitReset:           "Limit reset",
+	history.RateChanged:          "Rate changed",
+	history.RateRestored:         "Rate changed back",
 
 	history.Started:              "Started",
 	history.Stopped:              "Stopped",
@@ -77,8 +79,9 @@ func (e *Entry) Details() string {
 		add(true, Count(e.Count, "record", "records")+" could not be kept")
 	default:
 	}
-	add(e.Rule != "" && e.Kind == history.LimitReset, "limit "+e.Rule)
-	add(e.Rule != "" && e.Kind != history.LimitReset, "rule "+e.Rule)
+	isLimit := e.Kind == history.LimitReset || e.Kind == history.RateChanged || e.Kind == history.RateRestored
+	add(e.Rule != "" && isLimit, "limit "+e.Rule)
+	add(e.Rule != "" && !isLimit, "rule "+e.Rule)
 	add(e.Detail != "", e.Detail)
 	add(e.Replica != "", "on "+e.Replica)
 	add(e.From != "", "from "+e.From)

@@ -64,7 +64,7 @@ func TestHowLimitsCombine(t *testing.T) {
 		f.passes("OPTIONS /a", "Origin: https://app.example", "Access-Control-Request-Method: GET"), f.passes("OPTIONS /a"),
 	}
 	f.advance(time.Minute)
-	if got, want := fmt.Sprint(got, f.passes("GET /c"), f.passes("GET /d")), "[2 1 0 100 1 1 100 1] 3 0"; got != want {
+	if got, want := fmt.Sprint(got, f.passes("GET /c"), f.passes("GET /d")), "[2 1 0 100 1 1 1 1] 3 0"; got != want {
 		t.Errorf("%s passed, want %s", got, want)
 	}
 	log := f.log.String()
@@ -125,20 +125,20 @@ func TestLimitsAPI(t *testing.T) {
   - {name: mail, rate: 5/minute, key: user}
   - {name: queue, rate: 10r/m, algorithm: leaky_bucket, burst: 1, key: global}
   - {name: trial, rate: 1/minute, dry_run: true}`, nil)
-	f.want(f.post("limits/mail", `{"key":"mara","cost":4}`), 200, `{"allowed":true,"limit":5,"remaining":1,"retry_after":0,"delay_ms":0}`)
-	f.want(f.post("limits/mail", `{"key":"mara","peek":true}`), 200, `{"allowed":true,"limit":5,"remaining":1,"retry_after":0,"delay_ms":0}`)
+	f.want(f.post("limits/mail", `{"key":"mara","cost":4}`), 200, `{"allowed":true,"limit":5,"remaining":1,"reset":60,"retry_after":0,"delay_ms":0}`)
+	f.want(f.post("limits/mail", `{"key":"mara","peek":true}`), 200, `{"allowed":true,"limit":5,"remaining":1,"reset":60,"retry_after":0,"delay_ms":0}`)
 	refused := f.post("limits/mail", `{"key":"mara","cost":2}`)
-	f.want(refused, 429, `{"allowed":false,"limit":5,"remaining":1,"retry_after":60,"delay_ms":0,"reason":"limited"}`)
+	f.want(refused, 429, `{"allowed":false,"limit":5,"remaining":1,"reset":60,"retry_after":60,"delay_ms":0,"reason":"limited"}`)
 	if h := refused.Header; h.Get("Retry-After") != "60" || h.Get("X-RateLimit-Limit") != "5" {
 		t.Errorf("the refusal has %v", h)
 	}
 	f.want(f.api.Do("POST /api/v0/limits/mail/reset", `{"key":"mara"}`, asAdmin), 200, `{"reset":true}`)
-	f.want(f.post("limits/mail", `{"key":"mara"}`), 200, `{"allowed":true,"limit":5,"remaining":4,"retry_after":0,"delay_ms":0}`)
+	f.want(f.post("limits/mail", `{"key":"mara"}`), 200, `{"allowed":true,"limit":5,"remaining":4,"reset":60,"retry_after":0,"delay_ms":0}`)
 
 	f.post("limits/queue", `{"key":"a"}`)
-	f.want(f.post("limits/queue", `{}`), 200, `{"allowed":true,"limit":10,"remaining":0,"retry_after":0,"delay_ms":6024}`)
+	f.want(f.post("limits/queue", `{}`), 200, `{"allowed":true,"limit":10,"remaining":0,"reset":13,"retry_after":0,"delay_ms":6024}`)
 	for range 2 {
-		f.want(f.post("limits/trial", `{}`), 200, `{"allowed":true,"limit":1,"remaining":1,"retry_after":0,"delay_ms":0}`)
+		f.want(f.post("limits/trial", `{}`), 200, `{"allowed":true,"limit":1,"remaining":1,"reset":0,"retry_after":0,"delay_ms":0}`)
 	}
 
 	for request, status := range map[[2]string]int{

@@ -130,6 +130,14 @@ func TestTheServerKeepsToItsOpenAPI(t *testing.T) {
 
 	c.call(200, "POST /api/v0/limits/pdf", `{"key":"192.0.2.7","cost":1}`)
 	c.call(429, "POST /api/v0/limits/pdf", `{"key":"192.0.2.7"}`)
+	const charges = `{"charges":[{"limit":"pdf","key":"192.0.2.7","rate":"2/hour"}]}`
+	c.call(200, "POST /api/v0/limits", charges)
+	c.call(429, "POST /api/v0/limits", charges)
+	c.call(400, "POST /api/v0/limits", `{"charges":[]}`)
+	c.call(200, "POST /api/v0/limits/pdf/refund", `{"key":"192.0.2.7"}`)
+	c.call(200, "PUT /api/v0/limits/pdf/rate", `{"rate":"9/hour"}`)
+	c.call(200, "GET /api/v0/rates", "")
+	c.call(200, "DELETE /api/v0/limits/pdf/rate", "")
 	forwarded := []string{"X-Forwarded-Method: GET", "X-Forwarded-Uri: /pdf", "X-Forwarded-For: 192.0.2.7"}
 	for path, refusal := range map[string]int{"/api/v0/forward-auth": 429, "/api/v0/forward-auth/nginx": 403} {
 		c.call(200, "POST /api/v0/limits/pdf/reset", `{"key":"192.0.2.7"}`)

@@ -16,6 +16,12 @@ const (
 	exposeHeaders    = "Access-Control-Expose-Headers"
 )
 
+// IsPreflight reports whether a request has the form of a browser's CORS preflight.
+func IsPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
+		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
+}
+
 // Allow sets the headers for a request's origin, if it is listed. They need no
 // Vary, since none of slowdoor's own answers may be cached.
 func (o CORSOrigins) Allow(w http.ResponseWriter, r *http.Request) {
@@ -31,7 +37,7 @@ func (o CORSOrigins) Allow(w http.ResponseWriter, r *http.Request) {
 	default:
 		return
 	}
-	h.Set(exposeHeaders, "Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining")
+	h.Set(exposeHeaders, "Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset")
 }
 
 // WithdrawCORS undoes [CORSOrigins.Allow], for an answer that is the app's.

@@ -42,15 +42,22 @@ func Seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.
 const (
 	LimitHeader     = "X-Ratelimit-Limit"
 	RemainingHeader = "X-Ratelimit-Remaining"
+	ResetHeader     = "X-Ratelimit-Reset"
 )
 
-// SetBudget sets them. The two share their memory, since every limited request has them.
-func SetBudget(w http.ResponseWriter, limit, remaining int) {
-	digits := strconv.AppendInt(make([]byte, 0, 40), int64(limit), 10)
-	cut := len(digits)
-	both := string(strconv.AppendInt(digits, int64(remaining), 10))
-	h, values := w.Header(), []string{both[:cut], both[cut:]}
-	h[LimitHeader], h[RemainingHeader] = values[:1:1], values[1:]
+// BudgetHeaders lists them.
+var BudgetHeaders = [...]string{LimitHeader, RemainingHeader, ResetHeader}
+
+// SetBudget sets them, the last to a Unix time that is rounded up. The three share
+// their memory, since every limited request has them.
+func SetBudget(w http.ResponseWriter, limit, remaining int, reset time.Time) {
+	digits := strconv.AppendInt(make([]byte, 0, 64), int64(limit), 10)
+	first := len(digits)
+	digits = strconv.AppendInt(digits, int64(remaining), 10)
+	second := len(digits)
+	all := string(strconv.AppendInt(digits, (reset.UnixMilli()+999)/1000, 10))
+	h, values := w.Header(), []string{all[:first], all[first:second], all[second:]}
+	h[LimitHeader], h[RemainingHeader], h[ResetHeader] = values[0:1:1], values[1:2:2], values[2:]
 }
 
 // SetRetryAfter sets that header.

@@ -55,6 +55,7 @@ type Limit struct {
 	Rate      string             `json:"rate"`
 	Key       gate.Key           `json:"key"`
 	Algorithm slowdoor.Algorithm `json:"algorithm"`
+	Zone      string             `json:"zone,omitempty"`
 	Burst     int                `json:"burst,omitempty"`
 	Delay     int                `json:"delay,omitempty"`
 	NoDelay   bool               `json:"nodelay,omitempty"`
@@ -97,6 +98,9 @@ func New(cfg *config.Config) (*Settings, error) {
 			Name: c.Name, Match: texts(l.Match), Entries: limitEntries(l), Rate: c.Rate.String(), Key: l.Key, Algorithm: c.Algorithm,
 			Burst: c.Burst, Delay: c.Delay, NoDelay: c.NoDelay, Status: l.Status, DryRun: c.DryRun, OnOutage: cmp.Or(c.OnOutage, slowdoor.OutageLocal),
 		})
+		if c.Zone != nil {
+			s.Limits[len(s.Limits)-1].Zone = c.Zone.String()
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Guards)) {
 		c := cfg.Guards[name]

@@ -128,6 +128,11 @@ func describeAlgorithm(c slowdoor.LimitConfig) string {
 	case slowdoor.SlidingCounter:
 		return "an estimate from this window and the last"
 	case slowdoor.FixedWindow:
+		if zone := cmp.Or(c.Zone, time.UTC); c.Rate.Per == slowdoor.Month {
+			return "it starts over at midnight on the first, in " + zone.String()
+		} else if c.Zone != nil && c.Rate.Per == 24*time.Hour {
+			return "it starts over at midnight, in " + zone.String()
+		}
 		return fmt.Sprintf("up to %d can pass across a window's edge", 2*c.Rate.Count)
 	case slowdoor.TokenBucket:
 		return fmt.Sprintf("up to %d at once, refilled at that rate", cmp.Or(c.Burst, c.Rate.Count))

@@ -16,10 +16,12 @@ func NewEmbedded(running *app.App) http.Handler {
 		switch strings.TrimPrefix(path, "/api/v0/") {
 		case "trust", "forget", "unlock-links": // an app may call these too
 			return hasGuards
+		case "limits/{name}/reset", "limits/{name}/rate", "rates":
+			return true
 		case "bans": // the list could have the program's own proxies, which are not known here
 			return false
 		}
-		return rt.needs == admin && (hasGuards || strings.HasPrefix(path, "/api/v0/limit"))
+		return rt.needs == admin && hasGuards
 	})
 	return a
 }

@@ -168,6 +168,24 @@ paths:
           content: &budget {application/json: {schema: {$ref: "#/components/schemas/LimitDecision"}}}
         "429": {description: Refused., headers: *retry, content: *budget}
         default: *problem
+  /api/v0/limits:
+    post:
+      operationId: takeAll
+      summary: Count a request against several limits, or against none
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TakeAll"}}}}
+      responses:
+        "200": {description: "Allowed, or the answer to a peek.", content: *budget}
+        "429": {description: Refused., headers: *retry, content: *budget}
+        default: *problem
+  /api/v0/limits/{name}/refund:
+    post:
+      operationId: refund
+      summary: Give back the cost of a request that was not served
+      parameters: [*name]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Refund"}}}}
+      responses:
+        "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Refunded"}}}}
+        default: *problem
   /api/v0/forward-auth:
     get:
       operationId: forwardAuth
@@ -201,6 +219,32 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Reset"}}}}
+        default: *problem
+  /api/v0/limits/{name}/rate:
+    put:
+      operationId: setRate
+      summary: Change a limit's rate on every replica
+      security: *admin
+      parameters: [*name]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewRate"}}}}
+      responses:
+        "200": &rated {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/LimitRate"}}}}
+        default: *problem
+    delete:
+      operationId: restoreRate
+      summary: Change a limit's rate back to that of the settings
+      security: *admin
+      parameters: [*name]
+      responses:
+        "200": *rated
+        default: *problem
+  /api/v0/rates:
+    get:
+      operationId: listRates
+      summary: List the limits and their rates
+      security: *admin
+      responses:
+        "200": {description: The limits., content: {application/json: {schema: {$ref: "#/components/schemas/Rates"}}}}
         default: *problem
   /api/v0/guards:
     get:
@@ -445,8 +489,26 @@ components:
       additionalProperties: false
       properties:
         key: {type: string}
-        cost: {type: integer, minimum: 1, default: 1}
-        peek: {type: boolean, description: "Change nothing, and answer 200 either way."}
+        cost: &cost {type: integer, minimum: 1, default: 1}
+        rate: &rate {type: string, description: "Such as 600/minute or 10000/month. It applies instead of the limit's own."}
+        peek: &peek {type: boolean, description: "Change nothing, and answer 200 either way."}
+    TakeAll:
+      type: object
+      additionalProperties: false
+      required: [charges]
+      properties:
+        charges: {type: array, minItems: 1, maxItems: 32, items: {$ref: "#/components/schemas/Charge"}}
+        peek: *peek
+    Charge:
+      type: object
+      additionalProperties: false
+      required: [limit]
+      properties: {limit: {type: string}, key: {type: string}, cost: *cost, rate: *rate}
+    Refund:
+      type: object
+      additionalProperties: false
+      properties: {key: {type: string}, cost: *cost, rate: {type: string, description: "Accepted so that a charge's body can be sent again, and not used."}}
+    NewRate: {type: object, additionalProperties: false, required: [rate], properties: {rate: *rate}}
     Block:
       type: object
       additionalProperties: false
@@ -495,11 +557,13 @@ components:
         waiting: {type: string, description: "With held: for the client to keep, and to claim the login with."}
     LimitDecision:
       type: object
-      required: [allowed, limit, remaining, retry_after, delay_ms]
+      required: [allowed, limit, remaining, reset, retry_after, delay_ms]
       properties:
         allowed: {type: boolean}
+        name: {type: string, description: "Among several charges, the limit that the figures are about."}
         limit: {type: integer}
         remaining: {type: integer}
+        reset: {type: integer, description: Seconds until the key has its whole budget again.}
         retry_after: {type: integer, description: Seconds.}
         delay_ms: {type: integer, description: "With a leaky bucket, wait this long before serving the request."}
         reason: {type: string, description: "limited, full or unavailable."}
@@ -530,6 +594,15 @@ components:
         trusted_at_other_guards: {type: array, items: {type: string}}
     Revoked: {type: object, required: [revoked], properties: {revoked: {type: boolean}}}
     Reset: {type: object, required: [reset], properties: {reset: {type: boolean}}}
+    Refunded: {type: object, required: [refunded], properties: {refunded: {type: integer}}}
+    Rates: {type: object, required: [limits], properties: {limits: {type: array, items: {$ref: "#/components/schemas/LimitRate"}}}}
+    LimitRate:
+      type: object
+      required: [name, rate, configured]
+      properties:
+        name: {type: string}
+        rate: {type: string, description: The rate in force.}
+        configured: {type: string, description: The rate in the settings.}
     Released: {type: object, required: [released], properties: {released: {type: boolean}}}
     Unblocked: {type: object, required: [unblocked], properties: {unblocked: {type: boolean}, names: *names}}
     Report:

@@ -68,6 +68,9 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 		"Challenge": reflect.TypeFor[slowdoor.Challenge](),
 	} {
 		fields := fieldNames(typ)
+		for i := range fields {
+			fields[i], _, _ = strings.Cut(fields[i], " ") // a list is followed by its own fields
+		}
 		slices.Sort(fields)
 		if described := slices.Sorted(maps.Keys(schemas[name].Value.Properties)); !slices.Equal(fields, described) {
 			t.Errorf("%s has %v, and is described with %v", name, fields, described)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -54,7 +55,7 @@ func readJSON[T any](w http.ResponseWriter, r *http.Request) (T, error) {
 		return v, nil
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return v, badRequest(fmt.Sprintf("The field %s must be %s.", wrong.Field, jsonTypes[wrong.Type.Kind()]))
+		return v, badRequest(fmt.Sprintf("The field %s must be %s.", jsonPath(wrong.Field), jsonType(wrong.Type)))
 	}
 	if field, ok := strings.CutPrefix(fmt.Sprint(err), "json: unknown field "); ok {
 		return v, badRequest("There is no field " + ident.Clip(field, 64) + ". This route takes " + strings.Join(fieldNames(reflect.TypeFor[T]()), ", ") + ".")
@@ -65,10 +66,26 @@ func readJSON[T any](w http.ResponseWriter, r *http.Request) (T, error) {
 func fieldNames(body reflect.Type) (names []string) {
 	for _, f := range reflect.VisibleFields(body) {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
+			if f.Type.Kind() == reflect.Slice && f.Type.Elem().Kind() == reflect.Struct {
+				name += " (each with " + strings.Join(fieldNames(f.Type.Elem()), ", ") + ")"
+			}
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// jsonPath drops the names of embedded Go types from a field's path. Unlike the API's
+// own names, they have capitals.
+func jsonPath(field string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(field, "."), func(s string) bool { return s != strings.ToLower(s) }), ".")
+}
+
+func jsonType(t reflect.Type) string {
+	if t.Kind() == reflect.Struct || t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
+		return "a list of objects"
+	}
+	return jsonTypes[t.Kind()]
 }
 
 var jsonTypes = map[reflect.Kind]string{

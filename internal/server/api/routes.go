@@ -55,11 +55,15 @@ func (a *API) routes() map[string]route {
 		"/api/v0/dovecot":       {caller, methods{http.MethodPost: {a.dovecot, "command site users guard"}}},
 		"/api/v0/pam":           {caller, post(a.pam)},
 
-		"/api/v0/limits/{name}":      {caller, post(a.take)},
-		"/api/v0/forward-auth":       {caller, get(a.forwardAuth)},
-		"/api/v0/forward-auth/nginx": {caller, get(a.nginxForwardAuth)},
+		"/api/v0/limits":               {caller, post(a.takeAll)},
+		"/api/v0/limits/{name}":        {caller, post(a.take)},
+		"/api/v0/limits/{name}/refund": {caller, post(a.refund)},
+		"/api/v0/forward-auth":         {caller, get(a.forwardAuth)},
+		"/api/v0/forward-auth/nginx":   {caller, get(a.nginxForwardAuth)},
 
 		"/api/v0/limits/{name}/reset": {admin, post(a.reset)},
+		"/api/v0/limits/{name}/rate":  {admin, methods{http.MethodPut: {a.setRate, ""}, http.MethodDelete: {a.restoreRate, ""}}},
+		"/api/v0/rates":               {admin, methods{http.MethodGet: {a.listRates, ""}}},
 		"/api/v0/guards":              {admin, methods{http.MethodGet: {a.listGuards, "site"}}},
 		"/api/v0/sites":               {admin, methods{http.MethodGet: {a.listSites, ""}}},
 		"/api/v0/backup":              {admin, methods{http.MethodGet: {a.backup, ""}}},

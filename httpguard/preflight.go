@@ -14,7 +14,7 @@ import (
 // look like one, and the app may serve it, so it cannot be free.
 func (b *Budget) chargePreflight(r *http.Request) slowdoor.Charge {
 	c := slowdoor.Charge{Limiter: b.Limiter, Key: b.Key(r), Cost: 1}
-	if ident.IsNoKey(c.Key) {
+	if c.Key == "" {
 		// Cost and Rate may rely on knowing who is asking.
 		c.Key = likelyAddress(r)
 	} else if c = b.charge(r); c.Cost != 0 {

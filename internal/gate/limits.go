@@ -99,7 +99,7 @@ func (k Key) ofRequest(ip netip.Addr) httpguard.Key {
 func (k Key) ofPreflight(ip netip.Addr) httpguard.Key {
 	return func(r *http.Request) string {
 		key := k.ofRequest(ip)(r)
-		if ident.IsNoKey(key) && k != Global {
+		if key == "" && k != Global {
 			key = ident.IPKey(ip)
 		}
 		return cmp.Or(key, string(Global))

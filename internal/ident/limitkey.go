@@ -34,11 +34,6 @@ func SecretKey(value string) string {
 	return digestMark + string(sum[:16])
 }
 
-var noSecret = SecretKey("")
-
-// IsNoKey reports whether a key is that of the requests which lack what it is made from.
-func IsNoKey(key string) bool { return key == "" || key == noSecret }
-
 const preflightMark = "\x00preflight:"
 
 // PreflightKey returns the key under which another key's CORS preflights are counted.

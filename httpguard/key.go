@@ -2,8 +2,11 @@ package httpguard
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/http"
+	"net/netip"
 	"strings"
+	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/ident"
@@ -17,14 +20,36 @@ type Key func(*http.Request) string
 // ByIP keys by the client's address, or for IPv6 its /64. With a nil resolver the
 // client is the TCP peer, and a warning is logged if that looks like a proxy.
 func ByIP(resolver *clientip.Resolver) Key {
-	return func(r *http.Request) string {
-		// An IPv4 peer's key is usually in RemoteAddr already, which saves an allocation.
-		ip := resolver.IP(r)
-		if host, _, _ := strings.Cut(r.RemoteAddr, ":"); ip.Is4() && string(ip.AppendTo(make([]byte, 0, 16))) == host {
-			return host
-		}
-		return ident.IPKey(ip)
+	resolved := func(r *http.Request) string { return ident.IPKey(resolver.IP(r)) }
+	if resolver != nil {
+		return resolved
 	}
+	// Looking for a proxy's headers takes longer than making the key. So after the first
+	// requests, only a sample is shown to the resolver.
+	const first, oneIn = 1000, 64
+	var seen atomic.Int64
+	return func(r *http.Request) string {
+		host, ok := peerIPv4(r)
+		if !ok {
+			return resolved(r)
+		}
+		if seen.Load() < first || rand.Uint32()%oneIn == 0 {
+			seen.Add(1)
+			resolver.IP(r) // for its warning
+		}
+		return host
+	}
+}
+
+// peerIPv4 returns the peer's address if it is IPv4. That has one valid spelling, so the
+// text is the key as it stands.
+func peerIPv4(r *http.Request) (host string, ok bool) {
+	host, _, _ = strings.Cut(r.RemoteAddr, ":")
+	if strings.HasPrefix(host, "[") {
+		return "", false
+	}
+	_, err := netip.ParseAddr(host)
+	return host, err == nil
 }
 
 // BySubnet keys by the client's /24 or /48.

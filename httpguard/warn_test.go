@@ -45,7 +45,16 @@ func TestMisuseIsLogged(t *testing.T) {
 		want    string
 		times   int // in 200 requests, which take 100 seconds
 	}{
-		"ByIP behind a proxy":        {limited(httpguard.ByIP(nil)), behind("10.0.0.1:1"), "requests from 10.0.0.1 carry X-Forwarded-For", 1},
+		"ByIP behind a proxy": {limited(httpguard.ByIP(nil)), behind("10.0.0.1:1"), "requests from 10.0.0.1 carry X-Forwarded-For", 1},
+		"ByIP behind a new proxy": {func(*testing.T) http.Handler {
+			byIP, r := httpguard.ByIP(nil), &http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{}}
+			for i := range 10_000 {
+				if byIP(r); i == 5000 {
+					behind("10.0.0.1:1")(r, 0)
+				}
+			}
+			return cacheable
+		}, direct, "requests from 10.0.0.1 carry X-Forwarded-For", 1},
 		"ByIP behind a CDN":          {limited(httpguard.ByIP(nil)), behind("203.0.113.1:1"), "if a CDN", 1},
 		"ByIP behind a socket":       {limited(httpguard.ByIP(nil)), behind("@"), "Unix socket", 1},
 		"BySubnet behind a proxy":    {limited(httpguard.BySubnet(unconfigured)), behind("10.0.0.1:1"), "clientip.New", 1},

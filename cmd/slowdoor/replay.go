@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -21,7 +20,8 @@ import (
 type replayFlags struct {
 	policyFlags
 	authlog.Options
-	page string
+	page   string
+	fields []string
 }
 
 func replayCommand() *cobra.Command {
@@ -30,18 +30,20 @@ func replayCommand() *cobra.Command {
 		Use:   "replay FILE...",
 		Short: "Run a policy over real logs, and see whom it would have stopped",
 		Long: `Run a policy over logs, on their own clock, and report the guesses that it would have
-stopped and each real login that it would have refused. Files may be gzipped and in
-any order, and - is the standard input.`,
+stopped and each real login that it would have refused. Files may be compressed, they and
+their lines may be in any order, and - is the standard input.`,
 		Example: `  slowdoor replay /var/log/auth.log*
   slowdoor replay --preset default,per-address auth.log
-  slowdoor replay --config slowdoor.yaml --html report.html access.log`,
+  slowdoor replay --config slowdoor.yaml --html report.html access.log
+  slowdoor replay --field user=actor.login --field outcome=event --field success=signed_in events.json`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: f.run,
 	}
 	f.add(cmd)
 	cmd.Flags().StringVar(&f.app, "app", "", "`name` of the app whose web log this is: "+strings.Join(config.Apps(), ", "))
 	cmd.Flags().StringVar(&f.page, "html", "", "also write the report, with a timeline, to this `file`")
-	cmd.Flags().StringVar(&f.Format, "format", "", "`name` of the format, if it is not recognised: "+strings.Join(authlog.Formats, ", "))
+	cmd.Flags().StringVar(&f.Format, "format", "", "`name` of the format, if it is not recognised: "+strings.Join(authlog.Formats(), ", "))
+	cmd.Flags().StringArrayVar(&f.fields, "field", nil, "`role=name` of a field in CSV or JSON, or the values of an outcome; may repeat: "+strings.Join(authlog.Roles, ", "))
 	cmd.Flags().StringVar(&f.DateOrder, "date-order", "", "`order` of a date such as 01/02/2030: dmy or mdy")
 	return cmd
 }
@@ -53,9 +55,27 @@ func oneOf(flag, value string, choices ...string) error {
 	return &config.Error{Where: flag, Problem: fmt.Sprintf("%q is not a known value", value), Hint: "use one of: " + strings.Join(choices, ", ")}
 }
 
+func (f *replayFlags) readFields() error {
+	f.Fields = authlog.Fields{}
+	for _, text := range f.fields {
+		role, name, ok := strings.Cut(text, "=")
+		if !ok || role == "" || name == "" && role != "user" && role != "address" {
+			return &config.Error{Where: "--field", Problem: fmt.Sprintf("%q is not a role and a name", text), Hint: "write such as --field user=actor.alternateId"}
+		}
+		if err := oneOf("--field", role, authlog.Roles...); err != nil {
+			return err
+		}
+		if _, isRepeated := f.Fields[role]; isRepeated {
+			return &config.Error{Where: "--field", Problem: role + " is given twice", Hint: "give it once; a list of values has commas, as in --field success=ok,200"}
+		}
+		f.Fields[role] = name
+	}
+	return nil
+}
+
 func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	policies, err := f.load()
-	if err = cmp.Or(err, oneOf("--format", f.Format, authlog.Formats...), oneOf("--date-order", f.DateOrder, "dmy", "mdy")); err != nil {
+	if err = cmp.Or(err, oneOf("--format", f.Format, authlog.Formats()...), oneOf("--date-order", f.DateOrder, "dmy", "mdy"), f.readFields()); err != nil {
 		return err
 	}
 	meter := progress{next: time.Now().Add(progressInterval), shown: term.IsTerminal(int(os.Stderr.Fd()))}
@@ -71,7 +91,7 @@ func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 		if info, err := file.Stat(); err == nil {
 			meter.total += info.Size()
 		}
-		sources = append(sources, authlog.Source{Name: name, Reader: io.TeeReader(file, &meter)})
+		sources = append(sources, authlog.Source{Name: name, Reader: metered{file, &meter}})
 	}
 
 	f.Now = time.Now()
@@ -101,13 +121,30 @@ type progress struct {
 	next        time.Time
 }
 
-func (p *progress) Write(b []byte) (int, error) {
-	p.read += int64(len(b))
+// A metered file shows its progress.
+type metered struct {
+	file  *os.File
+	meter *progress
+}
+
+func (m metered) Read(b []byte) (int, error) {
+	n, err := m.file.Read(b)
+	m.meter.add(n)
+	return n, err
+}
+
+// Seek is called before the files are read, and before they are read again.
+func (m metered) Seek(offset int64, whence int) (int64, error) {
+	m.meter.read = 0
+	return m.file.Seek(offset, whence)
+}
+
+func (p *progress) add(n int) {
+	p.read += int64(n)
 	if now := time.Now(); now.After(p.next) {
 		p.next = now.Add(progressInterval)
 		p.show(fmt.Sprintf("Read %d of %d MB", p.read/1e6, max(p.read, p.total)/1e6))
 	}
-	return len(b), nil
 }
 
 func (p *progress) show(line string) {

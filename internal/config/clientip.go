@@ -54,7 +54,7 @@ func (r *reader) networks(n *node) []netip.Prefix {
 	for _, item := range oneOrMore(n) {
 		found := &netlist.List{}
 		if item.kind == mapping {
-			found = r.netList(item)
+			found = r.netList(item, netlist.Allow)
 		} else {
 			for text := range splitList(r.text(item)) {
 				if !found.Add(text) {

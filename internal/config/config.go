@@ -34,6 +34,7 @@ type Config struct {
 	// How to find the client of a request, and the one that a front proxy asks about.
 	ClientIP, ForwardAuthIP clientip.Config
 	Allow, Deny             *netlist.List
+	ListFiles               []ListFile // those of every setting that takes networks
 
 	// Site is the top level's, which is for every host that no other site has.
 	Site
@@ -71,8 +72,9 @@ func Load(in Input) (*Config, error) {
 			return getenv(name)
 		}
 		cfg := r.config(root)
+		cfg.ListFiles = r.listFiles
 		if r.err == nil {
-			cfg.Warnings = slices.Concat(cfg.Warnings, guardSlips(&cfg.Site), variableSlips(in.Environ, asked), weakVariables(cfg, getenv))
+			cfg.Warnings = slices.Concat(cfg.Warnings, r.fileWarnings, guardSlips(&cfg.Site), variableSlips(in.Environ, asked), weakVariables(cfg, getenv))
 		}
 		return cfg
 	})
@@ -146,8 +148,8 @@ func (r *reader) config(root *node) *Config {
 		"log_format":     into(&cfg.LogJSON, r.is("json", "text")),
 		"log_level":      into(&cfg.LogLevel, r.logLevel),
 		"client_ip":      func(n *node) { r.clientIP(n, cfg) },
-		"allow":          into(&cfg.Allow, r.netList),
-		"deny":           into(&cfg.Deny, r.netList),
+		"allow":          func(n *node) { cfg.Allow = r.netList(n, netlist.Allow) },
+		"deny":           func(n *node) { cfg.Deny = r.netList(n, netlist.Deny) },
 		"sites":          ignore,
 	})
 	shared.allow, shared.deny = cfg.Allow, cfg.Deny

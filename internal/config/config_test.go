@@ -93,7 +93,7 @@ func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 		{input("refusal: {headers: {A B: c}}"), "slowdoor.yaml:1: refusal.headers.A B: is not a header", "Name: value"},
 		{input("cors_origins: app.example"), "slowdoor.yaml:1: cors_origins: \"app.example\" is not an origin", "https://"},
 		{input("deny: [203.0.113.0/33]"), "slowdoor.yaml:1: deny[0]: \"203.0.113.0/33\" is not an address", "{file: PATH}"},
-		{input("deny: {file: config_test.go}"), "slowdoor.yaml:1: deny.file: config_test.go: line 3 has no address", "each line"},
+		{input("deny: {file: config_test.go}"), "slowdoor.yaml:1: deny.file: config_test.go: line 7: it has no address", "each line"},
 		{input("challenge: {provider: turnstile, site_key: a}"), "slowdoor.yaml:1: challenge: needs SLOWDOOR_CHALLENGE_SECRET", "secret key"},
 		{input("challenge: {provider: pow, difficulty: 40}"), "slowdoor.yaml:1: challenge.difficulty: is 40", "doubles"},
 		{input("challenge: {provider: pow}\nguards: {login: {rules: {user_challenged: off}}}"), "slowdoor.yaml:2: guards.login.rules: no rule by user", "user_challenged"},

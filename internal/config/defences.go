@@ -14,29 +14,6 @@ import (
 	"github.com/slowdoor/slowdoor/internal/netlist"
 )
 
-// netList reads addresses, networks and ranges, and files of them.
-func (r *reader) netList(n *node) *netlist.List {
-	networks := &netlist.List{}
-	items := n.items
-	if n.kind != list && n.kind != empty {
-		items = []*node{n}
-	}
-	for _, item := range items {
-		if item.kind == mapping {
-			r.section(item, fields{"file": func(n *node) {
-				r.readFrom(n, "a list has an address, a network or a range on each line", networks.Read)
-			}})
-			continue
-		}
-		for text := range splitList(r.text(item)) {
-			if !networks.Add(text) {
-				r.fail(item, "write such as 192.0.2.7 or 203.0.113.0/24, or {file: PATH}", "%q is not an address, a network or a range", text)
-			}
-		}
-	}
-	return networks
-}
-
 // allowing returns a guard's Allow. It is nil for an empty list, which then costs
 // a decision nothing.
 func allowing(allow *netlist.List) func(netip.Addr) bool {

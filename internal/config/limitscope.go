@@ -43,7 +43,7 @@ func (r *reader) exceptions(n *node) (e gate.Exceptions) {
 		return text
 	})(n)
 	if clients.items != nil {
-		e.Networks = r.netList(clients)
+		e.Networks = r.netList(clients, netlist.Allow)
 	}
 	return e
 }

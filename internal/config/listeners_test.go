@@ -32,7 +32,7 @@ func TestBadListenersHaveALineAndAHint(t *testing.T) {
 		"proxy_protocol: 127.0.0.1\nlisten: unix:a":                   "write proxy_protocol: unix",
 		"proxy_protocol: [nginx]":                                     "not an address",
 		"client_ip: {trusted_proxies: {file: gone}}":                  "this user can read",
-		"client_ip: {trusted_proxies: {file: page.txt}}":              "page.txt: line 2 has no address",
+		"client_ip: {trusted_proxies: {file: page.txt}}":              "page.txt: line 2: it is HTML",
 		"client_ip: {trusted_proxies: [10.0.0.1, {file: empty.txt}]}": "has no address",
 	} {
 		_, err := config.Load(config.Input{File: "s.yaml", YAML: []byte("upstream: http://127.0.0.1:3000\n" + yaml)})

@@ -135,9 +135,9 @@ func (r *reader) mail(n *node) *Mail {
 		"from":     into(&m.From, r.mailAddress),
 		"operator": into(&m.Operator, r.mailAddress),
 		"users_file": func(n *node) {
-			r.readFrom(n, "write lines such as mara,mara@example.org", func(file io.Reader) (err error) {
-				m.Owners, err = readOwners(file)
-				return err
+			r.readFrom(n, "write lines such as mara,mara@example.org, or a table with the headings user and email", func(file io.Reader) (warnings []string, err error) {
+				m.Owners, warnings, err = readOwners(file)
+				return warnings, err
 			})
 		},
 		"users_url": func(n *node) { m.OwnersURL = r.webURL(n).String() },

@@ -1,17 +1,9 @@
 package config
 
 import (
-	"bufio"
-	"cmp"
-	"errors"
-	"fmt"
-	"io"
-	"net/mail"
 	"slices"
-	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // An Owner is an account's own name, and where its mail goes.
@@ -35,32 +27,4 @@ func (o Owners) add(owner Owner) {
 	for _, key := range slices.Compact([]string{ident.Names{}.Counted(owner.User), ident.Names{}.Counted(owner.Email)}) {
 		o[key] = append(o[key], owner)
 	}
-}
-
-// readOwners reads lines of a user's name and then an address, as a spreadsheet
-// or a database saves them. The first line may be a heading.
-func readOwners(r io.Reader) (Owners, error) {
-	owners, rows := Owners{}, 0
-	lines := bufio.NewScanner(textfile.Decode(r))
-	for number := 1; lines.Scan(); number++ {
-		line := strings.Trim(lines.Text(), " \t,;")
-		if line == "" || line[0] == '#' {
-			continue
-		}
-		rows++
-		cut := strings.LastIndexAny(line, ",;\t| ")
-		user, email := strings.Trim(line[:max(0, cut)], ",;\t| \""), strings.Trim(line[cut+1:], `"`)
-		if _, err := mail.ParseAddress(email); err == nil && user != "" && !strings.ContainsAny(user, ",;\t|") {
-			owners.add(Owner{user, email})
-		} else if rows > 1 {
-			return nil, fmt.Errorf("line %d is not a name and then an e-mail address", number)
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, errors.New("a line is longer than 64 KiB")
-	}
-	if len(owners) == 0 {
-		return nil, cmp.Or(lines.Err(), errors.New("no line is a name and then an e-mail address"))
-	}
-	return owners, lines.Err()
 }

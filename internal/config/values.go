@@ -28,6 +28,10 @@ type reader struct {
 	presets     map[string]*node
 	expressions map[string]*regexp.Regexp
 
+	// What the files that the settings name have given.
+	listFiles    []ListFile
+	fileWarnings []string
+
 	// These are about the site that is being read. The maps are by guard.
 	sitePath        string
 	namesPerAccount map[string]int
@@ -212,15 +216,21 @@ func splitList(text string) iter.Seq[string] {
 }
 
 // readFrom passes the file that a setting names to read.
-func (r *reader) readFrom(n *node, hint string, read func(io.Reader) error) {
+func (r *reader) readFrom(n *node, hint string, read func(io.Reader) (warnings []string, err error)) {
 	file, err := os.Open(r.text(n))
 	if err != nil {
 		r.fail(n, "give the path of a file that this user can read", "%v", err)
 		return
 	}
 	defer file.Close()
-	if err := read(file); err != nil {
+	warnings, err := read(file)
+	if err != nil {
 		r.fail(n, hint, "%s: %v", n.text, err)
+	}
+	for _, warning := range warnings {
+		if warning = n.text + ": " + warning; !slices.Contains(r.fileWarnings, warning) { // sites can share a file
+			r.fileWarnings = append(r.fileWarnings, warning)
+		}
 	}
 }
 

@@ -3,19 +3,13 @@
 package netlist
 
 import (
-	"bufio"
-	"errors"
-	"fmt"
-	"io"
 	"net/netip"
 	"regexp"
-	"strings"
 
 	"github.com/gaissmai/bart"
 	"go4.org/netipx"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
-	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
 // MaxSize bounds the networks in one list.
@@ -79,71 +73,15 @@ func (l *List) Add(text string) bool {
 	return ok
 }
 
+// AddAll adds the networks of another list.
+func (l *List) AddAll(other *List) { l.table.Union(&other.table) }
+
 // MeantAsAddress reports whether a word that is no address looks like a mistyped one.
 func MeantAsAddress(word string) bool {
 	return likeAddress.MatchString(word) && !timeOfDay.MatchString(word)
 }
 
 var (
-	spacedRange = strings.NewReplacer(" - ", "-")
-
 	likeAddress = regexp.MustCompile(`^\d+\.\d+\.[\d*]|^[0-9a-fA-F]*:[0-9a-fA-F:]*:[0-9a-fA-F:./-]*$`)
 	timeOfDay   = regexp.MustCompile(`^\d\d?:\d\d:\d\d`)
 )
-
-func isSeparator(r rune) bool { return r <= ' ' || strings.ContainsRune(`,;"'[]{}`+"\ufeff\u00a0", r) }
-
-// Read adds the networks in a blocklist file. It ignores the other words on a line, and
-// comments, which start with #, or with // or ; after a space. A line with text but no
-// network is an error, so that a downloaded error page is not taken for a list. The
-// exceptions are the first line of text, which may be a heading, and lines of JSON.
-func (l *List) Read(r io.Reader) error {
-	lines := bufio.NewScanner(textfile.Decode(r))
-	var number, withText, withNetworks int
-	for lines.Scan() {
-		number++
-		line := " " + lines.Text()
-		for _, mark := range []string{"#", " //", " ;", "\t;"} {
-			line, _, _ = strings.Cut(line, mark)
-		}
-		words := strings.FieldsFunc(spacedRange.Replace(line), isSeparator)
-		found, err := l.addFirst(words, strings.Contains(line, ","))
-		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
-		}
-		withText += min(1, len(words))
-		switch {
-		case l.Len() > MaxSize:
-			return fmt.Errorf("line %d: there are more than %d networks", number, MaxSize)
-		case found:
-			withNetworks++
-		case len(words) > 0 && withText > 1 && !strings.HasPrefix(line, " {"):
-			return fmt.Errorf("line %d has no address", number)
-		}
-	}
-	switch {
-	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		return fmt.Errorf("line %d is longer than 64 KiB", number+1)
-	case withText > 0 && withNetworks == 0:
-		return errors.New("it has text, but no address")
-	}
-	return lines.Err()
-}
-
-// addFirst adds the first network among a line's words, and those that follow it
-// in a list with commas.
-func (l *List) addFirst(words []string, hasCommas bool) (found bool, err error) {
-	for _, word := range words {
-		switch _, notAddress := netip.ParseAddr(word); {
-		case found && !hasCommas && notAddress == nil:
-			return false, errors.New("two addresses may be a range or a mask; write FIRST-LAST or ADDRESS/BITS, or put a comma between them")
-		case (!found || hasCommas) && l.Add(word):
-			found = true
-		case found:
-			return true, nil
-		case MeantAsAddress(word):
-			return false, fmt.Errorf("%.50q is not an address, a network or a range", word)
-		}
-	}
-	return found, nil
-}

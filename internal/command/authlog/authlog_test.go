@@ -3,6 +3,7 @@ package authlog_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,9 +24,12 @@ func read(opts authlog.Options, files ...string) (records []string, stats authlo
 		sources = append(sources, authlog.Source{Name: fmt.Sprint("log", i), Reader: strings.NewReader(text)})
 	}
 	opts.Now = now
-	stats, err = authlog.Read(sources, opts, func(r *authlog.Record) error {
+	stats, err = authlog.Read(context.Background(), sources, opts, func(r *authlog.Record) error {
 		outcome := []string{"failure", "unknown", "success", fmt.Sprint(r.Method, r.Target, r.Status)}[r.Outcome]
 		records = append(records, fmt.Sprint(r.Time.UTC().Format(time.DateTime), " ", r.User, " ", r.IP, " ", outcome))
+		return nil
+	}, func() error {
+		records = nil
 		return nil
 	})
 	return records, stats, err
@@ -125,7 +129,7 @@ func TestRotatedFilesAroundAYearsEnd(t *testing.T) {
 		got[i] = got[i][:len(time.DateTime)]
 	}
 	want := []string{"2030-12-20 00:00:00", "2030-12-31 23:59:58", "2030-12-31 23:59:59", "2031-01-01 00:00:01", "2031-01-04 00:00:00"}
-	if diff := cmp.Diff(want, got); diff != "" || err != nil || stats.OutOfOrder > 0 {
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err, stats)
 	}
 }
@@ -134,13 +138,14 @@ func TestErrorsNameTheCause(t *testing.T) {
 	const heading = "time,user,address,outcome\n"
 	for text, want := range map[string]string{
 		"": "no line is about a login",
-		"time,user,address,outcome\r2030-03-05 14:07,a,,ok\r":                                                   "CR alone",
-		"Mar  5 14:07:00 host sshd[1]: Failed password for mara":                                                "is not a login as sshd writes one",
-		heading + "2030-03-05 14:07,\"a,,ok\n2030-03-05 14:07,a,,ok":                                            "a quote that opens in line 2",
-		heading + strings.Repeat("2030-03-05 14:07,a,,ok\n2030-03-06 14:07,a,,ok\n2030-03-07 14:07,a,,ok\n", 3): "sort them by time",
-		`{"time":"2030-03-05 14:07","usr":"a","outcome":"ok"}`:                                                  "neither user nor address",
+		"time,user,address,outcome\r2030-03-05 14:07,a,,ok\r":        "CR alone",
+		"Mar  5 14:07:00 host sshd[1]: Failed password for mara":     "is not a login as sshd writes one",
+		heading + "2030-03-05 14:07,\"a,,ok\n2030-03-05 14:07,a,,ok": "a quote that opens in line 2",
+		`{"time":"2030-03-05 14:07","usr":"a","outcome":"ok"}`:       "no field is known to be the user or the address",
+		"mara,secret,sales\nkofi,secret,sales":                       "log0: its format is not recognised",
+		"auth.log:Mar  5 14:07:00 host sshd[1]: hello":               "do not start with a known stamp",
 		"hello\nworld": "log0: its format is not recognised",
-		"time,user,outcome\n2030-03-05 14:07,a,ok":         "the headings time, user, address and outcome",
+		"time,user,outcome\n2030-03-05 14:07,a,ok":         "--field address=NAME",
 		"Mar  5 14:07:00 host CRON[2]: hello":              "no line is about a login",
 		heading + "05/03/2030 14:07,mara,192.0.2.7,ok":     "log0:2: the date 05/03/2030 may have the day or the month first",
 		heading + "2030-03-05,mara,192.0.2.7,ok":           `log0:2: "2030-03-05" is not a date with a time`,
@@ -177,10 +182,10 @@ func TestAnErrorOfUseEndsTheReading(t *testing.T) {
 	for _, lines := range []int{1, 30_000} {
 		calls, stop := 0, errors.New("stop")
 		sources := []authlog.Source{{Name: "log", Reader: strings.NewReader(strings.Repeat(line, lines))}}
-		stats, err := authlog.Read(sources, authlog.Options{Now: now}, func(*authlog.Record) error {
+		stats, err := authlog.Read(context.Background(), sources, authlog.Options{Now: now}, func(*authlog.Record) error {
 			calls++
 			return stop
-		})
+		}, func() error { return errors.New("the log is in order") })
 		if !errors.Is(err, stop) || calls != 1 || stats.Lines > 25_000 {
 			t.Errorf("%d lines: got %v after %d calls and %d lines", lines, err, calls, stats.Lines)
 		}

@@ -2,187 +2,125 @@ package authlog
 
 import (
 	"bufio"
-	"bytes"
+	"compress/bzip2"
 	"compress/gzip"
-	"container/heap"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/slowdoor/slowdoor/clientip"
 	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
-const (
-	maxLine = 64 << 10
-
-	// Logs are not quite in order, so records are sorted in a buffer. A record leaves it once
-	// the log has moved on by reorderSpan, or once the buffer holds maxWaiting.
-	reorderSpan = 10 * time.Minute
-	maxWaiting  = 20_000
-)
-
-// A file gives one log's records in order.
+// A file is one log that is being read.
 type file struct {
-	name   string
-	lines  *bufio.Reader
-	parser parser
-	years  years
-	stats  *Stats
+	name       string
+	index      int // among the logs
+	lines      *textfile.Lines
+	read       func(*file) error // in its format; nil if it is empty
+	opts       Options
+	clients    *clientip.Resolver
+	candidates []candidate
+	clock      clock
+	years      years
+	stats      *Stats
 
-	number  int
-	ended   bool
-	newest  time.Time
-	waiting recordHeap
+	stamps  int // how many records have been begun
+	yield   func(*Record, error) bool
+	stopped bool
 }
 
-func openFile(name string, r io.Reader, opts Options, stats *Stats) (*file, error) {
-	raw := bufio.NewReaderSize(r, maxLine)
-	r = raw
-	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" {
-		var err error
+func (f *file) open(r io.Reader) (err error) {
+	raw := bufio.NewReaderSize(r, textfile.MaxLine)
+	switch magic, _ := raw.Peek(3); { // an error comes again with the next read
+	case strings.HasPrefix(string(magic), "\x1f\x8b"):
 		if r, err = gzip.NewReader(raw); err != nil {
-			return nil, err
+			return err
 		}
-	}
-	f := &file{name: name, stats: stats, lines: bufio.NewReaderSize(textfile.Decode(r), maxLine)}
-	start, err := f.lines.Peek(maxLine)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if text := string(bytes.TrimSpace(start)); err != nil && (text == "" || text == "-- No entries --") {
-		f.ended = true
-		return f, nil // an empty log is normal just after a rotation
-	}
-	sample := strings.Split(string(start), "\n")
-	if strings.Contains(strings.TrimSpace(sample[0]), "\r") {
-		return nil, errors.New("its lines end in CR alone; save it with LF or CRLF")
-	}
-	format, err := recognise(sample, opts)
-	if err != nil {
-		return nil, err
-	}
-	if !slices.Contains(stats.Formats, format) {
-		stats.Formats = append(stats.Formats, format)
-	}
-	f.years.findFirst(sample)
-	f.parser = newParser(format, opts, &f.years)
-	return f, nil
-}
-
-func newParser(format string, opts Options, y *years) parser {
-	switch format {
-	case "sshd":
-		return &syslog{years: y}
-	case "journald":
-		return &journald{}
-	case "combined":
-		return combined{}
-	case "slowdoor":
-		return ownLog{}
-	case "jsonl":
-		return jsonLines{dateOrder: opts.DateOrder}
+	case string(magic) == "BZh": // FreeBSD rotates its logs so
+		r = bzip2.NewReader(raw)
 	default:
-		return &table{dateOrder: opts.DateOrder}
+		r = raw
 	}
+	if f.lines, err = textfile.NewLines(r); err != nil {
+		return err
+	}
+	start := f.lines.Peek(textfile.MaxLine)
+	if text := strings.TrimSpace(start); len(start) < textfile.MaxLine && (text == "" || text == "-- No entries --") {
+		return nil // an empty log is normal just after a rotation
+	}
+	sample := strings.Split(start, "\n")
+	f.years.findFirst(sample)
+	f.read, err = f.recognise(sample)
+	return err
 }
 
-// recognise returns the format of the first line that is in any known format.
-func recognise(sample []string, opts Options) (string, error) {
-	if opts.Format != "" {
-		return opts.Format, nil
+// records yields the file's records in the order of its lines.
+func (f *file) records(yield func(*Record, error) bool) {
+	if f.read == nil {
+		return
 	}
-	for _, line := range sample {
-		line = strings.TrimSpace(line)
-		_, _, isSyslog := splitSyslog(line)
-		switch isJSON := strings.HasPrefix(line, "{"); {
-		case isJSON && strings.Contains(line, `"__REALTIME_TIMESTAMP"`):
-			return "journald", nil
-		case isJSON && slices.ContainsFunc(sample, ownLine.MatchString):
-			return "slowdoor", nil
-		case isJSON:
-			return "jsonl", nil
-		case isSyslog:
-			return "sshd", nil
-		case combinedLine.MatchString(line):
-			return "combined", nil
-		case new(table).readHeading(line):
-			return "csv", nil
-		}
+	f.yield = yield
+	if err := f.read(f); err != nil && !f.stopped {
+		yield(nil, fmt.Errorf("%s: %w", f.name, err))
 	}
-	return "", errors.New("its format is not recognised: it is not an sshd, nginx, Apache or slowdoor JSON log, " +
-		"nor CSV or JSON lines with the headings time, user, address and outcome")
+	f.stats.Lines += f.lines.Number
 }
 
-// fill reads until the earliest waiting record is sure to be the next.
-func (f *file) fill() error {
-	emit := f.add
-	for !f.ended && (len(f.waiting) == 0 || len(f.waiting) < maxWaiting && f.newest.Sub(f.waiting[0].Time) < reorderSpan) {
-		raw, err := f.lines.ReadSlice('\n')
-		line, problem := strings.TrimRightFunc(string(raw), unicode.IsSpace), error(nil)
-		for errors.Is(err, bufio.ErrBufferFull) {
-			_, err = f.lines.ReadSlice('\n')
-			problem = errors.New("it is longer than 64 KiB")
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			return fmt.Errorf("%s: %w", f.name, err)
-		}
-		if len(raw) > 0 {
-			f.number++
-			f.stats.Lines++
-		}
-		if problem == nil && line != "" {
-			problem = f.parser.parse(line, f.number, emit)
-		}
-		if problem != nil {
-			if _, isFatal := errors.AsType[fatalError](problem); isFatal {
-				return fmt.Errorf("%s:%d: %w", f.name, f.number, problem)
-			}
-			f.notUnderstood(problem)
-		}
-		if err != nil {
-			f.ended = true
-			if err := f.parser.end(emit); err != nil {
-				return fmt.Errorf("%s: %w", f.name, err)
-			}
+// eachLine passes on the lines that have text. One that is well formed but is not about a
+// login gives no record and no error.
+func (f *file) eachLine(parse func(line string) error) error {
+	for !f.stopped {
+		line, err := f.lines.Next()
+		switch {
+		case err == nil && line != "":
+			f.problem(f.lines.Number, parse(line))
+		case errors.Is(err, textfile.ErrLongLine):
+			f.problem(f.lines.Number, err)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
 		}
 	}
 	return nil
 }
 
-func (f *file) notUnderstood(problem error) {
-	f.stats.NotUnderstood++
-	if len(f.stats.Examples) < maxExamples {
-		f.stats.Examples = append(f.stats.Examples, fmt.Sprintf("%s:%d: %v", f.name, f.number, problem))
-	}
-}
-
-func (f *file) add(r Record) {
-	if year := r.Time.Year(); year < 1971 || year > 2200 {
-		f.notUnderstood(badValue("a likely time", r.Time.String()))
+// problem accounts for a line's error, if it has one.
+func (f *file) problem(line int, err error) {
+	if err == nil || f.stopped {
 		return
 	}
+	if _, isFatal := errors.AsType[fatalError](err); isFatal {
+		f.stopped = true
+		f.yield(nil, fmt.Errorf("%s:%d: %w", f.name, line, err))
+		return
+	}
+	if f.stats.NotUnderstood++; len(f.stats.Examples) < maxExamples {
+		f.stats.Examples = append(f.stats.Examples, fmt.Sprintf("%s:%d: %v", f.name, line, err))
+	}
+}
+
+// begin starts a record. It must be called in the order of the lines.
+func (f *file) begin(line int, at time.Time, hasZone bool) Record {
+	at = at.UTC()
+	f.stamps++
+	return Record{Time: at, File: f.name, Line: line, Order: Order{f.clock.see(at, hasZone), f.index, f.stamps}}
+}
+
+func (f *file) emit(r Record) {
+	if year := r.Time.Year(); year < 1971 || year > 2200 {
+		f.problem(r.Line, badValue("a likely time", r.Time.String()))
+		return
+	}
+	if r.Outcome != Request && !r.IP.IsValid() {
+		f.stats.Remarks["Logins with no address, which only the rules by user can stop"]++
+	}
+	if r.Outcome != Request && r.User == "" {
+		f.stats.Remarks["Logins with no name, which only the rules by address can stop"]++
+	}
 	r.copyStrings()
-	r.File, r.Time, f.newest = f.name, r.Time.UTC(), r.Time
-	heap.Push(&f.waiting, &r)
-}
-
-// A recordHeap has the earliest record first.
-type recordHeap []*Record
-
-func (h recordHeap) Len() int      { return len(h) }
-func (h recordHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *recordHeap) Push(r any)   { *h = append(*h, r.(*Record)) }
-
-func (h recordHeap) Less(i, j int) bool {
-	return h[i].Time.Before(h[j].Time) || h[i].Time.Equal(h[j].Time) && h[i].Line < h[j].Line
-}
-
-func (h *recordHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+	f.stopped = f.stopped || !f.yield(&r, nil)
 }

@@ -1,6 +1,7 @@
 package authlog_test
 
 import (
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,9 @@ func FuzzLogLines(f *testing.F) {
 	}
 	f.Add("Dec 31 23:59:59 h sshd[1]: message repeated 2 times: [ Failed password for a from ::1 port 4]\nJan  1 00:00:01.5 h sshd[2]: Accepted key for a from ::1 port 4", "", uint8(0))
 	f.Add("Title\nDate;Time;User;IP;Result\n05.03.30;2:07 pm;a;[::1]:4;ok\n;47547,5;b;;no\n5/3/30;14:07;c;;1", "", uint8(4))
+	f.Add(`{"value":[{"time":1898950020000,"type":"LOGIN","ipAddress":"::1","details":{"username":"a"}},7]}`, "", uint8(0))
+	f.Add(`<38>1 2030-03-05T14:07:00Z h dropbear 1 - [a b="c"] Bad password attempt for 'a' from 192.0.2.7:4`, "", uint8(0))
+	f.Add("time,user,ip,result\n2030-10-27 02:10,a,,0\n2030-10-27 02:50,a,,0\n2030-10-27 02:05,a,,1\n2030-10-27 03:05,a,,1", "", uint8(0))
 
 	f.Fuzz(func(t *testing.T, log, name string, format uint8) {
 		checkAnyLog(t, log)
@@ -46,8 +50,11 @@ func checkOneFailure(t *testing.T, log, name string) {
 
 func readRecords(log string) (records []authlog.Record, stats authlog.Stats, err error) {
 	sources := []authlog.Source{{Name: "log", Reader: strings.NewReader(log)}}
-	stats, err = authlog.Read(sources, authlog.Options{Now: now, DateOrder: "dmy"}, func(r *authlog.Record) error {
+	stats, err = authlog.Read(context.Background(), sources, authlog.Options{Now: now, DateOrder: "dmy"}, func(r *authlog.Record) error {
 		records = append(records, *r)
+		return nil
+	}, func() error {
+		records = nil
 		return nil
 	})
 	return records, stats, err
@@ -58,7 +65,7 @@ func checkAnyLog(t *testing.T, log string) {
 	if err == nil && len(records) == 0 || len(stats.Examples) > 5 {
 		t.Errorf("no record and no error, or too many examples: %+v", stats)
 	}
-	if !slices.IsSortedFunc(records, func(a, b authlog.Record) int { return a.Time.Compare(b.Time) }) {
+	if !slices.IsSortedFunc(records, func(a, b authlog.Record) int { return a.Steady().Compare(b.Steady()) }) {
 		t.Error("time goes backwards")
 	}
 	for _, r := range records {
@@ -87,6 +94,7 @@ func logsOf(name string) []string {
 		table.String(),
 		fmt.Sprintf(`{"time":%q,"user":%s,"ip":%q,"outcome":"failure"}`, at, quote(name), ip),
 		fmt.Sprintf(`{"time":%q,"level":"INFO","msg":"login_failed","guard":"login","user":%s,"ip":%q}`, at, quote(name), ip),
+		fmt.Sprintf(`time=%s level=INFO msg=login_failed guard=login user=%q ip=%s`, at, name, ip),
 		fmt.Sprintf(`%s - %s [05/Mar/2030:14:07:00 +0000] "GET / HTTP/1.1" 401 5 "-" "%[2]s"`, ip, escaped(name, `"\`)),
 	}
 	for _, form := range []string{

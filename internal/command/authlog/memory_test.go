@@ -1,6 +1,8 @@
 package authlog_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -27,12 +29,12 @@ func TestWaitingRecordsDoNotKeepLongLines(t *testing.T) {
 			fmt.Fprintf(&log, form, i, long)
 		}
 		before, held := heap(), 0
-		_, err := authlog.Read([]authlog.Source{{Reader: strings.NewReader(log.String())}}, authlog.Options{Now: now}, func(r *authlog.Record) error {
+		_, err := authlog.Read(context.Background(), []authlog.Source{{Reader: strings.NewReader(log.String())}}, authlog.Options{Now: now}, func(r *authlog.Record) error {
 			if r.Line == 1 {
 				held = heap() - before
 			}
 			return nil
-		})
+		}, func() error { return errors.New("the log is in order") })
 		if err != nil || held > log.Len()/4 {
 			t.Errorf("%q: %d of %d bytes are held; %v", form, held, log.Len(), err)
 		}

@@ -9,9 +9,13 @@ import (
 type verdict int
 
 const (
-	noLogin verdict = iota
-	named           // the client has given a name, and nothing more is known
+	noLogin    verdict = iota
+	unclear            // it is about a login, and cannot be read
+	connected          // it has only the client's address
+	named              // the client has given a name, and nothing more is known
+	outOfTries         // it does not say what was tried
 	failed
+	failedByKeyboard
 	failedInPAM
 	accepted
 )
@@ -20,81 +24,88 @@ const (
 type message struct {
 	verdict       verdict
 	user, address string
+	port          int
 	unknown       bool // there is no such user
 }
 
-// readMessage finds the name and the address in a message. The tests have the
+func readMessage(line string) message {
+	m, ok := readCommon(text(line))
+	if !ok {
+		return readDialect(line)
+	}
+	if m.user == "<invalid username>" { // Solaris hides it
+		m.user, m.unknown = "", true
+	}
+	return m
+}
+
+// readCommon reads the messages that make up most of OpenSSH's logs. The tests have the
 // same grammar as regular expressions, which take ten times as long.
 //
 // sshd logs an unknown name as the client sent it, so the name may imitate the rest of a
 // line, as in "root from 192.0.2.1 port 22". Such lines are read backwards from their end,
 // which only sshd writes. A line whose end the client can influence, such as "Accepted
 // ...", is read forwards, which is safe since its name is a real account's.
-func readMessage(line string) message {
-	var (
-		m  message
-		ok bool
-		t  = text(line)
-	)
+func readCommon(t text) (m message, ok bool) {
 	switch {
 	case t.cutPrefix("Failed "):
 		method := t.cutFirstWord()
+		if m.verdict = failed; method != "password" {
+			m.verdict = failedByKeyboard
+		}
 		t.cutSuffix(" ssh2")
 		ok = (method == "password" || strings.HasPrefix(method, "keyboard-interactive")) &&
-			t.cutPrefix(" for ") && t.cutPort() && t.cutLastWord(&m.address) && t.cutSuffix(" from")
-		m.verdict, m.unknown = failed, t.cutPrefix("invalid user ")
+			t.cutPrefix(" for ") && t.cutPort(&m.port) && t.cutLastWord(&m.address) && t.cutSuffix(" from")
+		m.unknown = t.cutPrefix("invalid user ") || t.cutPrefix("illegal user ")
 	case t.cutPrefix("Accepted "):
 		return readAccepted(t)
 	case t.cutPrefix("Invalid user "):
-		t.cutPort()
+		t.cutPort(&m.port)
 		ok = t.cutLastWord(&m.address) && t.cutSuffix(" from")
 		m.verdict, m.unknown = named, true
 	case t.cutPrefix("Connection closed by "), t.cutPrefix("Connection reset by "), t.cutPrefix("Disconnected from "):
 		if !t.cutPrefix("invalid user ") {
 			return readAuthenticating(t)
 		}
-		ok = t.cutSuffix(" [preauth]") && t.cutPort() && t.cutLastWord(&m.address)
+		t.cutSuffix(" [preauth]")
+		ok = t.cutPort(&m.port) && t.cutLastWord(&m.address)
 		m.verdict, m.unknown = named, true
 	case t.cutPrefix("Disconnecting "):
 		return readAuthenticating(t)
-	case t.cutPrefix("error: PAM: Authentication failure for "), t.cutPrefix("error: PAM: User not known to the underlying authentication module for "):
-		ok = t.cutLastWord(&m.address) && t.cutSuffix(" from")
-		m.verdict, m.unknown = failedInPAM, t.cutPrefix("illegal user ")
-	}
-	if !ok {
-		return message{}
 	}
 	m.user = string(t)
-	return m
+	return m, ok
 }
 
 // readAccepted reads "METHOD for USER from ADDRESS port N". USER may have spaces.
-func readAccepted(t text) message {
+func readAccepted(t text) (message, bool) {
 	if t.cutFirstWord() == "" || !t.cutPrefix(" for ") {
-		return message{}
+		return message{}, false
 	}
 	for i := 1; i < len(t); i++ {
 		if rest := t[i:]; rest.cutPrefix(" from ") {
-			if address := rest.cutFirstWord(); address != "" && rest.startsWithPort() {
-				return message{verdict: accepted, user: string(t[:i]), address: address}
+			m := message{verdict: accepted, user: string(t[:i]), address: rest.cutFirstWord()}
+			if m.address != "" && rest.startsWithPort(&m.port) {
+				return m, true
 			}
 		}
 	}
-	return message{}
+	return message{}, false
 }
 
 // readAuthenticating reads "authenticating user USER ADDRESS port N".
-func readAuthenticating(t text) message {
+func readAuthenticating(t text) (m message, ok bool) {
 	if !t.cutPrefix("authenticating user ") {
-		return message{}
+		return m, false
 	}
-	user := t.cutFirstWord()
+	m.verdict, m.user = named, t.cutFirstWord()
 	t.cutPrefix(" ")
-	if address := t.cutFirstWord(); user != "" && address != "" && t.startsWithPort() {
-		return message{verdict: named, user: user, address: address}
-	}
-	return message{}
+	m.address = t.cutFirstWord()
+	return m, m.user != "" && m.address != "" && t.startsWithPort(&m.port)
 }
+
+// maxRepeats bounds the records from one line.
+const maxRepeats = 99_999
 
 // expandRepeated reads syslog's "message repeated N times: [ MESSAGE]". It returns any
 // other line as it is, with a count of 1.
@@ -141,18 +152,21 @@ func (t *text) cutLastWord(word *string) bool {
 	return true
 }
 
-func (t *text) cutPort() bool {
-	rest, port := *t, ""
-	if !rest.cutLastWord(&port) || !isNumber(port) || !rest.cutSuffix(" port") {
+func (t *text) cutPort(port *int) bool {
+	rest, digits := *t, ""
+	if !rest.cutLastWord(&digits) || !isNumber(digits) || !rest.cutSuffix(" port") {
 		return false
 	}
 	*t = rest
+	*port, _ = strconv.Atoi(digits) // it only tells connections apart
 	return true
 }
 
-func (t *text) startsWithPort() bool {
-	rest := *t
-	return rest.cutPrefix(" port ") && rest != "" && isNumber(string(rest[:1]))
+func (t *text) startsWithPort(port *int) bool {
+	rest, ok := strings.CutPrefix(string(*t), " port ")
+	digits := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
+	*port, _ = strconv.Atoi(digits) // it only tells connections apart
+	return ok && digits != ""
 }
 
 func isNumber(s string) bool {

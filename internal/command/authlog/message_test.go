@@ -8,19 +8,21 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
-// The groups are the words for an unknown user, the name and the address.
+// The groups are the words for an unknown user, the name, the address and the port.
 var grammar = []struct {
 	verdict
 	*regexp.Regexp
 }{
-	{failed, regexp.MustCompile(`^Failed (?:password|keyboard-interactive\S*) for (invalid user )?(.*) from (\S+) port \d+(?: ssh2)?$`)},
-	{accepted, regexp.MustCompile(`^Accepted \S+ for ()(.+?) from (\S+) port \d+`)},
-	{named, regexp.MustCompile(`^(Invalid user) (.*) from (\S+)(?: port \d+)?$`)},
-	{named, regexp.MustCompile(`^(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) authenticating user ()(\S+) (\S+) port \d+`)},
-	{named, regexp.MustCompile(`^(?:Connection (?:closed|reset) by|Disconnected from) (invalid user) (.*) (\S+) port \d+ \[preauth\]$`)},
-	{failedInPAM, regexp.MustCompile(`^error: PAM: (?:Authentication failure|User not known to the underlying authentication module) for (illegal user )?(.*) from (\S+)$`)},
+	{failed, regexp.MustCompile(`^Failed password for ((?:invalid|illegal) user )?(.*) from (\S+) port (\d+)(?: ssh2)?$`)},
+	{failedByKeyboard, regexp.MustCompile(`^Failed keyboard-interactive\S* for ((?:invalid|illegal) user )?(.*) from (\S+) port (\d+)(?: ssh2)?$`)},
+	{accepted, regexp.MustCompile(`^Accepted \S+ for ()(.+?) from (\S+) port (\d+)`)},
+	{named, regexp.MustCompile(`^(Invalid user) (.*) from (\S+)(?: port (\d+))?$`)},
+	{named, regexp.MustCompile(`^(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) authenticating user ()(\S+) (\S+) port (\d+)`)},
+	{named, regexp.MustCompile(`^(?:Connection (?:closed|reset) by|Disconnected from) (invalid user) (.*) (\S+) port (\d+)(?: \[preauth\])?$`)},
 }
 
 var repeated = regexp.MustCompile(`^message repeated (\d{1,5}) times: \[ (.*)\]$`)
@@ -33,7 +35,8 @@ func byGrammar(line string) (_ message, times int) {
 	}
 	for _, g := range grammar {
 		if m := g.FindStringSubmatch(line); m != nil {
-			return message{g.verdict, m[2], m[3], m[1] != ""}, times
+			port, _ := strconv.Atoi(m[4])
+			return message{g.verdict, m[2], m[3], port, m[1] != ""}, times
 		}
 	}
 	return message{}, times
@@ -70,16 +73,21 @@ func TestMessagesAreReadByTheGrammar(t *testing.T) {
 		}
 		line := strings.Join(words, " ")
 		inner, times := expandRepeated(line)
-		if want, wantTimes := byGrammar(line); readMessage(inner) != want || times != wantTimes {
-			t.Fatalf("%q: got %+v %d times, want %+v %d times", line, readMessage(inner), times, want, wantTimes)
+		got, ok := readCommon(text(inner))
+		if !ok {
+			got = message{}
+		}
+		if want, wantTimes := byGrammar(line); got != want || times != wantTimes {
+			t.Fatalf("%q: got %+v %d times, want %+v %d times", line, got, times, want, wantTimes)
 		}
 	}
 }
 
 func TestALineWithNoLoginAllocatesNothing(t *testing.T) {
 	for _, stamp := range []string{"Mar  5 14:07:00", "2030-03-05T14:07:00.123456Z"} {
-		log, line := &syslog{years: &years{last: time.Now()}}, stamp+" host sshd[1]: Connection closed by 192.0.2.7 port 4 [preauth]"
-		if n := testing.AllocsPerRun(10, func() { _ = log.parse(line, 1, nil) }); n > 0 {
+		f := &file{years: years{last: time.Now()}, lines: &textfile.Lines{}, stats: &Stats{}}
+		log, line := &system{file: f, ssh: sshd{file: f}}, stamp+" host sshd[1]: Connection closed by 192.0.2.7 port 4 [preauth]"
+		if n := testing.AllocsPerRun(10, func() { _ = log.parseSyslog(line) }); n > 0 {
 			t.Errorf("%s: %v allocations", stamp, n)
 		}
 	}

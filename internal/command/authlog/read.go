@@ -2,26 +2,110 @@ package authlog
 
 import (
 	"cmp"
-	"container/heap"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/slowdoor/slowdoor/clientip"
 )
 
-// A Source is a log, plain or gzipped.
+// A Source is a log, plain or compressed.
 type Source struct {
 	Name string
 	io.Reader
 }
 
+// Read passes the records of all the logs to use, earliest first, whatever their order in
+// the logs. It is an error if there are none. The calls of use are made in another goroutine.
+//
+// Most logs are nearly in order, and are passed on while they are being read. If one turns
+// out not to be, Read calls forget, and begins again by sorting them all. It sorts from the
+// start if forget is nil, or if a log cannot be read twice, as a pipe cannot.
+func Read(ctx context.Context, sources []Source, opts Options, use func(*Record) error, forget func() error) (Stats, error) {
+	if rewind := rewinder(sources); rewind != nil && forget != nil {
+		stats, err := readOnce(sources, opts, streamed, use)
+		if !errors.Is(err, errUnordered) {
+			return stats, err
+		}
+		if err := errors.Join(rewind(), forget()); err != nil {
+			return stats, err
+		}
+	}
+	return readOnce(sources, opts, func(files []*file) stream { return sorted(ctx, files) }, use)
+}
+
+// rewinder returns a function that puts the logs back where they are now, or nil.
+func rewinder(sources []Source) func() error {
+	offsets := make([]int64, len(sources))
+	for i, s := range sources {
+		seeker, ok := s.Reader.(io.Seeker)
+		if !ok {
+			return nil
+		}
+		var err error
+		if offsets[i], err = seeker.Seek(0, io.SeekCurrent); err != nil {
+			return nil
+		}
+	}
+	return func() error {
+		for i, s := range sources {
+			if _, err := s.Reader.(io.Seeker).Seek(offsets[i], io.SeekStart); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func readOnce(sources []Source, opts Options, inOrder func([]*file) stream, use func(*Record) error) (Stats, error) {
+	stats := Stats{Fields: map[string][]string{}, Outcomes: []*Reading{}, Remarks: map[string]int{}, Examples: []string{}}
+	// Whichever header a log has taken them from, it shows forwarded addresses as a list.
+	clients, err := clientip.New(clientip.Config{TrustedProxies: opts.ClientIP.TrustedProxies, Hops: opts.ClientIP.Hops})
+	if err != nil {
+		return stats, err
+	}
+	files, shapes := make([]*file, len(sources)), candidates(opts)
+	for i, s := range sources {
+		files[i] = &file{name: s.Name, index: i, opts: opts, clients: clients, candidates: shapes, stats: &stats}
+		if err := files[i].open(s.Reader); err != nil {
+			return stats, fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	stats.YearAssumed = assumeYears(files, opts.Now)
+
+	var last Record
+	err = pipe(inOrder(files), func(r *Record) error {
+		// In sorted records the time goes back only where an hour is lived through again.
+		if r.Shift = last.Shift; r.Order.Pass > last.Order.Pass && r.Time.Truncate(time.Hour).Equal(last.Time.Truncate(time.Hour)) {
+			r.Shift += time.Hour
+		}
+		last = *r
+		return use(r)
+	})
+	if last.Shift > 0 {
+		stats.Remarks["Hours that come twice, taken for the clocks going back"] = int(last.Shift / time.Hour)
+	}
+	switch {
+	case err != nil:
+		return stats, err
+	case len(opts.Fields) > 0 && len(stats.Fields) == 0 && last.Line > 0:
+		return stats, errors.New("--field is for CSV and JSON, and no file is either")
+	case last.Line > 0:
+		return stats, nil
+	case len(stats.Examples) > 0:
+		return stats, fmt.Errorf("no line has a login that can be read; %s", stats.Examples[0])
+	case len(stats.Outcomes) > 0:
+		return stats, fmt.Errorf("no line is about a login: the outcomes are such as %q; name those that count with --field success=VALUE and failure=VALUE", stats.Outcomes[0].Value)
+	}
+	return stats, errors.New("no line is about a login")
+}
+
 const batchSize = 512
 
-// Read passes the records of all the logs to use, earliest first, whatever the
-// order of the logs. Their times never go backwards. It is an error if there are none.
-//
-// The calls of use are made in another goroutine, while reading goes on.
-func Read(sources []Source, opts Options, use func(*Record) error) (Stats, error) {
+// pipe passes records to use in another goroutine, so that reading can go on meanwhile.
+func pipe(records stream, use func(*Record) error) (readErr error) {
 	var useErr error
 	batches, done := make(chan []*Record, 4), make(chan struct{})
 	go func() {
@@ -36,79 +120,25 @@ func Read(sources []Source, opts Options, use func(*Record) error) (Stats, error
 	}()
 
 	var batch []*Record
-	send := func() error {
+	send := func() bool {
 		select {
 		case batches <- batch:
 			batch = make([]*Record, 0, batchSize)
-			return nil
+			return true
 		case <-done:
-			return useErr
+			return false
 		}
 	}
-	stats, err := merge(sources, opts, func(r *Record) error {
-		if batch = append(batch, r); len(batch) < batchSize {
-			return nil
-		}
-		return send()
-	})
-	err = cmp.Or(err, send())
-	close(batches)
-	<-done
-	return stats, cmp.Or(useErr, err)
-}
-
-// merge does the reading for [Read]: it passes on the earliest record of any log, until none is left.
-func merge(sources []Source, opts Options, use func(*Record) error) (Stats, error) {
-	stats := Stats{Examples: []string{}}
-	var files []*file
-	for _, s := range sources {
-		f, err := openFile(s.Name, s.Reader, opts, &stats)
-		if err != nil {
-			return stats, fmt.Errorf("%s: %w", s.Name, err)
-		}
-		files = append(files, f)
-	}
-	stats.YearAssumed = assumeYears(files, opts.Now)
-
-	var (
-		clock   time.Time
-		records int
-	)
-	for {
-		var next *file
-		for _, f := range files {
-			if err := f.fill(); err != nil {
-				return stats, err
-			}
-			if len(f.waiting) > 0 && (next == nil || f.waiting[0].Time.Before(next.waiting[0].Time)) {
-				next = f
-			}
-		}
-		if next == nil {
+	for r, err := range records {
+		if readErr = err; err != nil {
 			break
 		}
-		r := heap.Pop(&next.waiting).(*Record)
-		records++
-		if clock.Sub(r.Time) > reorderSpan {
-			stats.OutOfOrder++ // moved up to the clock's time, such records would look like a burst
-			continue
-		}
-		if r.Time.Before(clock) {
-			r.Time = clock
-		}
-		clock = r.Time
-		if err := use(r); err != nil {
-			return stats, err
+		if batch = append(batch, r); len(batch) == batchSize && !send() {
+			break
 		}
 	}
-	switch {
-	case stats.OutOfOrder*100 > records:
-		return stats, fmt.Errorf("%d of %d records are out of order by more than 10 minutes; sort them by time, or give joined files one by one", stats.OutOfOrder, records)
-	case records > 0:
-		return stats, nil
-	case len(stats.Examples) > 0:
-		return stats, fmt.Errorf("no line has a login that can be read; %s", stats.Examples[0])
-	default:
-		return stats, errors.New("no line is about a login")
-	}
+	send()
+	close(batches)
+	<-done
+	return cmp.Or(useErr, readErr)
 }

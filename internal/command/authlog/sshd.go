@@ -1,7 +1,7 @@
 package authlog
 
 import (
-	"encoding/json"
+	"errors"
 	"net/netip"
 	"strings"
 	"time"
@@ -9,87 +9,35 @@ import (
 	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
-// syslog reads sshd's lines in a system log, with timestamps like "Jan  2 15:04:05" or in
-// ISO 8601.
-type syslog struct {
-	sshd
-	years *years
+// isSSH reports whether a program is an SSH server, such as sshd-session or Alpine's sshd.pam.
+func isSSH(program string) bool {
+	program = program[strings.LastIndexByte(program, '/')+1:]
+	return strings.HasPrefix(program, "sshd") || program == "dropbear"
 }
 
-// splitSyslog returns a line's stamp, and the "host program[pid]: message" after it.
-func splitSyslog(line string) (stamp, rest string, ok bool) {
-	if n := len(time.Stamp); len(line) > n && line[3] == ' ' && line[9] == ':' && line[12] == ':' {
-		fraction, rest, _ := strings.Cut(line[n:], " ")
-		return line[:n+len(fraction)], rest, true
-	}
-	stamp, rest, _ = strings.Cut(line, " ")
-	isISO := len(stamp) >= 20 && stamp[4] == '-' && stamp[10] == 'T' && !strings.ContainsAny(stamp, ";\t")
-	return stamp, rest, isISO && strings.Contains(rest, ": ") && !strings.Contains(stamp, ",")
-}
-
-func (s *syslog) parse(line string, number int, emit func(Record)) error {
-	stamp, rest, ok := splitSyslog(line)
-	if !ok {
-		if strings.HasPrefix(line, "-- ") { // journalctl's own remarks
-			return nil
-		}
-		return errFormat
-	}
-	at, err := s.time(stamp)
-	if err != nil {
-		return err
-	}
-	process, message, _ := strings.Cut(rest, ": ")
-	program, _, _ := strings.Cut(process[strings.LastIndexByte(process, ' ')+1:], "[")
-	return s.read(program, process, message, Record{Time: at, Line: number}, emit)
-}
-
-func (s *syslog) time(stamp string) (time.Time, error) {
-	if stamp[3] == ' ' {
-		if at, err := s.years.read(stamp); err == nil {
-			return at, nil
-		}
-	}
-	return parseTime(stamp, "")
-}
-
-// journald reads the output of journalctl -o json.
-type journald struct{ sshd }
-
-func (j *journald) parse(line string, number int, emit func(Record)) error {
-	var entry struct {
-		Micros  int64           `json:"__REALTIME_TIMESTAMP,string"`
-		Host    string          `json:"_HOSTNAME"`
-		PID     string          `json:"_PID"`
-		Program string          `json:"SYSLOG_IDENTIFIER"`
-		Message json.RawMessage `json:"MESSAGE"`
-	}
-	if json.Unmarshal([]byte(line), &entry) != nil || entry.Micros == 0 {
-		return errFormat
-	}
-	var message string
-	if raw := []byte(nil); json.Unmarshal(entry.Message, &message) != nil && json.Unmarshal(entry.Message, &raw) == nil {
-		message = string(raw) // it is a list of bytes if it is not printable
-	}
-	return j.read(entry.Program, entry.Host+" "+entry.PID, message, Record{Time: time.UnixMicro(entry.Micros).UTC(), Line: number}, emit)
-}
-
-// sshd turns the SSH server's messages into records. A connection that names a user and
-// then ends with no "Failed" or "Accepted" line, as when a key is refused, counts as one
-// failure.
+// sshd turns an SSH server's messages into records. A connection that names a user and
+// then ends with no verdict, as when a key is refused, counts as one failure. The messages
+// may come in either direction.
 type sshd struct {
-	open  map[connectionID]*connection
-	order []*connection // oldest first
+	file  *file
+	open  map[string]*connection // the latest of each process
+	order []*connection          // oldest first
 }
-
-type connectionID struct{ process, address string }
 
 type connection struct {
-	id             connectionID
-	began          time.Time
+	pid   string
+	ip    netip.Addr // invalid until a message has it
+	port  int
+	began time.Time
+	other *connection // an earlier one with the same process
+
 	impliedFailure *Record
 	hasVerdict     bool
-	inPAM          bool // its failures are reported by PAM
+	isOutOfTries   bool
+	unplaced       []Record // verdicts that wait for the address
+
+	// PAM and sshd may each report a failure of keyboard-interactive, or only one of them.
+	byPAM, byKeyboard int
 }
 
 // A connection is forgotten after twice sshd's default LoginGraceTime, or earlier if
@@ -97,81 +45,114 @@ type connection struct {
 const (
 	connectionLife = 4 * time.Minute
 	maxConnections = 10_000
+	maxUnplaced    = 10 // as many tries as Dropbear allows; sshd allows 6
+	maxSharing     = 50 // connections that are told apart under one process
 )
 
-func (s *sshd) read(program, process, line string, r Record, emit func(Record)) error {
-	if program != "sshd" && program != "sshd-session" && program != "sshd-auth" {
-		return nil
+var errNoAddress = errors.New("no line of this connection has its address; if sshd logs host names, set UseDNS no")
+
+// read takes a message that has come so many times.
+func (s *sshd) read(e entry, r Record, times int) error {
+	for len(s.order) > 0 && (len(s.order) >= maxConnections || r.Time.Sub(s.order[0].began).Abs() > connectionLife) {
+		s.closeOldest()
 	}
-	for len(s.order) > 0 && (len(s.order) >= maxConnections || r.Time.Sub(s.order[0].began) > connectionLife) {
-		s.closeOldest(emit)
-	}
-	line, times := expandRepeated(line)
+	line, repeats := expandRepeated(e.message)
 	m := readMessage(line)
-	if m.verdict == noLogin {
-		if strings.HasPrefix(line, "Failed password") || strings.HasPrefix(line, "Accepted password") {
-			return badValue("a login as sshd writes one", line)
-		}
+	switch m.verdict {
+	case noLogin:
 		return nil
+	case unclear:
+		return errors.New("it is not a login as sshd writes one")
 	}
-	ip, err := netip.ParseAddr(m.address)
-	if err != nil {
-		return badValue("an address", m.address)
-	}
-	r.User, r.IP = m.user, ident.PlainIP(ip)
-	if m.unknown {
+	ip, _ := netip.ParseAddr(m.address) // another line may have it
+	c := s.connection(e.pid, ident.PlainIP(ip), m.port, r.Time)
+	if r.User = m.user; m.unknown {
 		r.Outcome = UnknownUser
 	}
 
-	c := s.connection(connectionID{process, m.address}, r.Time)
+	times, counted := min(times*repeats, maxRepeats), max(c.byPAM, c.byKeyboard)
 	switch m.verdict {
-	case accepted:
-		r.Outcome = Success
-	case failedInPAM:
-		c.inPAM = true
-	case failed:
-		if c.inPAM && strings.HasPrefix(line, "Failed keyboard") {
-			return nil // it is the same failure again
-		}
-	default:
-		if c.impliedFailure == nil && !c.hasVerdict {
+	case connected:
+		return nil
+	case outOfTries:
+		c.isOutOfTries = true
+		return nil
+	case named:
+		if !c.hasVerdict && (c.impliedFailure == nil || s.file.clock.runsBackwards()) {
 			c.impliedFailure = new(r)
 			c.impliedFailure.copyStrings()
 		}
 		return nil
+	case accepted:
+		r.Outcome = Success
+	case failedInPAM:
+		c.byPAM += times
+		times = c.byPAM - counted
+	case failedByKeyboard:
+		c.byKeyboard += times
+		times = c.byKeyboard - counted
 	}
-	c.hasVerdict = true
+	c.hasVerdict, r.IP = true, c.ip
 	for range times {
-		emit(r)
+		switch {
+		case c.ip.IsValid():
+			s.file.emit(r)
+		case len(c.unplaced) < maxUnplaced:
+			r.copyStrings()
+			c.unplaced = append(c.unplaced, r)
+		default:
+			return errNoAddress
+		}
 	}
 	return nil
 }
 
-func (s *sshd) connection(id connectionID, now time.Time) *connection {
+// connection finds or opens the one that a message belongs to. A process usually has one,
+// but a log may leave the process out, or have the lines of several hosts.
+func (s *sshd) connection(pid string, ip netip.Addr, port int, now time.Time) *connection {
+	fits := func(c *connection) bool {
+		return (c.ip == ip || pid != "" && (!ip.IsValid() || !c.ip.IsValid())) && (c.port == port || port == 0 || c.port == 0)
+	}
+	latest := s.open[pid]
+	for c, n := latest, 0; c != nil && !c.began.IsZero() && n < maxSharing; c, n = c.other, n+1 {
+		if fits(c) {
+			if c.port = max(c.port, port); ip.IsValid() {
+				c.ip = ip
+			}
+			return c
+		}
+	}
 	if s.open == nil {
-		s.open = map[connectionID]*connection{}
+		s.open = map[string]*connection{}
 	}
-	c := s.open[id]
-	if c == nil {
-		id = connectionID{clippedCopy(id.process), clippedCopy(id.address)}
-		c = &connection{id: id, began: now}
-		s.open[id], s.order = c, append(s.order, c)
-	}
+	c := &connection{pid: clippedCopy(pid), ip: ip, port: port, began: now, other: latest}
+	s.open[c.pid], s.order = c, append(s.order, c)
 	return c
 }
 
-func (s *sshd) closeOldest(emit func(Record)) {
+func (s *sshd) closeOldest() {
 	c := s.order[0]
 	s.order = s.order[1:]
-	delete(s.open, c.id)
-	if c.impliedFailure != nil && !c.hasVerdict {
-		emit(*c.impliedFailure)
+	if s.open[c.pid] == c {
+		delete(s.open, c.pid)
 	}
+	if c.impliedFailure != nil && !c.hasVerdict {
+		c.unplaced = append(c.unplaced, *c.impliedFailure)
+	} else if c.isOutOfTries && !c.hasVerdict {
+		s.file.stats.Remarks["Connections that used up their tries with no failure in the log, left out"]++
+	}
+	for _, r := range c.unplaced {
+		if r.IP = c.ip; c.ip.IsValid() {
+			s.file.emit(r)
+		} else {
+			s.file.problem(r.Line, errNoAddress)
+		}
+	}
+	*c = connection{} // a later one may still point to it
 }
 
-func (s *sshd) end(emit func(Record)) error { //nolint:unparam // the parser interface asks for the error
+func (s *sshd) closeAll() {
 	for len(s.order) > 0 {
-		s.closeOldest(emit)
+		s.closeOldest()
 	}
-	return nil
 }

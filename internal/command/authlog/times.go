@@ -1,6 +1,7 @@
 package authlog
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -8,55 +9,84 @@ import (
 	"time"
 )
 
-// layouts has every combination of a date, a time of day and a zone. Go's parser also
-// accepts a fraction after the seconds.
-var layouts = func() (all []string) {
-	for _, date := range []string{"2006-01-02T", "2006-1-2 ", "2006/1/2 ", "2.1.2006 ", "2.1.06 ", "2 Jan 2006 ", "2-Jan-2006 ", "2 January 2006 ", "Jan 2 2006 ", "January 2 2006 ", "Mon 2 Jan 2006 "} {
-		for _, clock := range []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM"} {
-			for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT"} {
-				all = append(all, date+clock+zone)
-			}
-		}
-	}
-	return all
-}()
+var (
+	// The groups are the date, the time of day, AM or PM, the zone, and a year at the end.
+	dateAndTime = regexp.MustCompile(`^(.+?)[T ,:@-]+(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)?(?: ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?(?: [A-Z]{3,5})?))?( \d{4})?$`)
+	weekday     = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? `)
+	slashed     = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-](\d{4}|\d\d)$`)
+	number      = regexp.MustCompile(`^(?:/DATE\()?(\d+(?:[.,]\d+)?|\d\.\d{9,}E\+?\d+)(?:\)/)?$`) // PowerShell writes /Date(N)/
 
-var spellings = strings.NewReplacer(", ", " ", " am", " AM", " pm", " PM")
-
-var slashed = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-](\d{4}|\d\d) `)
+	// A date's parts are tried in these orders, with spaces between them.
+	dateLayouts = []string{"2006 1 2", "2 1 2006", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006"}
+)
 
 // parseTime reads a date with a time of day, which is in UTC unless it says otherwise. It
 // also reads a number: Unix time in seconds or a smaller unit, or a spreadsheet's count of
 // days since 1900.
-func parseTime(text, dateOrder string) (time.Time, error) {
+func (f *file) parseTime(text string) (_ time.Time, hasZone bool, _ error) {
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
-		return t, nil // most are, and the rest of this is slow
+		return t, true, nil // most are, and the rest of this is slow
 	}
-	text = strings.Join(strings.Fields(spellings.Replace(text)), " ")
-	if n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && n > 0 && n < 1e19 {
-		return fromNumber(n), nil
-	}
-	if m := slashed.FindStringSubmatch(text); m != nil {
-		day, month, year := m[1], m[2], "20"[:4-len(m[3])]+m[3]
-		switch dateOrder {
-		case "":
-			return time.Time{}, fatalError{fmt.Errorf("the date %s may have the day or the month first; say which with --date-order dmy or mdy", strings.TrimSpace(m[0]))}
-		case "mdy":
-			day, month = month, day
-		}
-		text = year + "-" + month + "-" + day + " " + text[len(m[0]):]
-	}
-	for _, layout := range layouts {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
+	plain := strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	if m := number.FindStringSubmatch(plain); m != nil {
+		if n, err := strconv.ParseFloat(strings.Replace(m[1], ",", ".", 1), 64); err == nil && n < 1e19 {
+			return fromNumber(n), n >= maxDays, nil
 		}
 	}
-	return time.Time{}, badValue("a date with a time of day, such as 2030-01-31 14:05:00", text)
+	if m := dateAndTime.FindStringSubmatch(weekday.ReplaceAllString(plain, "")); m != nil {
+		date, err := f.dateParts(m[1] + m[5])
+		if err != nil {
+			return time.Time{}, false, err
+		}
+		clock, clockLayout := m[2], "15:04:05"
+		if strings.Count(clock, ":") == 1 {
+			clock += ":00"
+		}
+		if m[3] != "" {
+			clockLayout = "3:04:05PM"
+		}
+		offset, _, _ := strings.Cut(strings.TrimLeft(m[4], "ZUTCGM"), " ")
+		offset = (strings.Replace(cmp.Or(offset, "+"), ":", "", 1) + "0000")[:len("+0100")]
+		for _, layout := range dateLayouts {
+			if t, err := time.Parse(layout+" "+clockLayout+" -0700", date+" "+clock+m[3]+" "+offset); err == nil {
+				return t, m[4] != "", nil
+			}
+		}
+	}
+	return time.Time{}, false, badValue("a date with a time of day, such as 2030-01-31 14:05:00 or 2030-01-31T14:05:00+01:00", text)
 }
+
+// dateParts puts spaces between a date's parts, and the day before the month if the year is last.
+func (f *file) dateParts(date string) (string, error) {
+	parts := strings.FieldsFunc(date, func(r rune) bool { return strings.ContainsRune(" ,./-", r) })
+	if slashed.MatchString(date) {
+		first, _ := strconv.Atoi(parts[0]) // both are digits
+		second, _ := strconv.Atoi(parts[1])
+		switch {
+		case f.opts.DateOrder != "":
+		case first > 12 && second <= 12 && len(parts[2]) == 4:
+			f.opts.DateOrder = "dmy"
+		case second > 12 && first <= 12 && len(parts[2]) == 4:
+			f.opts.DateOrder = "mdy"
+		default:
+			return "", fatalError{fmt.Errorf("the date %s may have the day or the month first; say which with --date-order dmy or mdy", date)}
+		}
+		if f.opts.DateOrder == "mdy" {
+			parts[0], parts[1] = parts[1], parts[0]
+		}
+	}
+	if len(parts) == 3 && len(parts[0]) <= 2 && len(parts[2]) == 2 {
+		parts[2] = "20" + parts[2]
+	}
+	return strings.Join(parts, " "), nil
+}
+
+// maxDays is more days than a spreadsheet counts, and fewer seconds than Unix does.
+const maxDays = 100_000
 
 func fromNumber(n float64) time.Time {
 	const daysFrom1900, day = 25569, 24 * 60 * 60
-	if n < 100_000 {
+	if n < maxDays {
 		n = (n - daysFrom1900) * day
 	}
 	for n > 1e11 {

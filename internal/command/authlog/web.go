@@ -1,80 +1,124 @@
 package authlog
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
+	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
+	"github.com/slowdoor/slowdoor/internal/ident"
 )
 
-// combined reads nginx's and Apache's common and combined logs, also with a
-// virtual host in front.
-type combined struct{ stateless }
+var (
+	// The groups are all up to the address, the user, the time, the request, the status and what
+	// follows it. Servers escape a quote in whatever a client wrote, so the first one that
+	// follows a bracket is the server's own.
+	combinedLine = regexp.MustCompile(`^([^"]+?) - (?:(.*?) )?\[([^\[\]]+)\] "((?:[^"\\]|\\.)*)" (\d{3})(?: |$)`)
 
-// Both servers escape a quote in whatever a client wrote, so the first one that
-// follows a bracket is the server's own.
-var combinedLine = regexp.MustCompile(`^(?:\S+:\d+ )??(\S+) - (.*?) \[([^\[\]]+)\] "((?:[^"\\]|\\.)*)" (\d{3}) `)
+	// The size, the referrer and the browser, which come before a format's own fields.
+	usualFields = regexp.MustCompile(`^\S+(?: "(?:[^"\\]|\\.)*" "(?:[^"\\]|\\.)*")?`)
+	ownField    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s"=]+(?:, [^\s"]+)*`)
+)
 
-func (combined) parse(line string, number int, emit func(Record)) error {
-	m := combinedLine.FindStringSubmatch(line)
-	if m == nil {
-		return errFormat
-	}
-	ip, err := clientip.Parse(m[1])
-	if err != nil {
-		return badValue("an address", m[1])
-	}
-	at, err := time.Parse("02/Jan/2006:15:04:05 -0700", m[3])
-	if err != nil {
-		return badValue("a time", m[3])
-	}
-	request := strings.Fields(m[4])
-	if len(request) != 3 || !strings.HasPrefix(request[2], "HTTP/") {
-		return errors.New("it has no valid request line")
-	}
-	r := Record{Time: at, Outcome: Request, IP: ip, Line: number, Method: request[0], Target: request[1]}
-	r.Status, _ = strconv.Atoi(m[5]) // it is digits
-	if m[2] != "-" && m[2] != `""` {
-		r.User = m[2]
-	}
-	emit(r)
-	return nil
+// readCombined reads the common and combined logs of nginx, Apache and Traefik, also with a
+// host in front or a forwarded address behind.
+func readCombined(f *file) error {
+	f.stats.addFormat("combined")
+	return f.eachLine(func(line string) error {
+		m := combinedLine.FindStringSubmatch(line)
+		if m == nil {
+			return errFormat
+		}
+		host, addresses := splitFront(m[1])
+		if len(addresses) == 0 {
+			return badValue("an address", m[1])
+		}
+		at, err := time.Parse("02/Jan/2006:15:04:05 -0700", m[3])
+		hasZone := true
+		if err != nil {
+			if at, hasZone, err = f.parseTime(m[3]); err != nil {
+				return err
+			}
+		}
+		r := f.begin(f.lines.Number, at, hasZone)
+		if r.Method, r.Target, err = splitRequest(m[4]); err != nil {
+			return err
+		}
+		r.Host, r.User = host, m[2]
+		last := len(addresses) - 1
+		return f.emitRequest(r, m[5], addresses[last], cmp.Or(strings.Join(addresses[:last], ","), forwardedIn(line[len(m[0]):])))
+	})
 }
 
-// ownLog reads slowdoor's own JSON log. A refused login is left out, since its password
-// was never checked.
-type ownLog struct{ stateless }
+// splitFront reads what comes before the user: an address, or a list of them if the server
+// logs X-Forwarded-For in its place, and perhaps a host beside that.
+func splitFront(front string) (host string, addresses []string) {
+	words := strings.Fields(strings.ReplaceAll(front, ", ", ","))
+	for i, word := range slices.Backward(words) {
+		if addresses = strings.Split(word, ","); endsInAddress(word) {
+			if len(words) == 2 && strings.Contains(words[1-i], ".") {
+				host = words[1-i]
+			}
+			return host, addresses
+		}
+	}
+	return "", nil
+}
 
-var ownLine = regexp.MustCompile(`^\{"time":"[^"]*","level":"\w+","msg":"(?:api_listening"|\w+","(?:guard|limit)":)`)
+func endsInAddress(list string) bool {
+	_, err := clientip.Parse(list[strings.LastIndexByte(list, ',')+1:])
+	return err == nil
+}
 
-func (ownLog) parse(line string, number int, emit func(Record)) error {
-	var e struct {
-		Time               time.Time
-		Msg                slowdoor.EventKind
-		Guard, Realm, User string
-		IP                 string
-		Lane               slowdoor.Lane
-		Repeat             bool
-		Unknown            bool `json:"unknown_user"`
+// forwardedIn returns the first field after the usual ones that ends in an address. One with a
+// port is the upstream's, unless it stands where nginx's format main has X-Forwarded-For.
+func forwardedIn(rest string) string {
+	if strings.Count(rest, `"`) == 4 && strings.HasSuffix(rest, `"`) {
+		return "" // as in most logs, and the expressions are slow
 	}
-	if json.Unmarshal([]byte(line), &e) != nil {
-		return errFormat
+	for i, field := range ownField.FindAllString(rest[len(usualFields.FindString(rest)):], -1) {
+		list := strings.Trim(field, `"`)
+		_, notBare := netip.ParseAddr(strings.TrimSpace(list[strings.LastIndexByte(list, ',')+1:]))
+		if notBare == nil || i == 0 && list != field && endsInAddress(list) {
+			return list
+		}
 	}
-	r := Record{Time: e.Time, Line: number, Guard: e.Guard, Realm: e.Realm, User: e.User, Device: e.Lane == slowdoor.LaneDevice, Repeat: e.Repeat}
-	r.IP, _ = clientip.Parse(e.IP) // an attempt need not have one
-	switch {
-	case e.Msg == slowdoor.EventLoginSucceeded:
-		r.Outcome = Success
-	case e.Msg != slowdoor.EventLoginFailed:
-		return nil
-	case e.Unknown:
-		r.Outcome = UnknownUser
+	return ""
+}
+
+func splitRequest(line string) (method, target string, _ error) {
+	words := strings.Fields(line)
+	if len(words) != 3 || !strings.HasPrefix(words[2], "HTTP/") {
+		return "", "", errors.New("it has no valid request line")
 	}
-	emit(r)
+	return words[0], words[1], nil
+}
+
+// emitRequest completes a request's record. It finds the client as the server would.
+func (f *file) emitRequest(r Record, status, address, forwarded string) error {
+	peer, err := clientip.Parse(address)
+	if err != nil {
+		return badValue("an address", address)
+	}
+	if r.Status, err = strconv.Atoi(status); err != nil {
+		return badValue("a status", status)
+	}
+	client := f.clients.ResolveLines(peer, []string{forwarded})
+	switch isForwarded := endsInAddress(forwarded); {
+	case client.TrustedPeer && !isForwarded:
+		f.stats.Remarks["Requests from a trusted proxy with no forwarded address, counted as the proxy's own"]++
+	case !client.TrustedPeer && isForwarded && ident.IsLocal(peer):
+		f.stats.Remarks["Requests forwarded by a private address, counted as its own unless --config has it in client_ip.trusted_proxies"]++
+	}
+	if r.User == "-" || r.User == `""` {
+		r.User = ""
+	}
+	r.Outcome, r.IP, r.Credentials = Request, client.IP, r.Credentials || r.User != ""
+	f.emit(r)
 	return nil
 }

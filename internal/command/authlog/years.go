@@ -1,6 +1,7 @@
 package authlog
 
 import (
+	"errors"
 	"slices"
 	"time"
 )
@@ -15,13 +16,17 @@ type years struct {
 	midnight time.Time
 }
 
+func isYearless(stamp string) bool {
+	return len(stamp) >= len("Jan 2 15:04:05") && stamp[3] == ' ' && (stamp[5] == ' ' || stamp[6] == ' ')
+}
+
 // parseYearless reads a stamp as one in the year 0, which is a leap year.
 func parseYearless(stamp string) (time.Time, error) { return time.Parse(time.Stamp, stamp) }
 
 func (y *years) findFirst(sample []string) {
 	for _, line := range sample {
-		stamp, _, _ := splitSyslog(line)
-		if t, err := parseYearless(stamp); err == nil {
+		e, _ := splitSyslog(line)
+		if t, err := parseYearless(e.stamp); err == nil {
 			y.last = t
 			return
 		}
@@ -30,7 +35,7 @@ func (y *years) findFirst(sample []string) {
 
 // read returns a stamp's time. Most are on the same day as the one before, and skip the
 // slow parser.
-func (y *years) read(stamp string) (time.Time, error) {
+func (y *years) read(stamp string, backwards bool) (time.Time, error) {
 	day, clock := stamp[:len("Jan _2 ")], stamp[len("Jan _2 "):]
 	if since, ok := sinceMidnight(clock); ok && day == y.day {
 		y.last = y.midnight.Add(since)
@@ -38,11 +43,14 @@ func (y *years) read(stamp string) (time.Time, error) {
 	}
 	t, err := parseYearless(stamp)
 	if err != nil {
-		return t, err
+		return t, badValue("a date with a time of day", stamp)
 	}
-	t = y.complete(t)
-	y.day, y.midnight = day, t.Truncate(24*time.Hour)
-	return t, nil
+	dated := y.complete(t, backwards)
+	if dated.Day() != t.Day() {
+		return t, errors.New("the stamps have no year, and the one that they are taken for has no February 29")
+	}
+	y.day, y.midnight = day, dated.Truncate(24*time.Hour)
+	return dated, nil
 }
 
 // sinceMidnight reads a time of day such as 15:04:05, and no other spelling.
@@ -62,10 +70,14 @@ func sinceMidnight(clock string) (_ time.Duration, ok bool) {
 	return time.Duration(seconds) * time.Second, true
 }
 
-// complete gives a stamp the earliest year that puts it less than 30 days before the
-// previous stamp. So January after December starts a new year.
-func (y *years) complete(t time.Time) time.Time {
-	const leeway = 30 * 24 * time.Hour
+// complete gives a stamp the earliest year that puts it less than four months before the
+// previous stamp, or eight in a file that runs backwards. So January after December starts a
+// new year, and rotations that have been joined newest first stay in theirs.
+func (y *years) complete(t time.Time, backwards bool) time.Time {
+	leeway := 122 * 24 * time.Hour
+	if backwards {
+		leeway *= 2
+	}
 	for year := y.last.Year() - 1; ; year++ {
 		if dated := t.AddDate(year, 0, 0); dated.After(y.last.Add(-leeway)) {
 			y.last = dated

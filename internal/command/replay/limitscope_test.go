@@ -7,6 +7,19 @@ import (
 	"testing"
 )
 
+func TestAMonthIsTheLogsOwnInTheLimitsZone(t *testing.T) {
+	var log strings.Builder
+	for _, at := range []string{"01/Jan/2021:12:00", "31/Jan/2021:22:30", "31/Jan/2021:23:30", "28/Feb/2021:22:30", "28/Feb/2021:22:40"} {
+		fmt.Fprintf(&log, "192.0.2.7 - - [%s:00 +0000] \"GET / HTTP/1.1\" 200 5\n", at)
+	}
+	for zone, refused := range map[string]int{"UTC": 1, "Europe/Berlin": 1, "Asia/Tokyo": 0} {
+		got := run(t, log.String(), settings("limits: [{match: GET /, rate: 2/month, zone: "+zone+"}]")).Policies[0].Limits[0]
+		if got.Requests != 5 || got.Refused != refused {
+			t.Errorf("%s: got %+v", zone, got)
+		}
+	}
+}
+
 func TestALimitsWhenAndExceptInALog(t *testing.T) {
 	var log strings.Builder
 	for _, request := range []string{

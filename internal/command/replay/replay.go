@@ -84,50 +84,79 @@ type run struct {
 	*trial.Trial
 	settings *config.Config
 	web      *webLog
+	shift    time.Duration // of the latest record
+}
+
+// A replay is one pass over the logs.
+type replay struct {
+	policies               []trial.Policy
+	report                 *Report
+	runs                   []*run
+	topSources, topTargets topCounter
 }
 
 // Run replays logs under each policy. A policy with no routes, such as a preset, borrows
-// the logins of the first that has some. Memory is bounded by each policy's max_keys.
+// the logins of the first that has some, and all go by the first that names its proxies.
+// Memory is bounded by each policy's max_keys.
 func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, policies []trial.Policy) (_ *Report, err error) {
-	report := &Report{}
-	var runs []*run
-	defer func() {
-		for _, r := range runs {
-			err = cmp.Or(err, r.End(ctx))
+	for _, p := range slices.Backward(policies) {
+		if proxies := p.Settings.ClientIP; len(proxies.TrustedProxies) > 0 || proxies.Hops > 0 {
+			opts.ClientIP = proxies
 		}
-	}()
-	for _, p := range policies {
-		r := &run{settings: p.Settings, Result: &Result{Name: p.Name, Refused: []Refusal{}, Signals: []Signal{}, Limits: []*Limit{}, Notes: []string{}}}
-		if r.Trial, err = trial.New(p, trial.Options{OnSignal: r.addSignal}); err != nil {
-			return nil, err
-		}
-		runs, report.Policies = append(runs, r), append(report.Policies, r.Result)
 	}
+	p := &replay{policies: policies}
+	defer func() { err = cmp.Or(err, p.end(ctx)) }()
+	if err := p.start(); err != nil {
+		return nil, err
+	}
+	stats, err := authlog.Read(ctx, sources, opts,
+		func(rec *authlog.Record) error { return p.add(ctx, rec) },
+		func() error { return errors.Join(p.end(ctx), p.start()) })
 
-	topSources, topTargets := topCounter{}, topCounter{}
-	report.Stats, err = authlog.Read(sources, opts, func(rec *authlog.Record) error {
-		report.From, report.To = cmp.Or(report.From, rec.Time), rec.Time
-		for i, r := range runs {
-			outcome, stopped, err := r.decide(ctx, rec, policies)
-			if err != nil {
-				return err
-			}
-			if i > 0 {
-				continue
-			}
-			report.timeline.add(rec.Time, outcome, stopped)
-			if outcome == authlog.Failure || outcome == authlog.UnknownUser || outcome == authlog.Request && stopped {
-				topSources.add(addressText(rec.IP), stopped)
-				topTargets.add(ident.KeyForLog(rec.User), stopped) // it may be a password
-			}
-		}
-		return ctx.Err()
-	})
-	report.Counts, report.TopSources, report.TopTargets = runs[0].Counts, topSources.first(), topTargets.first()
-	if err == nil && report.Failures+report.Successes == 0 && len(runs[0].Limits) == 0 {
-		err = errors.New("no line is about a login of this policy's; for a web server's log, check the routes in --config")
+	report := p.report
+	report.Stats, report.Counts, report.TopSources, report.TopTargets = stats, p.runs[0].Counts, p.topSources.first(), p.topTargets.first()
+	if err == nil && report.Failures+report.Successes == 0 && len(p.runs[0].Limits) == 0 {
+		err = errors.New("no line is about a login of this policy's; for a web server's log, check the routes and hosts in --config")
 	}
 	return report, err
+}
+
+func (p *replay) start() (err error) {
+	p.report, p.runs, p.topSources, p.topTargets = &Report{}, nil, topCounter{}, topCounter{}
+	for _, policy := range p.policies {
+		r := &run{settings: policy.Settings, Result: &Result{Name: policy.Name, Refused: []Refusal{}, Signals: []Signal{}, Limits: []*Limit{}, Notes: []string{}}}
+		if r.Trial, err = trial.New(policy, trial.Options{OnSignal: r.addSignal}); err != nil {
+			return err
+		}
+		p.runs, p.report.Policies = append(p.runs, r), append(p.report.Policies, r.Result)
+	}
+	return nil
+}
+
+func (p *replay) end(ctx context.Context) (err error) {
+	for _, r := range p.runs {
+		err = cmp.Or(err, r.End(ctx))
+	}
+	return err
+}
+
+func (p *replay) add(ctx context.Context, rec *authlog.Record) error {
+	p.report.From, p.report.To = cmp.Or(p.report.From, rec.Time), rec.Time
+	for i, r := range p.runs {
+		outcome, stopped, err := r.decide(ctx, rec, p.policies)
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			continue
+		}
+		p.report.timeline.add(rec.Steady(), outcome, stopped)
+		if outcome == authlog.Failure || outcome == authlog.UnknownUser || outcome == authlog.Request && stopped {
+			p.topSources.add(addressText(rec.IP), stopped)
+			p.topTargets.add(ident.KeyForLog(rec.User), stopped) // it may be a password
+		}
+	}
+	return ctx.Err()
 }
 
 func addressText(ip netip.Addr) string {
@@ -139,25 +168,32 @@ func addressText(ip netip.Addr) string {
 
 const waveNote = "During stuffing_detected the proxy makes strangers step up. A log cannot show who would have, so no guess is counted as stopped by that."
 
+func (r *run) note(text string) {
+	if !slices.Contains(r.Notes, text) {
+		r.Notes = append(r.Notes, text)
+	}
+}
+
 func (r *run) addSignal(e slowdoor.Event) {
 	if e.Kind == slowdoor.EventSignalEnded {
 		return
 	}
-	if e.Kind == slowdoor.EventStuffingDetected && !slices.Contains(r.Notes, waveNote) {
-		r.Notes = append(r.Notes, waveNote)
+	if e.Kind == slowdoor.EventStuffingDetected {
+		r.note(waveNote)
 	}
 	r.SignalCount++
 	if len(r.Signals) < maxListed {
-		r.Signals = append(r.Signals, Signal{e.Time.UTC(), e.Kind, e.User, cmp.Or(e.Source, addressText(e.IP)), e.Evidence})
+		r.Signals = append(r.Signals, Signal{e.Time.UTC().Add(-r.shift), e.Kind, e.User, cmp.Or(e.Source, addressText(e.IP)), e.Evidence})
 	}
 }
 
 // decide runs one record through the policy. The outcome is the record's own, except that
 // a web request to one of the policy's login routes becomes a success or a failure.
 func (r *run) decide(ctx context.Context, rec *authlog.Record, policies []trial.Policy) (outcome authlog.Outcome, stopped bool, err error) {
-	if err := r.Advance(ctx, rec.Time); err != nil {
+	if err := r.Advance(ctx, rec.Steady()); err != nil {
 		return 0, false, err
 	}
+	r.shift = rec.Shift
 	outcome, guard := rec.Outcome, cmp.Or(rec.Guard, gate.DefaultGuard)
 	var refusal *slowdoor.RefusedError
 	if outcome == authlog.Request {
@@ -171,6 +207,9 @@ func (r *run) decide(ctx context.Context, rec *authlog.Record, policies []trial.
 		}
 	}
 	if outcome == authlog.Request || r.Guard(guard) == nil {
+		if outcome != authlog.Request {
+			r.note("Logins at guards that the policy does not have are left out.")
+		}
 		return authlog.Request, refusal != nil, nil
 	}
 	if refusal == nil {

@@ -62,7 +62,7 @@ func TestARealSSHLog(t *testing.T) {
 
 func TestARealWebLog(t *testing.T) {
 	got := run(t, realLog(t, "wordpress-access.log"), settings("limits: [{match: POST /xmlrpc.php, rate: 10/minute}]"))
-	if limit := got.Policies[0].Limits[0]; limit.Requests != 1449+64 || got.NotUnderstood != 28 || got.OutOfOrder > 0 {
+	if limit := got.Policies[0].Limits[0]; limit.Requests != 1449+64 || got.NotUnderstood != 28 {
 		t.Errorf("got %+v, %+v", limit, got.Stats)
 	}
 }
@@ -84,6 +84,20 @@ func TestAWebLogsLogins(t *testing.T) {
 		if want := (replay.Counts{Failures: 26, Successes: 1, FailuresAdmitted: admitted, SuccessesRefused: 1}); got.Policies[i].Counts != want {
 			t.Errorf("%s: got %+v, want %+v", got.Policies[i].Name, got.Policies[i].Counts, want)
 		}
+	}
+}
+
+func TestALogThatTurnsOutToBeOutOfOrderIsCountedOnce(t *testing.T) {
+	var days [2]string
+	for day := range days {
+		for minute := range 60 {
+			days[day] += fmt.Sprintf("2030-03-0%d 14:%02d,mara,192.0.2.7,failure\n", day+1, minute)
+		}
+	}
+	const heading = "time,user,ip,outcome\n"
+	want, got := run(t, heading+days[0]+days[1], must(trial.Preset("default"))), run(t, heading+days[1]+days[0], must(trial.Preset("default")))
+	if got.Counts != want.Counts || got.Failures != 120 || got.Lines != 121 || got.From != want.From || got.TopSources[0] != want.TopSources[0] {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

@@ -3,10 +3,14 @@ package replay
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/slowdoor/slowdoor/internal/command/authlog"
 )
 
 const signalsShown = 10
@@ -94,14 +98,40 @@ func (r *Report) About() []string {
 	if r.YearAssumed {
 		lines = append(lines, "The stamps have no year, so that is a guess.")
 	}
-	if r.OutOfOrder > 0 {
-		lines = append(lines, fmt.Sprintf("%d records were too far out of order to sort, and were left out.", r.OutOfOrder))
+	lines = append(lines, r.aboutFields()...)
+	for _, remark := range slices.Sorted(maps.Keys(r.Remarks)) {
+		lines = append(lines, fmt.Sprintf("%s: %d.", remark, r.Remarks[remark]))
 	}
 	lines = append(lines, r.Policies[0].Notes...)
 	if r.NotUnderstood > 0 {
 		lines = append(lines, fmt.Sprintf("Lines not understood: %d", r.NotUnderstood))
 		for _, example := range r.Examples {
 			lines = append(lines, "  "+example)
+		}
+	}
+	return lines
+}
+
+// aboutFields says what was taken for what in CSV and JSON.
+func (r *Report) aboutFields() (lines []string) {
+	var fields []string
+	for _, role := range authlog.Roles {
+		for _, name := range r.Fields[role] {
+			fields = append(fields, role+"="+strconv.Quote(name))
+		}
+	}
+	if fields != nil {
+		lines = append(lines, "Fields: "+strings.Join(fields, ", ")+".")
+	}
+	for _, kind := range [][2]string{{"success", "Successes"}, {"failure", "Failures"}, {"unknown_user", "Unknown users"}, {"other", "Left out, as neither"}} {
+		var values []string
+		for _, o := range r.Outcomes {
+			if o.As == kind[0] {
+				values = append(values, fmt.Sprintf("%q (%d)", o.Value, o.Count))
+			}
+		}
+		if values != nil {
+			lines = append(lines, kind[1]+": "+strings.Join(values, ", ")+".")
 		}
 	}
 	return lines

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -32,6 +33,7 @@ type webLog struct {
 	run      *run
 	logins   []gate.Login
 	sitePath string
+	hosts    route.Sites[bool] // the site's
 }
 
 func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
@@ -43,6 +45,12 @@ func newWebLog(r *run, policies []trial.Policy) (*webLog, error) {
 		routes = policies[i].Settings
 	}
 	w := &webLog{run: r, sitePath: routes.Path}
+	for _, host := range routes.Hosts {
+		w.hosts.Add(strings.TrimPrefix(host, "*"), "", true)
+	}
+	if len(routes.Hosts) == 0 {
+		w.hosts.Add("", "", true)
+	}
 	for _, l := range routes.Logins {
 		byHeader := len(l.Fields.When) > 0 && !l.Fields.InBody()
 		switch l.Success = successInLog(&l); {
@@ -104,11 +112,17 @@ func successInLog(l *gate.Login) []gate.Test {
 // decide applies the limits to a request. If the request is a login, it also returns its
 // outcome and the guard that counts it.
 func (w *webLog) decide(ctx context.Context, rec *authlog.Record) (_ authlog.Outcome, guard string, _ *slowdoor.RefusedError, _ error) {
+	if rec.Host != "" {
+		if _, err := w.hosts.Find(rec.Host, nil); errors.Is(err, route.ErrNoSite) {
+			w.run.note("Requests to hosts that are not the site's are left out.")
+			return authlog.Request, "", nil, nil
+		}
+	}
 	whole := route.ReadTarget(rec.Target)
 	path := whole.Below(w.sitePath) // which is empty for a request to another site
 	refusal, err := w.limit(ctx, rec, whole, path)
 	for _, l := range w.logins {
-		if route.Any(l.Match, rec.Method, path) && (rec.User != "" || l.Fields.User.Kind != credential.Basic) {
+		if route.Any(l.Match, rec.Method, path) && (rec.Credentials || l.Fields.User.Kind != credential.Basic) {
 			return outcomes[l.JudgeStatus(rec.Status)], l.Guard, refusal, err
 		}
 	}

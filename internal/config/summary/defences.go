@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/gate"
@@ -38,6 +39,15 @@ func writeDefences(w io.Writer, cfg *config.Config) {
 	if m := cfg.Notices.Mail; m != nil {
 		row(w, "mail", "through "+m.Server.Host+when(m.Operator != "", ", to "+m.Operator)+when(m.KnowsOwners(), ", and to users"))
 		row(w, "users' addresses", "from "+join(addressSources(m), ", or else from "))
+	}
+}
+
+func writeListFiles(w io.Writer, files []config.ListFile) {
+	if len(files) > 0 {
+		fmt.Fprintf(w, "\nLists from files\n")
+	}
+	for _, f := range files {
+		row(w, strings.TrimSuffix(f.Setting, ".file"), count(f.Networks, "network")+" from "+f.File+when(f.Headings > 0, ", below "+count(f.Headings, "heading")))
 	}
 }
 

@@ -23,6 +23,7 @@ type Settings struct {
 	Closed         []Closed                `json:"closed"`
 	SignCookies    []string                `json:"sign_cookies,omitempty"`
 	Limits         []Limit                 `json:"limits"`
+	Lists          []config.ListFile       `json:"lists"`
 	ForwardAuth    ForwardAuth             `json:"forward_auth"`
 	Guards         map[string]CheckedGuard `json:"guards"`
 	Sites          map[string]*Site        `json:"sites,omitempty"`
@@ -85,6 +86,7 @@ func New(cfg *config.Config) (*Settings, error) {
 		ForwardAuth: ForwardAuth{Guards: cfg.ForwardAuth.Guards, Locks: texts(cfg.ForwardAuth.Locks)},
 		Warnings:    append([]string{}, cfg.Warnings...), SignCookies: cfg.SignCookies, cfg: cfg, policies: map[string]*slowdoor.Policy{},
 	}
+	s.Lists = append([]config.ListFile{}, cfg.ListFiles...)
 	s.HistorySeconds = int64(max(cfg.History, 0) / time.Second)
 	if cfg.HasProxy() {
 		s.Listen = cfg.Listen

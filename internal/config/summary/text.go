@@ -43,6 +43,7 @@ func (s *Settings) WriteText(out io.Writer) error {
 	}
 	s.writeSites(w)
 	writeDefences(w, s.cfg)
+	writeListFiles(w, s.Lists)
 	fmt.Fprintf(w, "\nForward auth, if a front proxy asks\n")
 	row(w, "the client is", describeClient(s.cfg.ForwardAuthIP))
 	row(w, "address locks", when(len(s.ForwardAuth.Locks) > 0, "those of "+join(s.ForwardAuth.Guards, " and ")+", on "+join(s.ForwardAuth.Locks, ", ")))

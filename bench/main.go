@@ -31,6 +31,7 @@ var rows = []row{
 	{"guard-bytes", guardBytesRow},
 	{"guard-tail", guardTailRow},
 	{"valkey", valkeyRow},
+	{"postgres", postgresRow},
 	{"proxy", proxyRow},
 	{"api", apiRow},
 	{"replay", replayRow},

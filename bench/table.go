@@ -20,6 +20,7 @@ var (
 	nanoseconds = unit{"ns", false, func(ours, theirs float64) string { return fmt.Sprintf("%.2f× as fast", theirs/ours) }}
 	perSecond   = unit{"a second", true, func(ours, theirs float64) string { return fmt.Sprintf("%.2f× as fast", ours/theirs) }}
 	heapBytes   = unit{"bytes", false, func(ours, theirs float64) string { return fmt.Sprintf("%.2f× the size", ours/theirs) }}
+	kilobytes   = unit{"kB", false, heapBytes.ratio}
 
 	// For a peer that does less work, and only gives the scale.
 	yardsticks = unit{"ns", false, func(ours, theirs float64) string { return fmt.Sprintf("%.1f× the time", ours/theirs) }}

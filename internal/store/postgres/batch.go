@@ -199,6 +199,7 @@ func (b *batch) lock(rows []*row) []statement {
 	return []statement{
 		begin,
 		setLocal("statement_timeout", milliseconds(min(b.target.Timeout/2, longestStall))),
+		endIfGone,
 		sql("select count(pg_advisory_xact_lock($1, n)) from unnest($2) as n", b.lockClass, slices.Compact(numbers)),
 		sql("set local statement_timeout to default"),
 	}
@@ -211,6 +212,10 @@ const longestStall = 2 * time.Second
 func endIfIdle(limit time.Duration) statement {
 	return setLocal("idle_in_transaction_session_timeout", milliseconds(limit))
 }
+
+// endIfGone frees the locks within ten seconds if this machine is cut off in the middle of a
+// request. The server does not count that as idle, and by default would wait for two hours.
+var endIfGone = sql("select set_config('tcp_keepalives_idle', '5', true), set_config('tcp_keepalives_interval', '1', true), set_config('tcp_keepalives_count', '5', true)")
 
 // milliseconds never returns zero, which to Postgres means no limit.
 func milliseconds(d time.Duration) string { return strconv.FormatInt(max(1, d.Milliseconds()), 10) }

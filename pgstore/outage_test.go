@@ -101,3 +101,13 @@ func TestWhatIsNoOutage(t *testing.T) {
 	}
 	r.WantNoOutage()
 }
+
+func TestANewerVersionsMigrationStopsARunningReplica(t *testing.T) {
+	server := startServer(t)
+	r := startReplica(t, server.URL())
+	server.Do("update slowdoor.slowdoor_format set version = version + 1")
+	r.Await("run the newer version here too")
+	if admitted := r.Guess(mara, 7); admitted != 5 || pgtest.Value[int](server, "select count(*) from slowdoor.slowdoor_state") != 0 {
+		t.Errorf("it admits %d guesses, or writes to a table that it does not know", admitted)
+	}
+}

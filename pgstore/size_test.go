@@ -67,3 +67,19 @@ func TestAFullTableIsAnOutageUntilItIsPruned(t *testing.T) {
 		t.Errorf("the server has %d failures in the end", failures)
 	}
 }
+
+func TestTheTotalsOfALargeGuardAreEstimated(t *testing.T) {
+	server := startServer(t)
+	r := startReplica(t, server.URL())
+	r.Guess(mara, 5)
+	few := must(r.Entries(t.Context(), slowdoor.Query{}))
+
+	// Each of the rows is copied under other addresses.
+	const copies = 10_000
+	server.Do(`insert into slowdoor.slowdoor_state select overlay(key placing int4send(n) from 30), expires, heavy, pair, value
+		from slowdoor.slowdoor_state, generate_series(1, ` + strconv.Itoa(copies) + `) n`)
+	many, want := must(r.Entries(t.Context(), slowdoor.Query{})), few.Tracked*(copies+1)
+	if few.Estimated || !many.Estimated || many.Tracked < want*9/10 || many.Tracked > want*11/10 || many.Locked != few.Locked*(copies+1) {
+		t.Errorf("of %d entries it counts %d, with %d locks", want, many.Tracked, many.Locked)
+	}
+}

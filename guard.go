@@ -44,7 +44,8 @@ type Config struct {
 
 	// MaxKeys bounds the entries that strangers can create, and separately
 	// those of the trusted lanes, and the users with known addresses. The
-	// default is 1,000,000.
+	// default is 1,000,000. Under the default policy, a first failure by a new
+	// name from a new subnet takes seven entries.
 	MaxKeys int
 
 	// MaxWait is how long Begin waits when only attempts in flight stand in its
@@ -80,7 +81,8 @@ type Config struct {
 
 	// DryRun admits every attempt at once, and reports in events which ones
 	// would have been refused. Their failures are not counted. Every success
-	// earns trust.
+	// earns trust. [ReasonBusy] then means that the attempt would have waited.
+	// Signals are reported, but not whom they would challenge.
 	DryRun bool
 
 	// Disabled admits every attempt and stores nothing.

@@ -66,7 +66,9 @@ type LimitConfig struct {
 	MaxDelayed int
 
 	// Name appears in events. Limiters with one name on one store share their
-	// keys' history, and each judges it by its own rate.
+	// keys' history, and each judges it by its own rate. A key that alternates
+	// between two algorithms or windows is converted each time, so it may not
+	// recover while it keeps asking.
 	Name string
 
 	// Store keeps the state, and needs a Name. The default is a memory store of

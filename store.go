@@ -25,6 +25,7 @@ type MemoryConfig struct {
 	// Now is the clock by which guards and limiters here count. The default is
 	// the system's, read more cheaply than time.Now does. A time before 1970, such
 	// as the zero time, causes a panic. [Config.MaxWait] is in real time regardless.
+	// A test can set this, or leave it and run under testing/synctest.
 	Now func() time.Time
 
 	// PruneInterval is how often expired entries are removed. The default is

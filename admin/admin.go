@@ -1,6 +1,27 @@
 // Package admin serves the dashboard and the admin API for a program's own guards and
 // limiters, behind the program's own authentication. The pages and routes are the server's,
-// which docs/dashboard.md and docs/api.md describe.
+// which docs/dashboard.md and internal/server/api/openapi.yaml describe, except that there
+// is no list of bans.
+//
+//	handler, err := admin.New(admin.Config{
+//		Prefix: "/admin/logins",
+//		Guards: []*slowdoor.Guard{guard},
+//		Authorize: func(r *http.Request) admin.Access {
+//			if user := currentUser(r); user.IsStaff {
+//				return admin.Access{Role: admin.Editor, Name: user.Name}
+//			}
+//			return admin.Access{} // a 403
+//		},
+//	})
+//	if err != nil {
+//		return err
+//	}
+//	defer handler.Close()
+//	mux.Handle("/admin/logins/", handler)
+//
+// Commands such as "slowdoor why" work on such a program too. Serve a handler with no prefix
+// on loopback, have Authorize check their bearer token, and run them with
+// SLOWDOOR_API_LISTEN and SLOWDOOR_ADMIN_TOKEN set.
 package admin
 
 import (

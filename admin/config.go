@@ -32,6 +32,7 @@ type Config struct {
 	Guards []*slowdoor.Guard
 
 	// Limiters are for the API's routes about limits, and each needs a name of its own.
+	// The route that resets a key takes it as Take was given it.
 	Limiters []*slowdoor.Limiter
 
 	// History is a recorder that observes the guards. Without one, there are no charts, no

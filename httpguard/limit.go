@@ -136,7 +136,8 @@ func outerIsTighter(w http.ResponseWriter, remaining int) bool {
 	return err == nil && told < remaining
 }
 
-// maxHeldBody is the largest body that is read during a delay.
+// maxHeldBody is the largest body that is read during a delay. If a body is larger or
+// chunked, a client's leaving shows only once the delay is over.
 const maxHeldBody = 64 << 10
 
 // hold waits out a leaky bucket's delay, unless the client leaves.

@@ -25,7 +25,9 @@ const (
 	longRun        = 8  // failures of a name before a success
 
 	// notable is the size from which a tally is worth a trip to the store. What
-	// replicas have seen is not added up while each has seen less than this.
+	// replicas have seen is not added up while each has seen less than this. So very
+	// many replicas see a thin attack late, and several may report a spraying
+	// address's subnet along with it.
 	notable = 3
 )
 

@@ -13,6 +13,10 @@ import (
 // A page that logs in by script cannot show a challenge, and knows nothing of one. So the
 // challenge waits in a cookie, and the next page that the browser opens is the one that
 // solves it. That page leaves the pass in another cookie, which the next login brings.
+//
+// A page whose login is on another host, or that a service worker serves from its cache,
+// never meets that page. It has to solve the challenge in the JSON itself, as does a page in
+// front of httpguard.
 const (
 	challengeCookie = "slowdoor_challenge" // challenge.js has the name too
 

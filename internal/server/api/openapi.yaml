@@ -42,6 +42,7 @@ paths:
     post:
       operationId: begin
       summary: Begin an attempt, before checking the secret
+      description: Every field is optional, but an attempt that no rule can count is a 400. Of a refusal, tell the client only retry_after and challenge.
       requestBody: &login {$ref: "#/components/requestBodies/Login"}
       responses:
         "200":
@@ -53,6 +54,10 @@ paths:
     post:
       operationId: settle
       summary: Report an attempt's outcome
+      description: >-
+        An attempt that is not settled lapses after the guard's shortest window, but between 5 and 60 seconds, and then counts against the name.
+        With confirm, log the user in only after a 200 without held. A 429 then means that too many of the account's
+        logins are waiting, and a 503 that no mail can be sent.
       parameters: [&id {name: id, in: path, required: true, schema: {type: string}}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
       responses:
@@ -62,6 +67,7 @@ paths:
     post:
       operationId: check
       summary: Say whether an attempt would be admitted, and change nothing
+      description: It does not wait, ignores challenge_pass, and cannot tell that the store is full.
       requestBody: *login
       responses:
         "200": {description: The decision either way., content: *decision}
@@ -102,7 +108,9 @@ paths:
     post:
       operationId: unlock
       summary: Spend an unlock link's token
-      description: A token that is wrong, used or expired is a 404.
+      description: >-
+        For an app that serves the link's page itself. Mail scanners fetch links, so call it only once a person has
+        pressed a button. A token that is wrong, used or expired is a 404.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Unlock"}}}}
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Unlocked"}}}}
@@ -111,7 +119,10 @@ paths:
     post:
       operationId: confirm
       summary: Confirm a held login by the token in its mail
-      description: Call it only once a person has pressed a button. A token that is wrong, used or expired is a 404.
+      description: >-
+        With public_url, the mail links to /.slowdoor/confirm?token=TOKEN. If the proxy does not serve that, your app does:
+        show a button, and call this only once a person has pressed it. The waiting client's claim then needs no code.
+        A token that is wrong, used or expired is a 404.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Confirm"}}}}
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Confirmation"}}}}
@@ -129,7 +140,7 @@ paths:
     post:
       operationId: breached
       summary: Look for a password among the leaked ones
-      description: It is a 404 if no list is set up.
+      description: It is a 404 if no list is set up, and a 503 if the password could not be checked.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Password"}}}}
       responses:
         "200": {description: The verdict., content: {application/json: {schema: {$ref: "#/components/schemas/Breached"}}}}
@@ -160,7 +171,8 @@ paths:
     post:
       operationId: take
       summary: Count a request against a limit
-      parameters: [&name {name: name, in: path, required: true, schema: {type: string}}]
+      description: A limit in a dry run always reports its whole budget.
+      parameters: [&name {name: name, in: path, required: true, description: "A site's limit is named as in blog%2Fsearch.", schema: {type: string}}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Take"}}}}
       responses:
         "200":
@@ -181,6 +193,9 @@ paths:
     post:
       operationId: refund
       summary: Give back the cost of a request that was not served
+      description: >-
+        It never gives more than still counts against the key. It does not know which request it is for,
+        so send it once, and not after the window has ended.
       parameters: [*name]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Refund"}}}}
       responses:
@@ -224,6 +239,9 @@ paths:
     put:
       operationId: setRate
       summary: Change a limit's rate on every replica
+      description: >-
+        It applies to charges that bring no rate, reaches every replica within a second, and holds through reloads and restarts, each of
+        which logs a warning. A replica that starts while a shared store is down uses the settings' rate until it reaches the store.
       security: *admin
       parameters: [*name]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewRate"}}}}
@@ -267,6 +285,7 @@ paths:
     get:
       operationId: backup
       summary: Download the disk store's state
+      description: Any other store is a 400.
       security: *admin
       responses:
         "200":
@@ -277,6 +296,7 @@ paths:
     post:
       operationId: release
       summary: Release a user, an address and its subnet, or what that pair meets
+      description: A user stands for all the account's names. It also lifts any block on that user or on that one address.
       security: *admin
       requestBody: *login
       responses:
@@ -365,9 +385,9 @@ paths:
         - *guard
         - {name: include, in: query, schema: {type: string, enum: [locked, all], default: locked}}
         - {name: scope, in: query, description: A rule's name., schema: {type: string}}
-        - {name: q, in: query, description: "A part of the identifier, in any case.", schema: {type: string}}
+        - {name: q, in: query, description: "A part of the identifier, ignoring case, accents and spaces. An address also finds the networks around it, and a network all that it overlaps.", schema: {type: string}}
         - {name: user, in: query, description: Only what a release of this user would remove., schema: {type: string}}
-        - {name: realm, in: query, description: That user's tenant., schema: {type: string}}
+        - {name: realm, in: query, description: "That user's tenant. Alone, it lists the entries of all that tenant's users.", schema: {type: string}}
         - {name: ip, in: query, description: "Only what a release of this address, or of the pair, would remove.", schema: {type: string}}
         - {name: limit, in: query, description: "A page has at most 10,000.", schema: {type: integer, minimum: 1, default: 500}}
         - {name: cursor, in: query, description: An earlier next_cursor., schema: {type: string}}
@@ -450,9 +470,14 @@ components:
       additionalProperties: false
       required: [outcome]
       properties:
-        outcome: {type: string, enum: [success, failure, pending, cancel, inconclusive]}
-        unknown_user: {type: boolean}
-        confirm: {type: boolean, description: "With success: hold the login and mail the owner, if the guard's confirm calls for that."}
+        outcome:
+          type: string
+          enum: [success, failure, pending, cancel, inconclusive]
+          description: >-
+            pending is for a right password whose second factor is still to come, and cancel for a secret that was not checked. Neither counts
+            or earns anything. inconclusive is for one that may have been checked, and counts against the name but not the address.
+        unknown_user: {type: boolean, description: "With failure: the name has no account. It only marks the log line."}
+        confirm: {type: boolean, description: "With success: hold the login and mail the owner, if the guard's confirm calls for that. Leave it out for an account with a second factor. The mail goes to the address from users_file or users_url, or else to the attempt's email."}
         language: {type: string, description: "The client's Accept-Language, for that mail."}
         email: {type: string, maxLength: 250, description: "With success: the account's e-mail address, if the app has verified it."}
         account: *account
@@ -488,8 +513,8 @@ components:
       type: object
       additionalProperties: false
       properties:
-        key: {type: string}
-        cost: &cost {type: integer, minimum: 1, default: 1}
+        key: {type: string, description: "Under a limit by ip or subnet, an address shares its budget with proxied requests from there. Calls with no key share one budget."}
+        cost: &cost {type: integer, minimum: 1, default: 1, description: A charge that could never fit is a 400.}
         rate: &rate {type: string, description: "Such as 600/minute or 10000/month. It applies instead of the limit's own."}
         peek: &peek {type: boolean, description: "Change nothing, and answer 200 either way."}
     TakeAll:
@@ -548,7 +573,7 @@ components:
       type: object
       required: [settled, locked]
       properties:
-        settled: {type: boolean, description: False if the report is late or repeated.}
+        settled: {type: boolean, description: "False if the report is late or repeated. An attempt that is exempt, or that a dry run would have refused, holds no place, so a repeat of it is not noticed."}
         locked: {type: boolean, description: This failure began a lock or a wait.}
         retry_after: {type: integer, description: Seconds.}
         device: &device {type: string, description: The new value for the slowdoor_device cookie.}
@@ -560,7 +585,7 @@ components:
       required: [allowed, limit, remaining, reset, retry_after, delay_ms]
       properties:
         allowed: {type: boolean}
-        name: {type: string, description: "Among several charges, the limit that the figures are about."}
+        name: {type: string, description: "Among several charges, the limit that the figures are about. That is the one that refuses longest, or else has least left."}
         limit: {type: integer}
         remaining: {type: integer}
         reset: {type: integer, description: Seconds until the key has its whole budget again.}
@@ -591,7 +616,7 @@ components:
         devices: {type: integer}
         addresses: {type: integer}
         alike: *alike
-        trusted_at_other_guards: {type: array, items: {type: string}}
+        trusted_at_other_guards: {type: array, items: {type: string}, description: The guards at which the user still has trust.}
     Revoked: {type: object, required: [revoked], properties: {revoked: {type: boolean}}}
     Reset: {type: object, required: [reset], properties: {reset: {type: boolean}}}
     Refunded: {type: object, required: [refunded], properties: {refunded: {type: integer}}}
@@ -762,7 +787,7 @@ components:
         locked_entries: {type: integer}
         estimated: {type: boolean, description: The two totals come from a sample.}
         returned_entries: {type: integer}
-        next_cursor: {type: string, nullable: true}
+        next_cursor: {type: string, nullable: true, description: It is null on the last page.}
         entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
     Account:
       type: object
@@ -840,8 +865,8 @@ components:
         locked: {type: boolean}
         locked_for_seconds: {type: integer}
         lockout_level: {type: integer}
-        demoted_for_seconds: {type: integer}
-        dry_run: {type: boolean}
+        demoted_for_seconds: {type: integer, description: "A demotion refuses nothing, so its entry is not locked."}
+        dry_run: {type: boolean, description: The lock or demotion is only reported.}
     Guard:
       type: object
       required: [enabled, dry_run, backend, on_outage, rules]

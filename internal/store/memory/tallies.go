@@ -14,6 +14,7 @@ import (
 //
 // What most keys do not need is in slices beside the slots, which are nil until one
 // key does. So a slot is 32 bytes, and has no pointer for the collector to follow.
+// With the free slots a key takes about 43 bytes, or 59 while each keeps its own rule.
 type tallies struct {
 	slots      []tally
 	count      int

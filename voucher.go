@@ -13,7 +13,7 @@ import (
 
 // A voucher is a challenge's ID or an unlock token: it is good for one use by one
 // user. The client keeps it, sealed, and the store has a cell for it only once it
-// is spent.
+// is spent. The restart of a memory store therefore makes a spent one good again.
 type voucher struct {
 	id, user [16]byte
 	expires  int64

@@ -31,7 +31,17 @@ func replayCommand() *cobra.Command {
 		Short: "Run a policy over real logs, and see whom it would have stopped",
 		Long: `Run a policy over logs, on their own clock, and report the guesses that it would have
 stopped and each real login that it would have refused. Files may be compressed, they and
-their lines may be in any order, and - is the standard input.`,
+their lines may be in any order, and - is the standard input. A large log that is out of
+order, or comes through a pipe, is sorted in TMPDIR. Settings for a dry run are ignored.
+
+In an SSH log, a connection that names a user and gets no verdict is one failure. A web log
+is judged by route and status alone, so a login whose success shows only in the body is left
+out. slowdoor's own log is best taken from a dry run, since a refused login has no outcome.
+Times with no year are taken to lie within the past year.
+
+For CSV and JSON, --field success=A,B lists the outcomes that are logins. All others are then
+failures, unless --field failure= lists those. --field address= says that a log has no
+addresses, and --field target=NAME that its entries are web requests.`,
 		Example: `  slowdoor replay /var/log/auth.log*
   slowdoor replay --preset default,per-address auth.log
   slowdoor replay --config slowdoor.yaml --html report.html access.log

@@ -25,12 +25,14 @@ type Options struct {
 // A Result is how one policy has fared in one scenario.
 type Result struct {
 	Policy          string `json:"name"`
-	Guesses         int    `json:"guesses"`
-	GuessesAdmitted int    `json:"guesses_admitted"`
+	Guesses         int    `json:"guesses"`          // what the attacker tried, apart from coming back
+	GuessesAdmitted int    `json:"guesses_admitted"` // those whose password was checked
 	MostOnOneName   int    `json:"most_guesses_on_one_name_in_24h"`
 	RightGuesses    int    `json:"right_guesses"`
-	AccountsTaken   int    `json:"accounts_taken"`
+	AccountsTaken   int    `json:"accounts_taken"` // at once, or on coming back
 
+	// The honest logins with the right password, and those that did not get in. Nobody asks
+	// for an unlock link, so with mail a refused owner has a way in that is not counted.
 	Logins        int `json:"logins"`
 	LoginsRefused int `json:"logins_refused"`
 	// The logins that got in after a challenge, a confirmation or both, and those among

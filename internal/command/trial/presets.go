@@ -30,7 +30,8 @@ var presets = map[string]string{
 	"default":     defaultGuards,
 	"mail":        defaultGuards + mail,
 	"mail-always": defaultGuards + mail + "confirm: always",
-	"two-names":   "guards: {login: {names_per_account: 2}, otp: {preset: code}}",
+	// Owners and attackers use only one of an account's names, so the guesses are those at one.
+	"two-names": "guards: {login: {names_per_account: 2}, otp: {preset: code}}",
 
 	"layered": "guards: {login: {preset: layered}}",
 	"gateway": "guards: {login: {preset: gateway}}",

@@ -37,7 +37,7 @@ func (r *reader) netList(n *node, use netlist.Use) *netlist.List {
 }
 
 func (r *reader) listFile(n *node, use netlist.Use, networks *netlist.List) {
-	r.readFrom(n, "a list has an address, a network or a range on each line, or is JSON", func(text io.Reader) ([]string, error) {
+	r.readFrom(n, "a list is plain text with an address, a network or a range on each line, or JSON", func(text io.Reader) ([]string, error) {
 		file, err := netlist.Read(text, use)
 		if err != nil {
 			return nil, err

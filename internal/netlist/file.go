@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"regexp"
 
 	"go4.org/netipx"
 
@@ -22,9 +23,12 @@ const (
 
 // useWords are those by which servers and firewalls say what to do with an address.
 var useWords = map[string]Use{
-	"allow": Allow, "allowed": Allow, "accept": Allow, "permit": Allow, "allowlist": Allow, "whitelist": Allow,
-	"deny": Deny, "denied": Deny, "drop": Deny, "reject": Deny, "blocked": Deny, "denylist": Deny, "blocklist": Deny, "blacklist": Deny,
+	"allow": Allow, "allowed": Allow, "accept": Allow, "permit": Allow, "pass": Allow, "allowlist": Allow, "whitelist": Allow,
+	"deny": Deny, "denied": Deny, "drop": Deny, "reject": Deny, "block": Deny, "blocked": Deny, "denylist": Deny, "blocklist": Deny, "blacklist": Deny,
 }
+
+// exceptionWords take an address out of a list in ipset, iptables and hosts.deny.
+var exceptionWords = []string{"nomatch", "return", "except"}
 
 // These are the headings and keys under which an address is only part of a network.
 var (
@@ -42,11 +46,12 @@ type File struct {
 	Headings int      // lines of text above the first network
 	Warnings []string // about what has been left out
 
-	use     Use
-	hasAny  bool // it has named a network, even one that is left out
-	inPairs bool // its headings say that each line has a first and a last address
+	use      Use
+	entries  int    // with those that are left out
+	inPairs  bool   // its headings say that each line has a first and a last address
+	geoValue string // that nginx's geo module gives its networks
 
-	privateNetworks, privateAddresses, ignored tally
+	privateNetworks, privateAddresses, networkStarts, ignored tally
 }
 
 // A tally counts the places where something has happened.
@@ -67,7 +72,7 @@ func Read(r io.Reader, use Use) (*File, error) {
 	}
 	f := &File{use: use}
 	for {
-		if !f.hasAny && f.Headings == 0 && textfile.StartsJSON(lines.Peek(256)) {
+		if f.entries+f.Headings == 0 && textfile.StartsJSON(lines.Peek(256)) {
 			if err := f.readJSON(lines.JSON()); err != nil {
 				return nil, err
 			}
@@ -83,16 +88,24 @@ func Read(r io.Reader, use Use) (*File, error) {
 			return nil, fmt.Errorf("line %d: %w", lines.Number, err)
 		}
 	}
-	if f.Headings > 0 && !f.hasAny {
+	if f.Headings > 0 && f.entries == 0 {
 		return nil, errNoAddress
 	}
 	f.warn(f.privateNetworks, "private networks are left out", "to deny one, write it in the settings")
 	f.warn(f.privateAddresses, "single private addresses are denied", "if that is meant, move them to the settings")
 	f.warn(f.ignored, "addresses in further columns or within text are ignored", "put those that belong to the list on lines of their own")
+	if f.networkStarts.count*3 > f.entries { // a few are ordinary addresses
+		f.warn(f.networkStarts, "addresses that end in 0 are taken for single ones", "if they start networks, write ADDRESS/BITS")
+	}
 	return f, nil
 }
 
-var errNoAddress = errors.New("it has text, but no address")
+var (
+	errNoAddress    = errors.New("it has text, but no address")
+	errEveryAddress = errors.New("it is about all addresses; name the networks")
+	errException    = errors.New("it makes an exception, which a list cannot have")
+	errInParts      = errors.New("a network is given in parts; write it as ADDRESS/BITS or FIRST-LAST")
+)
 
 func (f *File) warn(t tally, what, advice string) {
 	if t.count > 0 {
@@ -123,11 +136,17 @@ var private = func() *netipx.IPSet {
 // add adds a range. In a list to deny it leaves out the private part, unless the range is
 // one address, which someone has picked.
 func (f *File) add(span netipx.IPRange, line int) error {
-	f.hasAny = true
+	f.entries++
 	networks := span.Prefixes()
+	if networks[0].Bits() == 0 { // as in the column of `iptables -L` that a rule does not use
+		return errEveryAddress
+	}
+	if isAddress(span) && endsInZero(span.From()) {
+		f.networkStarts.add(line)
+	}
 	switch {
 	case f.use != Deny || !private.OverlapsRange(span):
-	case span.From() == span.To():
+	case isAddress(span):
 		f.privateAddresses.add(line)
 	default:
 		f.privateNetworks.add(line)
@@ -150,4 +169,16 @@ func mistyped(word string) error {
 	return fmt.Errorf("%.50q is not an address, a network or a range", word)
 }
 
-var errInParts = errors.New("a network is given in parts; write it as ADDRESS/BITS or FIRST-LAST")
+// parseEntry reads what [ParseRange] does, or an address with a port.
+func parseEntry(word string) (netipx.IPRange, bool) {
+	if withPort, err := netip.ParseAddrPort(word); err == nil {
+		word = withPort.Addr().String()
+	}
+	return ParseRange(word)
+}
+
+func isAddress(span netipx.IPRange) bool { return span.IsValid() && span.From() == span.To() }
+func endsInZero(ip netip.Addr) bool      { return ip.As16()[15] == 0 }
+
+// someAddress finds what may be an address within other text.
+var someAddress = regexp.MustCompile(`\d\.\d+\.\d+\.\d|[0-9a-fA-F]::|(?:[0-9a-fA-F]+:){7}`)

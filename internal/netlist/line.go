@@ -17,14 +17,24 @@ import (
 const maxHeadings = 5
 
 var (
-	spacedRange = strings.NewReplacer(" - ", "-", " \u2013 ", "-", "\u2013", "-")
-	hostName    = regexp.MustCompile(`^(?:[\w-]+\.)+[A-Za-z]{2,}$`)
+	joinParts = strings.NewReplacer(" - ", "-", " \u2013 ", "-", "\u2013", "-", " / ", "/")
+	hostName  = regexp.MustCompile(`^(?:[\w-]+\.)+[A-Za-z]{2,}$`)
+	onlyBits  = regexp.MustCompile(`^/\d+$`)
 
-	// torKeywords start the lines of Tor's list of exits that have no address.
-	torKeywords = []string{"@type", "Downloaded", "ExitNode", "Published", "LastStatus"}
+	// framing matches the lines that Tor's list of exits and Apache's rules have around their addresses.
+	framing    = regexp.MustCompile(`^(?:@type|Downloaded|ExitNode|Published|LastStatus) |^(?i:order (?:allow|deny),|</?(?:RequireAll|RequireAny|Limit)\b)`)
+	apacheRule = regexp.MustCompile(`(?i)^(?:(deny\s+from|require\s+not\s+ip)|allow\s+from|require\s+ip)\s(.*)`)
+	ruleForAll = regexp.MustCompile(`(?i)^(?:(deny\s+(?:from\s+)?all|require\s+all\s+denied)|allow\s+(?:from\s+)?all|require\s+all\s+granted);?$`)
+	geoEntry   = regexp.MustCompile(`^\S+\s+(\w+);$`) // of nginx's geo module
 )
 
-func isSeparator(r rune) bool { return r <= ' ' || strings.ContainsRune(`,;|"'[]{}`+"\u00a0", r) }
+func splitWords(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`,;|="'[]{}`+"\u00a0", r) })
+}
+
+func splitCells(line string) []string {
+	return strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(textfile.Separators, r) })
+}
 
 // withoutComment cuts a line at #, or at // or ; after a space.
 func withoutComment(line string) string {
@@ -32,119 +42,133 @@ func withoutComment(line string) string {
 	for _, mark := range []string{"#", " //", " ;", "\t;"} {
 		line, _, _ = strings.Cut(line, mark)
 	}
-	return line
+	return strings.TrimSpace(line)
 }
 
-// readLine adds a line's first network, and those that follow it directly.
-func (f *File) readLine(line string, number int) error {
-	line = withoutComment(line)
-	words := strings.FieldsFunc(spacedRange.Replace(line), isSeparator)
-	if len(words) == 0 || slices.Contains(torKeywords, words[0]) {
+// readLine reads a line in any of the known forms.
+func (f *File) readLine(whole string, number int) error {
+	if span, ok := ParseRange(whole); ok {
+		return f.add(span, number) // most lines are only that, and the expressions are slow
+	}
+	line := withoutComment(whole)
+	words := splitWords(joinParts.Replace(line))
+	first := slices.IndexFunc(words, func(word string) bool { return isNetwork(word) || MeantAsAddress(word) })
+	switch all, apache := ruleForAll.FindStringSubmatch(line), apacheRule.FindStringSubmatch(line); {
+	case len(words) == 0, framing.MatchString(line):
 		return nil
-	}
-	if words[0][0] == '<' {
+	case line[0] == '<':
 		return errors.New("it is HTML or XML; check that the download has worked")
+	case all != nil && f.checkUse(denyIf(all[1] != "")) == nil:
+		return errEveryAddress
+	case all != nil:
+		return nil // "deny all" after what is allowed says nothing more
+	case apache != nil:
+		return cmp.Or(f.checkUse(denyIf(apache[1] != "")), f.addWords(splitWords(apache[2]), number))
+	case slices.ContainsFunc(words, func(word string) bool { return word[0] == '!' && isNetwork(word[1:]) }):
+		return errException
+	case hostName.MatchString(words[len(words)-1]) && (len(words) == 1 || len(words) == 2 && (words[0] == "0.0.0.0" || words[0] == "127.0.0.1")):
+		return errors.New("it has a host's name, as a hosts file does; a list needs addresses")
+	case first < 0:
+		return f.readHeading(whole)
 	}
-	if len(words) == 2 && (words[0] == "0.0.0.0" || words[0] == "127.0.0.1") && hostName.MatchString(words[1]) {
-		return errors.New("it blocks a host's name, as a hosts file does; a list needs addresses")
+	return cmp.Or(f.checkVerdict(line), f.readNetworks(words[first:], strings.Contains(line, ","), number))
+}
+
+func denyIf(denies bool) Use {
+	if denies {
+		return Deny
 	}
-	spans, further, err := f.findNetworks(words)
+	return Allow
+}
+
+// checkVerdict returns an error if a line does not want its networks in this list. In a table's
+// row, a cell with several words and no network is only a remark, such as "user not allowed".
+func (f *File) checkVerdict(line string) error {
+	if m := geoEntry.FindStringSubmatch(line); m != nil {
+		if f.geoValue = cmp.Or(f.geoValue, m[1]); f.geoValue != m[1] {
+			return errors.New("it gives another value than the lines before it; keep the networks of one value in a file of their own")
+		}
+	}
+	cells := splitCells(line)
+	isRow := slices.ContainsFunc(cells, func(cell string) bool { return isNetwork(strings.Trim(cell, ` "`)) })
+	for _, cell := range cells {
+		words := splitWords(strings.ToLower(cell))
+		if isRow && len(words) > 1 && !slices.ContainsFunc(words, isNetwork) {
+			continue
+		}
+		for _, word := range words {
+			if word == "!" || slices.Contains(exceptionWords, word) {
+				return errException
+			}
+			if err := f.checkUse(useWords[word]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// readNetworks adds the networks that some words start with.
+func (f *File) readNetworks(words []string, hasComma bool, number int) error {
+	n := 1
+	// A mistake counts where a network would, but a further column may have a version such as 1.2.3.
+	for n < len(words) && (isNetwork(words[n]) || strings.Count(words[n], ".") == 3 && MeantAsAddress(words[n])) {
+		n++
+	}
+	networks, further := words[:n], words[n:]
+	if len(further) > 0 && onlyBits.MatchString(further[0]) {
+		return errInParts
+	}
+	if slices.ContainsFunc(further, someAddress.MatchString) {
+		f.ignored.add(number)
+	}
+	from, _ := ParseRange(networks[0])
+	to, _ := ParseRange(networks[n-1])
+	if n != 2 || !isAddress(from) || !isAddress(to) {
+		return f.addWords(networks, number)
+	}
+
+	// Two addresses are a range if the headings say so, or if its bits follow, as in DShield's
+	// list. They are two entries only if nothing suggests a range, a mask or a table.
+	span := netipx.IPRangeFrom(from.From(), to.From())
+	network, isPrefix := span.Prefix()
 	switch {
-	case err != nil:
-		return err
-	case len(spans) == 0:
-		return f.readText(line, words)
-	case len(spans) == 2 && isAddress(spans[0]) && isAddress(spans[1]):
-		if spans, err = f.readPair(spans, further, strings.Contains(line, ",")); err != nil {
+	case f.inPairs && span.IsValid(), isPrefix && len(further) > 0 && further[0] == strconv.Itoa(network.Bits()):
+		return f.add(span, number)
+	case hasComma && !f.inPairs && len(further) == 0 && !endsInZero(span.From()) && !strings.HasPrefix(networks[1], "255.") &&
+		(!isPrefix || span.From().Next() == span.To()):
+		return f.addWords(networks, number)
+	}
+	return errors.New("two addresses may be a range or a mask; write FIRST-LAST or ADDRESS/BITS, or put each on its own line")
+}
+
+func isNetwork(word string) bool {
+	_, ok := parseEntry(word)
+	return ok
+}
+
+func (f *File) addWords(words []string, number int) error {
+	for _, word := range words {
+		span, ok := parseEntry(word)
+		if !ok {
+			return mistyped(word)
+		}
+		if err := f.add(span, number); err != nil {
 			return err
 		}
 	}
-	if hasNetwork(further) {
-		f.ignored.add(number)
-	}
-	for _, span := range spans {
-		err = cmp.Or(err, f.add(span, number))
-	}
-	return err
+	return nil
 }
 
-func hasNetwork(words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { _, ok := ParseRange(word); return ok })
-}
-
-// findNetworks returns the first run of networks among a line's words, and the words after it.
-func (f *File) findNetworks(words []string) (spans []netipx.IPRange, further []string, err error) {
-	said := firstWordsUse(words)
-	for i, word := range words {
-		if span, ok := ParseRange(word); ok {
-			spans = append(spans, span)
-			continue
-		}
-		use := useWords[strings.ToLower(word)]
-		if word == "!" || word == "nomatch" || word[0] == '!' && MeantAsAddress(word[1:]) {
-			return nil, nil, errors.New("it makes an exception, which a list cannot have")
-		}
-		// A mistake counts where a network would. Further columns may have versions and the like.
-		if MeantAsAddress(word) && (len(spans) == 0 || strings.Count(word, ".") == 3 && !strings.Contains(word, ":")) {
-			return nil, nil, mistyped(word)
-		}
-		if use == "" && len(spans) > 0 {
-			further = words[i:]
-			break
-		}
-		if f.checkUse(said) == nil {
-			said = use
-		}
+// readHeading reads a line in which no word is a network.
+func (f *File) readHeading(line string) error {
+	if someAddress.MatchString(line) {
+		return errors.New("its address is joined to other text; put the address alone on the line")
 	}
-	if len(spans) == 0 {
-		return nil, nil, nil
-	}
-	return spans, further, cmp.Or(f.checkUse(said), f.checkUse(useWords[strings.ToLower(words[len(words)-1])]))
-}
-
-// firstWordsUse reads the rules of Apache and pf, whose words would be ordinary ones elsewhere.
-func firstWordsUse(words []string) Use {
-	switch isRequire := strings.EqualFold(words[0], "require") && len(words) > 1; {
-	case words[0] == "block", isRequire && strings.EqualFold(words[1], "not"):
-		return Deny
-	case words[0] == "pass", isRequire:
-		return Allow
-	}
-	return ""
-}
-
-func isAddress(span netipx.IPRange) bool { return span.From() == span.To() }
-
-// readPair decides whether two addresses are the ends of a range.
-func (f *File) readPair(two []netipx.IPRange, further []string, hasComma bool) ([]netipx.IPRange, error) {
-	span := netipx.IPRangeFrom(two[0].From(), two[1].From())
-	network, isNetwork := span.Prefix()
-	first, last := span.From().AsSlice(), span.To().AsSlice()
-	isMask, isBlock := len(last) == 4 && last[0] == 255, first[len(first)-1] == 0 && last[len(last)-1] == 255
-	switch {
-	case f.inPairs && span.IsValid(), isNetwork && len(further) > 0 && further[0] == strconv.Itoa(network.Bits()): // as DShield writes
-		return []netipx.IPRange{span}, nil
-	case hasComma && !f.inPairs && !isMask && !isBlock:
-		return two, nil
-	}
-	return nil, errors.New("two addresses may be a range or a mask; write FIRST-LAST or ADDRESS/BITS, or put each on its own line")
-}
-
-// readText reads a line that has no network.
-func (f *File) readText(line string, words []string) error {
-	if use := useWords[strings.ToLower(words[0])]; use != "" && len(words) <= 3 && words[len(words)-1] == "all" {
-		if use == f.use {
-			return errors.New("it is about all addresses; name the networks")
-		}
-		return nil // "deny all" after what is allowed says nothing more
-	}
-	if len(words) == 1 && hostName.MatchString(words[0]) {
-		return errors.New("it has a host's name, and no address")
-	}
-	if f.Headings++; f.hasAny || f.Headings > maxHeadings {
+	if f.Headings++; f.entries > 0 || f.Headings > maxHeadings {
 		return errors.New("it has no address")
 	}
-	headings := slices.Concat(words, strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(textfile.Separators, r) }))
+	headings := slices.Concat(splitWords(line), splitCells(line))
 	has := func(names []string) bool {
 		return slices.ContainsFunc(headings, func(heading string) bool { return slices.Contains(names, textfile.Heading(heading)) })
 	}

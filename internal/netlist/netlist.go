@@ -78,10 +78,10 @@ func (l *List) AddAll(other *List) { l.table.Union(&other.table) }
 
 // MeantAsAddress reports whether a word that is no address looks like a mistyped one.
 func MeantAsAddress(word string) bool {
-	return likeAddress.MatchString(word) && !timeOfDay.MatchString(word)
+	return likeAddress.MatchString(word) && !dateOrTime.MatchString(word)
 }
 
 var (
 	likeAddress = regexp.MustCompile(`^\d+\.\d+\.[\d*]|^[0-9a-fA-F]*:[0-9a-fA-F:]*:[0-9a-fA-F:./-]*$`)
-	timeOfDay   = regexp.MustCompile(`^\d\d?:\d\d:\d\d`)
+	dateOrTime  = regexp.MustCompile(`^\d\d?:\d\d:\d\d|^\d\d?\.\d\d?\.\d{4}$|^\d{4}\.\d\d\.\d\d$`)
 )

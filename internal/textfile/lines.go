@@ -29,12 +29,9 @@ func NewLines(r io.Reader) (*Lines, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	// A log that was emptied while a program was writing to it starts with zeros.
-	switch first, _, _ := strings.Cut(strings.TrimLeft(string(start), "\x00"), "\n"); {
-	case strings.Contains(first, "\x00"):
-		return nil, errors.New("it is not UTF-8 text; unpack it, or save it as UTF-8 text or CSV")
-	case strings.Contains(strings.TrimSpace(first), "\r"):
-		return nil, errors.New("its lines end in CR alone; save it with LF or CRLF")
+	// Taken for one line, such a file could be all comment.
+	if first, _, _ := strings.Cut(string(start), "\n"); strings.Contains(strings.TrimSpace(first), "\r") {
+		return nil, errors.New("its lines end in CR alone, or it is not plain text; save it as UTF-8 text or CSV, with LF or CRLF")
 	}
 	return l, nil
 }

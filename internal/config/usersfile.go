@@ -12,10 +12,14 @@ import (
 	"github.com/slowdoor/slowdoor/internal/textfile"
 )
 
-// These are the headings of the two columns. If a file has several, the first here is taken:
-// beside a username, a name is the person's.
+// These are the headings of the two columns. If a file has several, the first here is taken.
+// A vague one may be a person's name or a number, so it counts only if it has no rival.
 var (
-	userHeadings  = []string{"username", "login", "loginname", "userlogin", "samaccountname", "userprincipalname", "account", "accountname", "user", "uid", "name", "userid"}
+	userHeadings = []string{
+		"username", "login", "loginname", "loginid", "userlogin", "samaccountname", "userprincipalname", "user",
+		"benutzername", "benutzer", "anmeldename", "identifiant", "utilisateur", "usuario", "gebruikersnaam",
+	}
+	vagueHeadings = []string{"account", "accountname", "uid", "userid", "nickname", "name"}
 	emailHeadings = []string{"email", "emailaddress", "mail", "mailaddress", "useremail", "primaryemail", "address"}
 )
 
@@ -23,7 +27,8 @@ var (
 type ownerColumns struct {
 	separator   rune
 	user, email int
-	line        int // of the headings, or 0 if there are none
+	line, width int  // of the headings, or 0 if there are none
+	isGuess     bool // no heading says which column has the name
 }
 
 // readOwners reads a users_file: a table with headings, or lines of a name and then an address.
@@ -43,7 +48,11 @@ func readOwners(r io.Reader) (_ Owners, warnings []string, _ error) {
 		}
 	}
 	owners, table := Owners{}, lines.Table(columns.separator)
-	var noAddress []int
+	if columns.isGuess {
+		warnings = append(warnings, "the first column is taken for the names that users log in with; if it has them, head it username")
+	}
+	var noAddress, repeated []int
+	addresses := map[string]string{}
 	for {
 		cells, err := table.Next()
 		if errors.Is(err, io.EOF) {
@@ -58,9 +67,15 @@ func readOwners(r io.Reader) (_ Owners, warnings []string, _ error) {
 		case text == "", text[0] == '#' && (columns.line == 0 || !isOwner):
 		case !utf8.ValidString(user):
 			return nil, nil, fmt.Errorf("line %d is not in UTF-8; save the file as UTF-8", table.Line)
+		case columns.line > 0 && len(cells) > columns.width && strings.Join(cells[columns.width:], "") != "":
+			return nil, nil, fmt.Errorf("line %d has more cells than there are headings; put quotes around a cell that has a %q", table.Line, columns.separator)
 		case isOwner:
+			if earlier, ok := addresses[user]; ok && !strings.EqualFold(earlier, address.Address) {
+				repeated = append(repeated, table.Line)
+			}
+			addresses[user] = address.Address
 			owners.add(Owner{user, address.Address})
-		case columns.line > 0 && user != "" && email == "" && !strings.Contains(text, "@"):
+		case columns.line > 0 && user != "" && (email == "" || email == "NULL") && (len(cells) >= columns.width || !strings.Contains(text, "@")):
 			noAddress = append(noAddress, table.Line)
 		case columns.line == 0 && len(owners)+len(warnings) == 0 && !strings.Contains(text, "@"):
 			warnings = append(warnings, fmt.Sprintf("line %d has no e-mail address, and is taken for a heading", table.Line))
@@ -76,6 +91,9 @@ func readOwners(r io.Reader) (_ Owners, warnings []string, _ error) {
 	if len(noAddress) > 0 {
 		warnings = append(warnings, fmt.Sprintf("users with no e-mail address are left out: %d, from line %d on", len(noAddress), noAddress[0]))
 	}
+	if len(repeated) > 0 {
+		warnings = append(warnings, fmt.Sprintf("names that come again with another e-mail address: %d, from line %d on; either address may get the user's mail", len(repeated), repeated[0]))
+	}
 	return owners, warnings, nil
 }
 
@@ -83,7 +101,8 @@ func readOwners(r io.Reader) (_ Owners, warnings []string, _ error) {
 // has to come first, since a guess could send one account's unlock link to another's owner.
 func findOwnerColumns(start string) (_ ownerColumns, noUser error) {
 	for i, line := range strings.Split(start, "\n") {
-		if strings.HasPrefix(strings.TrimSpace(line), "#") && !strings.HasPrefix(line, "#,") && !strings.HasPrefix(line, "#;") {
+		isComment := strings.HasPrefix(strings.TrimSpace(line), "#") && !strings.HasPrefix(line, "#,") && !strings.HasPrefix(line, "#;")
+		if isComment && strings.Contains(line, "@") {
 			continue
 		}
 		for _, separator := range textfile.Separators {
@@ -94,12 +113,19 @@ func findOwnerColumns(start string) (_ ownerColumns, noUser error) {
 				}
 				continue
 			}
-			switch user, email := findHeading(cells, userHeadings), findHeading(cells, emailHeadings); {
-			case user >= 0 && email >= 0:
-				return ownerColumns{separator, user, email, i + 1}, nil
-			case email == 1 && len(cells) == 2:
-				return ownerColumns{separator, 0, 1, i + 1}, nil
-			case email >= 0 && len(cells) > 1:
+			users, emails := findHeading(cells, userHeadings), findHeading(cells, emailHeadings)
+			if users == nil {
+				users = columnsOf(cells, vagueHeadings...)
+			}
+			switch {
+			case emails == nil, isComment && (users == nil || users[0] < emails[0]): // a comment counts if it says that the address is first
+			case len(users) > 1, len(emails) > 1:
+				return ownerColumns{}, fmt.Errorf("line %d has several headings that may be the name's or the address's; head one column username and one email", i+1)
+			case users != nil:
+				return ownerColumns{separator, users[0], emails[0], i + 1, len(cells), false}, nil
+			case emails[0] == 1 && len(cells) == 2:
+				return ownerColumns{separator, 0, 1, i + 1, 2, true}, nil
+			case len(cells) > 1:
 				noUser = fmt.Errorf("line %d has a heading for the e-mail address, but none such as user or name", i+1)
 			}
 		}
@@ -110,13 +136,23 @@ func findOwnerColumns(start string) (_ ownerColumns, noUser error) {
 	return ownerColumns{separator: ','}, noUser
 }
 
-func findHeading(cells, headings []string) int {
+// findHeading returns the columns of the first heading that any has.
+func findHeading(cells, headings []string) []int {
 	for _, heading := range headings {
-		if i := slices.IndexFunc(cells, func(cell string) bool { return textfile.Heading(cell) == heading }); i >= 0 {
-			return i
+		if columns := columnsOf(cells, heading); columns != nil {
+			return columns
 		}
 	}
-	return -1
+	return nil
+}
+
+func columnsOf(cells []string, headings ...string) (columns []int) {
+	for i, cell := range cells {
+		if slices.Contains(headings, textfile.Heading(cell)) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
 }
 
 // pick returns a row's name and address. Either is empty if the row does not have it.
@@ -130,7 +166,7 @@ func (c ownerColumns) pick(cells []string) (user, email string) {
 		const gaps = textfile.Separators + " "
 		line := strings.TrimRight(cells[0], gaps)
 		cut := strings.LastIndexAny(line, gaps) + 1
-		if user = strings.Trim(line[:cut], gaps+`"`); !strings.ContainsAny(user, textfile.Separators) {
+		if user = strings.Trim(strings.TrimRight(line[:cut], gaps+":="), gaps+`"`); !strings.ContainsAny(user, textfile.Separators) {
 			return user, strings.Trim(line[cut:], `"`)
 		}
 	}

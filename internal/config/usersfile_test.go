@@ -14,6 +14,12 @@ func TestReadingOwners(t *testing.T) {
 		"Mara K,mara@example.org",
 		"Mara K|mara@example.org",
 		"Mara K mara@example.org",
+		"Mara K: mara@example.org",
+		"Mara K = mara@example.org",
+		"# name, email\nMara K mara@example.org",
+		"# email,user\nmara@example.org,Mara K",
+		"Benutzername;Name;E-Mail\nMara K;Kowalski;mara@example.org",
+		"account,user,email\nacme,Mara K,mara@example.org",
 		"# users\n\nMara K\t mara@example.org",
 		"user email\nMara K mara@example.org",
 		"Name;E-Mail\n;;\n\"Mara K\";\"mara@example.org\";",
@@ -40,9 +46,25 @@ func TestAUserWithNoAddressGetsAWarning(t *testing.T) {
 	}
 }
 
+func TestADoubtfulUsersFileGetsAWarning(t *testing.T) {
+	for text, want := range map[string]string{
+		"userPrincipalName,mail\nmara@corp.example,\nkofi@corp.example,kofi@example.org": "left out: 1, from line 2",
+		"user,email\nmara,NULL\nkofi,kofi@example.org":                                   "left out: 1, from line 2",
+		"role,email\nadmin,mara@example.org":                                             "the first column is taken for the names",
+		"mara,mara@example.org\nmara,Mara@example.org\nmara,kofi@example.org":            "another e-mail address: 1, from line 3",
+	} {
+		if _, warnings, err := readOwners(strings.NewReader(text)); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+			t.Errorf("%q gives %q, %v", text, warnings, err)
+		}
+	}
+}
+
 func TestAUsersFilesErrorsQuoteNoCell(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                   "no line",
+		"uid,name,email\n7,secret,a@b":       "line 1 has several headings",
+		"user,email,email\nsecret,a@b,c@d":   "line 1 has several headings",
+		"user,boss,email\na,secret,c@d,a@b":  "line 2 has more cells than there are headings",
 		"a,a@b\nc,secret":                    "line 2 is not a name and then",
 		"a,secret,a@b":                       "line 1 is not a name and then",
 		"user,email\na,secret":               "line 2 does not have a name in column 1",

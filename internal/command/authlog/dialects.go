@@ -47,6 +47,9 @@ var dialects = []dialect{
 	form(named, "Exit before auth", `(?: from <HOST:PORT>:)? \(user 'NAME', \d+ fails\)`),
 	form(connected, "Exit before auth", ` from <HOST:PORT>`),
 
+	// PAM's summary of failures that have their own lines.
+	form(noLogin, "PAM ", `\d+ more authentication failure`),
+
 	// What is left of these starts is a login in a form that is not known.
 	form(unclear, "Failed ", `\S+ for `),
 	form(unclear, "Accepted ", `\S+ for `),
@@ -55,26 +58,29 @@ var dialects = []dialect{
 }
 
 func readDialect(line string) message {
+	if (strings.HasPrefix(line, "pam_") || strings.HasPrefix(line, "authentication ")) && strings.Contains(line, "authentication failure; ") {
+		return message{verdict: failedInModule}
+	}
 	// These are most of the lines that are about no login.
 	for _, start := range []string{"pam_", "Received disconnect ", "Disconnected from user "} {
 		if strings.HasPrefix(line, start) {
 			return message{}
 		}
 	}
+	mayNameUser := strings.Contains(line, " user") || strings.Contains(line, " for ")
 	for _, d := range dialects {
 		rest, ok := strings.CutPrefix(line, d.start)
-		if !ok || d.start == "" && !mayNameUser(line) {
+		if !ok || d.start == "" && !mayNameUser {
 			continue
 		}
 		if groups := d.rest.FindStringSubmatchIndex(rest); groups != nil {
 			return d.message(rest, groups)
 		}
 	}
+	if mayNameUser && looksLikeLogin(line) {
+		return message{verdict: unclear}
+	}
 	return message{}
-}
-
-func mayNameUser(line string) bool {
-	return strings.Contains(line, " user") || strings.Contains(line, " for ")
 }
 
 func (d dialect) message(rest string, groups []int) message {

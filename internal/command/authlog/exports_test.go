@@ -122,6 +122,17 @@ func TestSpellingsOfAnOutcome(t *testing.T) {
 	checkRecords(t, authlog.Options{}, log, threeLogins...)
 }
 
+func TestPostgresWritesFalseAsOneLetter(t *testing.T) {
+	checkRecords(t, authlog.Options{}, "time,user,ip,success\n2030-03-05 14:07:00+00,mara,192.0.2.7,f", threeLogins[0])
+}
+
+func TestARowWithTooManyCellsGetsARemark(t *testing.T) {
+	stats := checkRecords(t, authlog.Options{}, "time,ip,outcome,user\n2030-03-05 14:07,192.0.2.7,failure,mara, k", threeLogins[0])
+	if !strings.Contains(fmt.Sprint(stats.Remarks), "more cells") {
+		t.Errorf("got %v", stats.Remarks)
+	}
+}
+
 func TestAnAddressInANestedField(t *testing.T) {
 	for _, text := range layouts(`{"@timestamp":"2030-03-05T14:07:00Z","user":{"name":"mara"},"client":{"ip":"192.0.2.7"},"event":{"outcome":"failure"}}`) {
 		stats := checkRecords(t, authlog.Options{}, text, threeLogins[0])
@@ -187,6 +198,7 @@ func TestSpellingsOfATime(t *testing.T) {
 		"2030-03-05T14:07", "2030-03-05t14:07:00z", "2030-03-05 14:07:00,250", "2030-03-05 14:07:00 UTC", "2030-03-05 15:07:00 +0100 CET", "2030-03-05 08:37:00-05:30",
 		"2030/03/05 14:07", "5.3.2030 14:07", "05.03.30, 14:07", "5 March 2030 2:07 PM", "05-Mar-30 14:07", "March 5, 2030 2:07:00\u202fpm",
 		"Tue, 05 Mar 2030 14:07:00 GMT", "Tue Mar  5 14:07:00 2030", "05/Mar/2030:15:07:00 +0100",
+		"2030-03-05 2:07:00 p.m.", "2030/3/5 2:07 p. m.", "2030年3月5日 14:07",
 		"1898950020.25", "1898950020000", "1898950020000000000", "/Date(1898950020000)/", "47547,588194444",
 	} {
 		checkRecords(t, authlog.Options{}, "time;user;ip;outcome\n"+at+";mara;192.0.2.7;failure", threeLogins[0])

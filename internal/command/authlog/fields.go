@@ -49,7 +49,7 @@ func newShape(e export, own Fields, header string) *shape {
 		s.otherwise = asOther
 	}
 	if prefix, ok := fields["headers"]; ok {
-		fields["forwarded"] = prefix + cmp.Or(header, "X-Forwarded-For") + "|" + prefix + "X-Forwarded-For"
+		fields["forwarded"] = prefix + cmp.Or(header, "X-Forwarded-For") + "|" + prefix + "X-Forwarded-For|X-Forwarded-For|xff"
 		fields["credentials"] = prefix + "Authorization"
 	}
 	if own["outcome"] != "" {

@@ -111,7 +111,8 @@ func (f *file) begin(line int, at time.Time, hasZone bool) Record {
 }
 
 func (f *file) emit(r Record) {
-	if year := r.Time.Year(); year < 1971 || year > 2200 {
+	// Taken for Unix time, 203003051407 and Windows's counts of 100 ns fall before 1991.
+	if year := r.Time.Year(); year < 1991 || year > 2200 {
 		f.problem(r.Line, badValue("a likely time", r.Time.String()))
 		return
 	}

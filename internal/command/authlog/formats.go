@@ -58,15 +58,15 @@ func (f *file) recognise(sample []string) (func(*file) error, error) {
 
 var someTime = regexp.MustCompile(`\d:\d\d|\d{10}`)
 
-// whyNotRecognised quotes a line's cells only if a line with a time follows. The first line
-// of another kind of file may be a secret.
+// whyNotRecognised quotes a line's cells only if a line with a time follows, and either
+// that has an address or a cell is a usual heading. The first line of another kind of file may be a secret.
 func (f *file) whyNotRecognised(sample []string) error {
 	var headings []string
 	for _, line := range sample[:min(len(sample), maxTitleRows)] {
-		if readMessage(strings.TrimSpace(line)).verdict != noLogin || strings.Contains(line, " sshd[") {
+		if readMessage(strings.TrimSpace(line)).verdict > unclear || strings.Contains(line, " sshd[") || strings.HasSuffix(line, " ssh2") {
 			return errors.New("sshd's lines do not start with a known stamp; give them as syslog or journalctl has them")
 		}
-		if headings != nil && someTime.MatchString(line) {
+		if headings != nil && someTime.MatchString(line) && (someAddress.MatchString(line) || f.knowsAny(headings)) {
 			return f.missingField(headings)
 		}
 		for _, separator := range textfile.Separators {
@@ -76,5 +76,10 @@ func (f *file) whyNotRecognised(sample []string) error {
 		}
 	}
 	return errors.New("its format is not recognised: it is not the log of sshd, a web server or slowdoor, " +
-		"nor JSON, nor CSV with headings such as time, user, address and outcome")
+		"nor JSON, nor CSV with headings such as time, user, address and outcome; it must be plain text, gzip or bzip2")
+}
+
+func (f *file) knowsAny(headings []string) bool {
+	usual := f.candidates[len(f.candidates)-1].read
+	return len(usual.lacks(newRow(headings))) < len(usual.needs)
 }

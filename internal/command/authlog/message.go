@@ -17,6 +17,7 @@ const (
 	failed
 	failedByKeyboard
 	failedInPAM
+	failedInModule // one of PAM's, after which another may still accept the password
 	accepted
 )
 

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/slowdoor/slowdoor/clientip"
@@ -98,6 +101,8 @@ func readOnce(sources []Source, opts Options, inOrder func([]*file) stream, use 
 		return stats, fmt.Errorf("no line has a login that can be read; %s", stats.Examples[0])
 	case len(stats.Outcomes) > 0:
 		return stats, fmt.Errorf("no line is about a login: the outcomes are such as %q; name those that count with --field success=VALUE and failure=VALUE", stats.Outcomes[0].Value)
+	case len(stats.Remarks) > 0:
+		return stats, fmt.Errorf("no line is about a login that can be replayed. %s", strings.Join(slices.Sorted(maps.Keys(stats.Remarks)), ". "))
 	}
 	return stats, errors.New("no line is about a login")
 }

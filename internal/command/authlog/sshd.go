@@ -22,6 +22,9 @@ type sshd struct {
 	file  *file
 	open  map[string]*connection // the latest of each process
 	order []*connection          // oldest first
+
+	moduleFailures int  // that PAM's modules have logged
+	hasFailures    bool // of its own
 }
 
 type connection struct {
@@ -61,6 +64,9 @@ func (s *sshd) read(e entry, r Record, times int) error {
 	switch m.verdict {
 	case noLogin:
 		return nil
+	case failedInModule:
+		s.moduleFailures += times * repeats
+		return nil
 	case unclear:
 		return errors.New("it is not a login as sshd writes one")
 	}
@@ -93,6 +99,7 @@ func (s *sshd) read(e entry, r Record, times int) error {
 		times = c.byKeyboard - counted
 	}
 	c.hasVerdict, r.IP = true, c.ip
+	s.hasFailures = s.hasFailures || m.verdict != accepted
 	for range times {
 		switch {
 		case c.ip.IsValid():
@@ -154,5 +161,8 @@ func (s *sshd) closeOldest() {
 func (s *sshd) closeAll() {
 	for len(s.order) > 0 {
 		s.closeOldest()
+	}
+	if s.moduleFailures > 0 && !s.hasFailures {
+		s.file.stats.Remarks["Failures that only PAM has logged, left out since sshd's own lines, of priority info, are needed"] += s.moduleFailures
 	}
 }

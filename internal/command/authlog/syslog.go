@@ -25,7 +25,7 @@ var (
 	otherStamps = regexp.MustCompile(`^([A-Z][a-z]{2} \d \d\d:\d\d:\d\d(?:\.\d+)?|\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}|(?:\w{3} )?\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?(?:[+-][\d:]+)?|\d{10}\.\d+) `)
 	priority    = regexp.MustCompile(`^<\d{1,3}>(1 )?`)
 	macOSHeader = regexp.MustCompile(`^ *0x[0-9a-f]+ +\w+ +0x[0-9a-f]+ +(\d+) `)
-	repeatLine  = regexp.MustCompile(`^(?:\S+ ){0,3}last message repeated (\d{1,5}) times?(?: ---)?$`)
+	repeatLine  = regexp.MustCompile(`^(?:\S+ ){0,3}(?:last message repeated|above message repeats) (\d{1,5}) times?(?: ---)?$`)
 )
 
 // splitSyslog reads a line in RFC 5424's form, or a stamp and then "program[pid]: message".
@@ -180,7 +180,7 @@ func readJournal(f *file) error {
 
 func (s *system) read(e entry, r Record) error {
 	times, backwards := 1, s.clock.runsBackwards()
-	if !isSSH(e.program) && strings.Contains(e.message, "last message repeated ") {
+	if !isSSH(e.program) && strings.Contains(e.message, " message repeat") {
 		if m := repeatLine.FindStringSubmatch(e.message); m != nil {
 			if s.repeats, _ = strconv.Atoi(m[1]); backwards || !isSSH(s.previous.program) { // it is digits
 				return nil
@@ -207,13 +207,13 @@ func (s *system) read(e entry, r Record) error {
 }
 
 var (
-	loginWords  = regexp.MustCompile(`(?i)(?:failed|accepted|bad) (?:password|publickey|keyboard|login)|(?:auth|authentication|login) (?:fail|error)`)
+	loginWords  = regexp.MustCompile(`^Invalid user |(?i)(?:failed|accepted|bad) (?:password|publickey|keyboard|login)|(?:auth|authentication|login) (?:fail|error)`)
 	someAddress = regexp.MustCompile(`\d\.\d+\.\d+\.\d|::|(?:[0-9a-f]+:){7}`)
 )
 
 // looksLikeLogin reports whether a message may be about a login from the network.
 func looksLikeLogin(message string) bool {
-	for _, part := range []string{"ail", "AIL", "ccepted", "assword", "ion error"} { // the expressions are slow
+	for _, part := range []string{"ail", "AIL", "ccepted", "assword", "ion error", "Invalid user "} { // the expressions are slow
 		if strings.Contains(message, part) {
 			return loginWords.MatchString(message) && someAddress.MatchString(message)
 		}

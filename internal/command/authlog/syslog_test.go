@@ -84,8 +84,19 @@ func TestUsedUpTriesWithNoFailureGetARemark(t *testing.T) {
 	}
 }
 
+func TestFailuresThatOnlyPAMHasGetARemark(t *testing.T) {
+	const start, details = "Mar  5 14:07:00 host sshd[1]: ", "; logname= uid=0 euid=0 tty=ssh ruser= rhost=192.0.2.7  user=mara\n"
+	const log = start + "pam_unix(sshd:auth): authentication failure" + details + start + "PAM 2 more authentication failures" + details
+	if _, _, err := read(authlog.Options{}, log); err == nil || !strings.Contains(err.Error(), "only PAM has logged") {
+		t.Errorf("got %v", err)
+	}
+	if stats := checkRecords(t, authlog.Options{}, log+start+wrongPassword, oneFailure); len(stats.Remarks) > 0 {
+		t.Errorf("got %v", stats.Remarks)
+	}
+}
+
 func TestTheBSDsRepeats(t *testing.T) {
-	for _, repeat := range []string{"host last message repeated 2 times", "host syslogd: last message repeated 2 times", "--- last message repeated 2 times ---"} {
+	for _, repeat := range []string{"host last message repeated 2 times", "host syslogd: last message repeated 2 times", "--- last message repeated 2 times ---", "host above message repeats 2 times"} {
 		const start = "\nMar  5 14:07:00 "
 		log := start + "host sshd[1]: " + wrongPassword + start + repeat + start + "host cron[2]: hello" + start + repeat
 		checkRecords(t, authlog.Options{}, log, oneFailure, oneFailure, oneFailure)
@@ -97,6 +108,9 @@ func TestLinesThatLookLikeLoginsAreCounted(t *testing.T) {
 		"sshd[2]: Failed password for mara at 192.0.2.7",
 		"sshd[2]: error: PAM: Some new reason for mara from 192.0.2.7",
 		"sshd[2]: error: PAM: Authentication error for mara from a.example.org",
+		"sshd[2]: info: " + wrongPassword,
+		"sshd[2]: message repeated 2 times: [" + wrongPassword + "]",
+		"container[2]: Invalid user mara from 192.0.2.7 port 4",
 		"ftpd[2]: authentication failure for mara from 192.0.2.7",
 	} {
 		got, stats, err := read(authlog.Options{}, "Mar  5 14:07:00 host sshd[1]: "+wrongPassword+"\nMar  5 14:07:00 host "+line)

@@ -61,6 +61,9 @@ func readTable(f *file) error {
 		case mayBeHeadings(cells) && f.fitsSomeShape(newRow(cells)): // as when two exports have been joined
 			head.row = *newRow(cells)
 		default:
+			if len(cells) > len(head.names) && strings.Join(cells[len(head.names):], "") != "" {
+				f.stats.Remarks["Rows with more cells than there are headings, whose fields may have shifted"]++
+			}
 			entries.add(&row{table.Line, head.names, head.columns, cells})
 		}
 	}

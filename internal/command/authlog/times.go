@@ -16,6 +16,9 @@ var (
 	slashed     = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-](\d{4}|\d\d)$`)
 	number      = regexp.MustCompile(`^(?:/DATE\()?(\d+(?:[.,]\d+)?|\d\.\d{9,}E\+?\d+)(?:\)/)?$`) // PowerShell writes /Date(N)/
 
+	// Spreadsheets write these in Canadian English, Spanish, Chinese and Japanese.
+	localWords = strings.NewReplacer("A.M.", "AM", "P.M.", "PM", "A. M.", "AM", "P. M.", "PM", "年", "-", "月", "-", "日", " ")
+
 	// A date's parts are tried in these orders, with spaces between them.
 	dateLayouts = []string{"2006 1 2", "2 1 2006", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006"}
 )
@@ -27,7 +30,7 @@ func (f *file) parseTime(text string) (_ time.Time, hasZone bool, _ error) {
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
 		return t, true, nil // most are, and the rest of this is slow
 	}
-	plain := strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	plain := localWords.Replace(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
 	if m := number.FindStringSubmatch(plain); m != nil {
 		if n, err := strconv.ParseFloat(strings.Replace(m[1], ",", ".", 1), 64); err == nil && n < 1e19 {
 			return fromNumber(n), n >= maxDays, nil

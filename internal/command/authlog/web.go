@@ -23,6 +23,9 @@ var (
 	// The size, the referrer and the browser, which come before a format's own fields.
 	usualFields = regexp.MustCompile(`^\S+(?: "(?:[^"\\]|\\.)*" "(?:[^"\\]|\\.)*")?`)
 	ownField    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s"=]+(?:, [^\s"]+)*`)
+
+	hostAndPort   = regexp.MustCompile(`^[\w-]+\.[\w.-]+(?::\d+)?$`)
+	forwardedName = regexp.MustCompile(`(?i)(?:xff|forwarded(?:[_-]?for)?):?$`)
 )
 
 // readCombined reads the common and combined logs of nginx, Apache and Traefik, also with a
@@ -34,7 +37,7 @@ func readCombined(f *file) error {
 		if m == nil {
 			return errFormat
 		}
-		host, addresses := splitFront(m[1])
+		addresses, beside := splitFront(m[1])
 		if len(addresses) == 0 {
 			return badValue("an address", m[1])
 		}
@@ -49,25 +52,30 @@ func readCombined(f *file) error {
 		if r.Method, r.Target, err = splitRequest(m[4]); err != nil {
 			return err
 		}
-		r.Host, r.User = host, m[2]
 		last := len(addresses) - 1
-		return f.emitRequest(r, m[5], addresses[last], cmp.Or(strings.Join(addresses[:last], ","), forwardedIn(line[len(m[0]):])))
+		forwarded := cmp.Or(strings.Join(addresses[:last], ","), f.forwardedIn(line[len(m[0]):]))
+		if r.User = m[2]; beside != "" && endsInBareAddress(beside) { // as with %{X-Forwarded-For}i %h
+			forwarded = cmp.Or(forwarded, beside)
+		} else if hostAndPort.MatchString(beside) {
+			r.Host = beside
+		}
+		return f.emitRequest(r, m[5], addresses[last], forwarded)
 	})
 }
 
 // splitFront reads what comes before the user: an address, or a list of them if the server
-// logs X-Forwarded-For in its place, and perhaps a host beside that.
-func splitFront(front string) (host string, addresses []string) {
+// logs X-Forwarded-For in its place, and perhaps one word beside that.
+func splitFront(front string) (addresses []string, beside string) {
 	words := strings.Fields(strings.ReplaceAll(front, ", ", ","))
 	for i, word := range slices.Backward(words) {
 		if addresses = strings.Split(word, ","); endsInAddress(word) {
-			if len(words) == 2 && strings.Contains(words[1-i], ".") {
-				host = words[1-i]
+			if len(words) == 2 {
+				beside = words[1-i]
 			}
-			return host, addresses
+			return addresses, beside
 		}
 	}
-	return "", nil
+	return nil, ""
 }
 
 func endsInAddress(list string) bool {
@@ -75,20 +83,36 @@ func endsInAddress(list string) bool {
 	return err == nil
 }
 
-// forwardedIn returns the first field after the usual ones that ends in an address. One with a
-// port is the upstream's, unless it stands where nginx's format main has X-Forwarded-For.
-func forwardedIn(rest string) string {
+func endsInBareAddress(list string) bool {
+	_, err := netip.ParseAddr(strings.TrimSpace(list[strings.LastIndexByte(list, ',')+1:]))
+	return err == nil
+}
+
+// forwardedIn returns the field after the usual ones that is named for X-Forwarded-For, or else
+// the first that ends in an address. One with a port is the upstream's, unless there is no other
+// and it stands where nginx's format main has X-Forwarded-For.
+func (f *file) forwardedIn(rest string) string {
 	if strings.Count(rest, `"`) == 4 && strings.HasSuffix(rest, `"`) {
 		return "" // as in most logs, and the expressions are slow
 	}
-	for i, field := range ownField.FindAllString(rest[len(usualFields.FindString(rest)):], -1) {
-		list := strings.Trim(field, `"`)
-		_, notBare := netip.ParseAddr(strings.TrimSpace(list[strings.LastIndexByte(list, ',')+1:]))
-		if notBare == nil || i == 0 && list != field && endsInAddress(list) {
+	var first, withPort string
+	var isUnclear bool
+	fields := ownField.FindAllString(rest[len(usualFields.FindString(rest)):], -1)
+	for i, field := range fields {
+		switch list := strings.Trim(field, `"`); {
+		case i > 0 && strings.ContainsAny(fields[i-1], "fF") && forwardedName.MatchString(fields[i-1]):
 			return list
+		case endsInBareAddress(list):
+			first = cmp.Or(first, list)
+			isUnclear = isUnclear || list != first
+		case i == 0 && list != field && endsInAddress(list):
+			withPort = list
 		}
 	}
-	return ""
+	if isUnclear {
+		f.stats.Remarks["Requests with several addresses at the end of the line, of which the first is taken for the forwarded one"]++
+	}
+	return cmp.Or(first, withPort)
 }
 
 func splitRequest(line string) (method, target string, _ error) {
@@ -115,7 +139,7 @@ func (f *file) emitRequest(r Record, status, address, forwarded string) error {
 	case !client.TrustedPeer && isForwarded && ident.IsLocal(peer):
 		f.stats.Remarks["Requests forwarded by a private address, counted as its own unless --config has it in client_ip.trusted_proxies"]++
 	}
-	if r.User == "-" || r.User == `""` {
+	if strings.Trim(r.User, `-" `) == "" {
 		r.User = ""
 	}
 	r.Outcome, r.IP, r.Credentials = Request, client.IP, r.Credentials || r.User != ""

@@ -13,11 +13,14 @@ import (
 // A queue has the calls that wait for a batch. It has one batch under way at a time, so the
 // calls of one process never race for a row, and however many there are they share one commit.
 //
-// It has no goroutine. The first caller in the queue runs a batch, and then wakes the next.
+// It has no goroutine. The first caller in the queue runs a batch, and the last of that batch's
+// callers to leave wakes the next. If the leader did so at once, callers who come straight back
+// would just miss the next batch, and there would be twice as many commits.
 type queue struct {
 	mu      sync.Mutex
 	waiting []*call
 	busy    bool
+	taken   int // the calls of the current batch that have yet to leave
 }
 
 // A call is one decision on some rows.
@@ -64,13 +67,13 @@ func (s *Store) submit(ctx context.Context, q *queue, c *call) error {
 			<-c.wake
 		}
 	}
+	defer q.leave()
 	if c.leads {
 		calls := q.take()
 		defer func() {
 			for _, c := range calls {
 				c.answer(errAbandoned)
 			}
-			q.passOn()
 		}()
 		s.runBatch(slices.Clone(calls))
 	}
@@ -106,13 +109,17 @@ func (q *queue) take() []*call {
 		keys += len(q.waiting[n].keys)
 	}
 	calls := slices.Clone(q.waiting[:n])
-	q.waiting = slices.Delete(q.waiting, 0, n)
+	q.waiting, q.taken = slices.Delete(q.waiting, 0, n), n
 	return calls
 }
 
-func (q *queue) passOn() {
+// leave is for each call that has been in a batch. The last one starts the next batch.
+func (q *queue) leave() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.taken--; q.taken > 0 {
+		return
+	}
 	if q.busy = len(q.waiting) > 0; q.busy {
 		q.waiting[0].leads = true
 		q.waiting[0].wake <- struct{}{}

@@ -102,7 +102,7 @@ func onPostgres(measure func(*slowdoor.Store) sample) func() sample {
 
 func onDurableValkey(measure func(*slowdoor.Store) sample) peer {
 	return peer{"slowdoor on Valkey", func() sample {
-		address, stop := startValkey("--appendonly", "yes", "--appendfsync", "always")
+		address, stop := startValkey("--appendonly", "yes", "--appendfsync", "always", "--maxmemory", "1gb")
 		defer stop()
 		store := must(valkeystore.Open(valkeystore.Config{URL: "valkey://" + address + "?timeout=10s"}))
 		defer store.Close()

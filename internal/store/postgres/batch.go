@@ -20,7 +20,8 @@ type row struct {
 	durable bool // the change is [store.Cell.Durable]
 
 	// usage is a limit's value, once it has been decoded. It then stands in for the value, so
-	// that a busy key's log is decoded and encoded once for the whole batch.
+	// that a busy key's log is decoded and encoded once for the whole batch. It is nil for a
+	// row that is absent, or is to be removed.
 	usage *store.Usage
 
 	// These are only written.

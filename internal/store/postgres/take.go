@@ -73,12 +73,14 @@ func (s *Store) updateUsages(ctx context.Context, keys [][]byte, decide func(now
 	return s.submit(ctx, &s.charges, &call{keys: keys, decide: func(now int64, rows []*row) (changed bool, err error) {
 		usages := make([]store.Usage, len(rows))
 		for i, r := range rows {
-			if r.usage == nil {
+			if r.usage == nil && r.value != nil {
 				if r.usage, err = decodeUsage(r.value); err != nil {
 					return false, s.damaged(r, err)
 				}
 			}
-			usages[i] = *r.usage
+			if r.usage != nil {
+				usages[i] = *r.usage
+			}
 		}
 		decide(now, usages)
 		for i, r := range rows {

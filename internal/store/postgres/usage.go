@@ -26,12 +26,9 @@ func encodeUsage(u *store.Usage) []byte {
 	return b
 }
 
-// decodeUsage returns a new key's usage for a row that is absent.
+// decodeUsage reads what [encodeUsage] wrote.
 func decodeUsage(value []byte) (*store.Usage, error) {
 	u := new(store.Usage)
-	if value == nil {
-		return u, nil
-	}
 	r := wire.Read(value)
 	r.Fill(u.Rule[:])
 	u.State.At, u.State.Used = int64(r.Uint()), int64(r.Uint())

@@ -1,6 +1,7 @@
 package replicatest
 
 import (
+	"math/rand/v2"
 	"net/netip"
 	"strconv"
 	"sync/atomic"
@@ -101,17 +102,61 @@ func CheckExactness(t *testing.T, open Open) {
 		}
 	})
 
+	// Most of the refunds come when the key has been emptied, some at the same moment.
 	t.Run("refunds", func(t *testing.T) {
-		replicas := startSeveral(t, 4, open, slowdoor.Config{})
-		must(replicas[0].Limiter("refunded", "100/hour", "").Take(t.Context(), "k", 50))
-		var given atomic.Int64
-		Together(64, replicas, func(_ int, r *Replica) {
-			given.Add(int64(must(r.Limiter("refunded", "100/hour", "").Refund(t.Context(), "k", 1))))
-		})
-		if given.Load() != 50 {
-			t.Errorf("%d of 50 were given back", given.Load())
+		replicas := startSeveral(t, 2, open, slowdoor.Config{})
+		limiters := []*slowdoor.Limiter{replicas[0].Limiter("refunded", "100/hour", ""), replicas[1].Limiter("refunded", "100/hour", "")}
+		for range 10 {
+			must(limiters[0].Take(t.Context(), "k", 10))
+			var given atomic.Int64
+			Together(64, replicas, func(i int, _ *Replica) {
+				n, err := limiters[i%2].Refund(t.Context(), "k", 1)
+				if given.Add(int64(n)); err != nil {
+					t.Error(err)
+				}
+			})
+			if d, err := limiters[0].Peek(t.Context(), "k", 1); err != nil || given.Load() != 10 || d.Remaining != 100 {
+				t.Fatalf("%d of 10 were given back, and %d remain: %v", given.Load(), d.Remaining, err)
+			}
 		}
 	})
+
+	t.Run("every kind of call on one key", func(t *testing.T) { checkMixedCalls(t, startSeveral(t, 2, open, slowdoor.Config{})) })
+}
+
+// checkMixedCalls checks that a key ends up with what was taken, less what was given back.
+// Resets make that unknowable, so they go to another key, on which no call may fail.
+func checkMixedCalls(t *testing.T, replicas []*Replica) {
+	var spent atomic.Int64
+	Together(32, replicas, func(caller int, r *Replica) {
+		ctx, limiter, random := t.Context(), r.Limiter("mixed", "8/hour", ""), rand.New(rand.NewPCG(1, uint64(caller)))
+		for range 30 {
+			key, change := []string{"counted", "reset"}[random.IntN(2)], 0
+			var err error
+			switch random.IntN(4) {
+			case 0:
+				var d slowdoor.Decision
+				if d, err = limiter.Take(ctx, key, 2); d.Allowed {
+					change = 2
+				}
+			case 1:
+				change, err = limiter.Refund(ctx, key, 2)
+				change = -change
+			case 2:
+				_, err = slowdoor.PeekAll(ctx, slowdoor.Charge{Limiter: limiter, Key: key, Cost: 1, Rate: slowdoor.Rate{Count: 3, Per: time.Millisecond}})
+			default:
+				err = limiter.Reset(ctx, "reset")
+			}
+			if err != nil {
+				t.Error(err)
+			} else if key == "counted" {
+				spent.Add(int64(change))
+			}
+		}
+	})
+	if d, err := replicas[0].Limiter("mixed", "8/hour", "").Peek(t.Context(), "counted", 1); err != nil || int64(d.Remaining) != 8-spent.Load() {
+		t.Errorf("%d of 8 are spent, and %d remain: %v", spent.Load(), d.Remaining, err)
+	}
 }
 
 // CheckClocks checks that a replica's own clock does not matter.

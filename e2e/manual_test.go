@@ -36,7 +36,7 @@ func shownCommands() (commands []string) {
 		inText  = regexp.MustCompile("`(slowdoor [^`]*)`")
 		seen    = map[string]bool{"slowdoor learn": true, "slowdoor replay": true, "slowdoor drill": true, "slowdoor pam": true, "slowdoor unlock-link": true} // only named
 	)
-	for _, page := range slices.Concat(must(filepath.Glob("../docs/*.md")), must(filepath.Glob("../docs/apps/*.md")), []string{"../README.md", "../SECURITY.md"}) {
+	for _, page := range slices.Concat(must(filepath.Glob("../docs/*.md")), []string{"../README.md", "../SECURITY.md"}) {
 		if filepath.Base(page) == "replicas.md" {
 			continue // TestTheGuideToReplicas runs it as a whole
 		}
@@ -67,7 +67,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	// Every address, file and placeholder becomes one of this test's own.
 	local := strings.NewReplacer(
 		"http://127.0.0.1:3000", app.URL, "http://127.0.0.1:8000", app.URL, "http://127.0.0.1:8081", o.api.Base, " --listen :8080", "",
-		"https://staging.example.org/login", "--help", " URL", " --help", // a drill waits for the minute to end, and has its own test
+		"https://staging.example.org/login", "--help", "http://127.0.0.1:8080/login", "--help", " URL", " --help", // a drill waits for the minute to end, and has its own test
 		"/var/log/", "", "/etc/slowdoor/", "", "~/.local/state/slowdoor/", "", "FILE...", "auth.log",
 		"USER", "mara", "WHO", "203.0.113.0/24", "[ADDRESS]", "192.0.2.7", "ADDRESS", "192.0.2.7", "curl ", "curl --fail ",
 	)

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -87,13 +88,16 @@ func TestNginxInFrontOfUnixSockets(t *testing.T) {
 	if otherUser.Credential != nil {
 		group = int(otherUser.Credential.Gid)
 	}
-	settings := here.Replace(shownBlocks("listeners.md", "yaml")[1])
+	settings := here.Replace(shownBlocks("listeners.md", "yaml")[0])
 	h.configure(settings)
 	gate := h.serve()
 	gate.Await(`(api_listening address=unix:)`)
 
 	address := proctest.FreeAddress()
-	block := strings.Replace(here.Replace(shownBlocks("listeners.md", "nginx")[0]), "127.0.0.1:8000", address, 1)
+	// The guide's block, with the one line that the page on listeners changes.
+	pass := regexp.MustCompile("`(proxy_pass .*?)`").FindSubmatch(must(os.ReadFile("../docs/listeners.md")))[1]
+	block := strings.NewReplacer("proxy_pass http://127.0.0.1:8080;", here.Replace(string(pass)), "127.0.0.1:8000", address).
+		Replace(shownBlocks("front-proxy.md", "nginx")[0])
 	check(t, os.WriteFile(filepath.Join(prefix, "nginx.conf"), fmt.Appendf(nil, nginxFrame, block), 0o644))
 	nginx := exec.Command(program, "-p", prefix, "-e", "stderr", "-c", "nginx.conf")
 	if otherUser.Credential != nil { // that user may not be able to reach the program where it is

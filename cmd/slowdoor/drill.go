@@ -32,14 +32,26 @@ func drillCommand() *cobra.Command {
 		Use:   "drill URL",
 		Short: "Test whether your own staging login stops guessing",
 		Long: fmt.Sprintf(`Send %d wrong logins, with invented names and random passwords, to the login page at
-URL, and print whether they were stopped. It takes up to a minute.
+URL, and print whether they were stopped. It takes up to a minute, and also works on a
+login that something else guards. Only 403, 423, 429 and 503 count as refusals, and a form
+whose token works only once cannot be drilled this way.
 
 With --user, lock that test account instead, send its right password in every disguise
 to every door of --app or --config, and print each one that got in. The password is read
-at a prompt, or as a line of the standard input.
+at a prompt, or as a line of the standard input. A request that gets in is carried out, so
+use an account with no rights. The drill cannot find a door that neither the settings nor
+a preset describes, and does not know the account's other names. If a disguise gets in:
+
+  none at all   add a login for that door, or close it
+  the name      write a names pattern that leaves the spelling out
+  a field       have when ask only for the secret's field, or add a login for that source
+  the path      add that path to match
+  the method    add that method to match, or write *
+  the encoding  add a login that reads it, or close it
+  a header      add a login with user: basic
 
 Both may leave this machine's address locked out for a while. Use them only on a login
-of your own.`, drill.Requests),
+of your own. The exit status is 1 if a line fails; a skipped line does not fail.`, drill.Requests),
 		Example: "  slowdoor drill http://127.0.0.1:8080/\n  slowdoor drill http://127.0.0.1:8080/ --user tester --app wordpress",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -105,7 +117,7 @@ func (f *drillFlags) drillAccount(cmd *cobra.Command, input *bufio.Reader) error
 	case err != nil:
 		return err
 	case count[drill.GotIn] > 0:
-		return errors.New("the lock has holes; see docs/drill.md for the setting that closes each kind")
+		return errors.New("the lock has holes; see slowdoor drill --help for the setting that closes each kind")
 	case count[drill.NotLocked] > 0:
 		return errors.New("the drill could not lock the account at every door")
 	case count[drill.NotTried] > 0:

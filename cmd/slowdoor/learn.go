@@ -23,7 +23,11 @@ func learnCommand() *cobra.Command {
 		Short: "Watch one wrong and one right login, and print the settings that guard them",
 		Long: `Stand in front of an app while you log in twice, first with a wrong password and
 then with the right one. Repeat that login about a dozen times to see what it needs, print
-the settings for it, and exit. Nothing is guarded meanwhile.`,
+the settings for it, and exit. Nothing is guarded meanwhile, and nothing you type is printed.
+
+Some of the repeats fail on purpose, one of them under your name, and may set off the app's
+own lockout. A login with a CAPTCHA or a one-time code cannot be repeated, and is learned
+as under --passive. If a preset fits the app, the settings just name it.`,
 		Example: "  slowdoor learn --upstream http://127.0.0.1:8000 > slowdoor.yaml",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return watch(cmd, opts) },

@@ -12,8 +12,6 @@ import (
 
 func TestTheDocsYAMLLoads(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
-	appPages, _ := filepath.Glob("../../docs/apps/*.md")
-	pages = append(pages, appPages...)
 	secrets := environment("SLOWDOOR_CHALLENGE_SECRET=a", "SLOWDOOR_SMTP_PASSWORD=a", "SLOWDOOR_WEBHOOK_SECRET=whsec_"+strings.Repeat("A", 32))
 	blocks := 0
 	for _, page := range append(pages, "../../README.md") {

@@ -29,6 +29,11 @@ const missingHeaders = "The front proxy must send X-Forwarded-Method, X-Forwarde
 //
 // The question has the request's headers but no body, and no answer from the app
 // ever follows. So it can apply limits and address locks, but cannot count a login.
+//
+// X-Forwarded-For is read whatever client_ip.header says. A leaky bucket's delay passes
+// before the answer, so it has to be under the front proxy's timeout. Front proxies pass
+// on only a refusal's headers, and nginx drops those for CORS. A request that looks like
+// a preflight uses the budget for preflights, since the question shows no body.
 func (g *Gate) ServeForwardAuth(w http.ResponseWriter, r *http.Request) {
 	method, target := r.Header.Get("X-Forwarded-Method"), r.Header.Get("X-Forwarded-Uri")
 	if method == "" || target == "" || r.Header.Get("X-Forwarded-For") == "" {

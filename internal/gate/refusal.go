@@ -15,6 +15,7 @@ import (
 )
 
 // A Refusal is an operator's own answer to a login that the guard refuses.
+// As a disguise it fools only tools: it is a fixed page, and comes sooner than the app's.
 type Refusal struct {
 	Status int
 	Header http.Header

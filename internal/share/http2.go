@@ -22,6 +22,8 @@ const (
 )
 
 // ConfigureHTTP2 has a server speak HTTP/2 too, within the bounds that the shares count on.
+// Without TLS a client has to begin with HTTP/2; Upgrade: h2c is ignored. net/http also
+// closes a connection that resets and reopens four times maxStreams while all are running.
 func ConfigureHTTP2(s *http.Server) {
 	s.Protocols = new(http.Protocols)
 	s.Protocols.SetHTTP1(true)

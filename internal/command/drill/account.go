@@ -152,7 +152,7 @@ func (a *accountDrill) run(ctx context.Context, all []*target) error {
 
 var (
 	errLockedAlready = errors.New("the account or this address is locked already; wait for the lock to end, or release it with slowdoor locks release")
-	errNowhere       = errors.New("the password got in at no door, so nothing was tested; check the name and the password, and see docs/drill.md for the hints that a login may need")
+	errNowhere       = errors.New("the password got in at no door, so nothing was tested; check the name and the password, and see docs/other-apps.md for the hints that a login may need")
 )
 
 // showRightPassword returns the targets at which the plain right password gets in,

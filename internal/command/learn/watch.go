@@ -119,7 +119,7 @@ const (
 	backwards    = "That looks more like a failure than the login before it. Taking this one for the wrong password. " +
 		"Log out if you are logged in, and log in with the right one."
 	sameAnswer = "That looks like the wrong password's answer. Log in with the right one. " +
-		"If that was it, slowdoor cannot tell the two answers apart; write the entry by hand, as docs/proxy.md describes."
+		"If that was it, slowdoor cannot tell the two answers apart; write the entry by hand, as docs/logins.md describes."
 )
 
 func (w *Watcher) saw(s *submission) {

@@ -6,6 +6,14 @@
 #
 # It has no identify, since no stock page says who is signed in: the admin site greets a
 # user by their first name. Django does not verify e-mail addresses either.
+#
+# Good to know:
+# - Put the name that users open in ALLOWED_HOSTS.
+# - A change of password counts under its user only for a day after their login. Older sessions
+#   share one budget.
+# - The login has no drop_cookies, since that would lose what an anonymous session holds, such
+#   as a cart. With redirect_authenticated_user and SESSION_SAVE_EVERY_REQUEST it needs
+#   drop_cookies: [sessionid], or a signed-in user can pass for a login under any name.
 logins:
   - match: [POST /admin/login/, POST /accounts/login/, "POST /{language}/admin/login/", "POST /{language}/accounts/login/"]
     page: own

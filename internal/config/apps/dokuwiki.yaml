@@ -3,6 +3,17 @@
 # It has no identify. Unless the user asks to be remembered, the login's cookie works only
 # with the PHP session that the client has brought, so there is no fresh session to ask
 # with. And a user can put anyone's e-mail address in their profile.
+#
+# Good to know:
+# - It is tested with DokuWiki's own list of users, and not with a backend such as LDAP. Nice
+#   URLs need no change, and DokuWiki believes X-Forwarded-For from loopback by default.
+# - A name may have letters of any script, digits and ._-, and end in one more word or in @ and
+#   a domain. Any other gets 400, and so does one with a letter that DokuWiki rewrites. Mary Ann
+#   Smith has to type mary_ann_smith.
+# - Basic credentials count as wrong where DokuWiki does not check them, as on a stylesheet.
+#   They suit scripts and feed readers, but not a browser.
+# - Taking slowdoor away logs everyone out once, as putting it in front does, because of
+#   sign_cookies.
 guards:
   login:
     ignore_case: true

@@ -1,4 +1,26 @@
 # Gitea 1.25 to 1.27, and Forgejo: every place where they check a password or a code.
+#
+# Good to know:
+# - It is tested against Gitea 1.25.5. Where the source of 1.27 or Forgejo answers differently,
+#   it is tested against a stand-in that answers so. Their pages have not been tried with
+#   identify.
+# - If ROOT_URL has a path, make Gitea a site with that path, or have a front proxy strip it.
+#   With USE_SUB_URL_PATH it has to be such a site, with strip_path: false.
+# - Logging in works under any COOKIE_NAME. Under one that is not listed below, all users share
+#   one budget for codes and for the present password, and a second factor earns no trust.
+# - Each further e-mail address of an account is another name, with its own 5 guesses. Blocks
+#   and releases cover it once someone has logged in by it.
+# - A password of exactly 40 lower-case hex digits is taken for a token, so it works on the
+#   login form but not as Basic. A token that is mistyped, or typed as the form's name, is a
+#   name to slowdoor.
+# - Bearer tokens and ?token= pass uncounted: they cannot be passwords, and are too long to
+#   guess.
+# - An account with a second factor earns trust once its code is right on the login page. A
+#   security key earns none.
+# - Sessions begun by an outside provider or a remember-me cookie share one budget for codes and
+#   one for the present password. When that is spent, the password and a security key still
+#   work.
+# - Basic credentials are checked against Gitea first, also on pages that would ignore them.
 strip_path: true # under a path, which then belongs in ROOT_URL
 
 guards:

@@ -1,4 +1,13 @@
 # JupyterHub 5, with an authenticator that takes a name and a password.
+#
+# Good to know:
+# - The tests' authenticator stands in for PAM. The hub has no forms for changing or resetting a
+#   password, and API tokens pass uncounted, since they are too long to guess.
+# - With a base_url, make the hub a site with that path, or add the prefix to each match.
+# - If the directory also takes mara@example.org or EXAMPLE\mara for mara, each has a budget of
+#   its own. Set names_per_account to the number of such forms.
+# - A login form that has expired counts as a wrong password, since the hub answers both with
+#   403.
 guards:
   login:
     ignore_case: true

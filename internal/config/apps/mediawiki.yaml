@@ -2,6 +2,23 @@
 #
 # The login page has a name in every language, which may come in the path, the
 # query or the body. So each door matches every path, and is known by its fields.
+#
+# Good to know:
+# - Trust goes to the name as it was typed, so a browser that is known as mara is a stranger as
+#   Mara.
+# - A bot password sent as Mara@bot counts under the bot's name, so it works while Mara is
+#   locked. The part after the @ may have underscores.
+# - The form for a new account has the login's fields. It is refused while its name is locked,
+#   and creating an account with a password for someone else counts as one wrong password.
+# - A browser that has tried two names in one session earns no trust by its code, and shares a
+#   budget with all others that have. Closing the browser ends that session.
+# - The REST API takes no password. Reset mails, the code that turns the second factor off, and
+#   the API's oathvalidate are left to MediaWiki's own limits; the last two need a signed-in
+#   user, who gets 10 codes a minute.
+# - The prompt for a new password is taken for a second factor's, so a login with a temporary or
+#   a weak password is not held for confirmation. A temporary one is typed at the login page, so
+#   it does not pass a lock.
+# - If a login extension maps one name to another, a right password counts as a wrong one.
 guards:
   # MediaWiki's prompt for a code does not say whose it is, so a stranger can have
   # wrong codes counted against any name. Unlike the preset "code", the default one

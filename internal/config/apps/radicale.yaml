@@ -1,5 +1,9 @@
 # Radicale 3 has one door: Basic, on every method and path.
 # It has no identify, since an account has only the name that is typed, and no e-mail address.
+#
+# Good to know:
+# - It is tested with an htpasswd file. Set hosts under [server] to a loopback address.
+#   Radicale's own delay under [auth] is no longer needed, and can be 0.
 strip_path: true # under a path, which it learns from X-Script-Name
 
 logins:

@@ -3,6 +3,15 @@
 # It has no identify. For a login name without an @, its pages show the address of the default
 # identity in its place, which a user can set to anyone's. And a mail to confirm a login
 # would go to the mailbox that the same password opens.
+#
+# Good to know:
+# - It is tested with the password plugin, in front of Dovecot. A change of password that
+#   Roundcube turns down for any reason counts as one wrong password.
+# - Messages and attachments go to the login's path, and stream through at any size.
+# - Each alias that can log in has a budget of its own. So has mara@anything, if the domain is
+#   ignored; allow only your own in names then.
+# - If the web server asks for a password of its own, open basic, which is safe without the
+#   plugin http_authentication.
 webmail: true # Dovecot may ask slowdoor about the same logins
 
 guards:

@@ -1,4 +1,16 @@
 # WordPress 6.1, in any directory: every place where it checks an account's password.
+#
+# Good to know:
+# - It is tested against a single site with no plugins, where it is safe to open
+#   xmlrpc-blogger-sites. Plugins' XML-RPC methods are closed because they may check a password
+#   in any parameter.
+# - In a directory that is not its site's path, identify needs that directory, as in identify:
+#   {get: /blog/wp-admin/profile.php}. Until then each login logs identify_failed.
+# - An e-mail address becomes one of an account's names once it has logged in.
+# - WordPress stores names in ASCII, so Jörg types Jorg, or Joerg on a German site, or his
+#   e-mail address. If a plugin allows other names, widen names.
+# - All Basic credentials are taken to be WordPress's. Programs keep no cookies, so they are
+#   known by the address from which they last logged in.
 guards:
   login:
     ignore_case: true

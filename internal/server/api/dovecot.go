@@ -20,6 +20,15 @@ import (
 // This file speaks Dovecot's authentication policy protocol. Dovecot asks "allow"
 // before it checks a password, asks again in the very same words after a right
 // one, and then sends a "report".
+//
+// Dovecot's own hash of a password has 12 bits, and the guard remembers three wrong
+// ones, so about 3 in 4,096 new guesses are forgiven as repeats. Where there is no
+// session id, as from Postfix, a guess made in parallel can pass for the second
+// question about another, so up to twice as many get through.
+//
+// A master user's login counts, and earns trust, under the name that it asks to act as.
+// A passdb that changes the name makes Dovecot ask under one name and report under
+// another, so the attempt lapses unless the operator sends the original name.
 
 // dovecotMaxWait is under the 2 s after which Dovecot stops waiting and, by
 // default, lets the login through.

@@ -210,6 +210,7 @@ paths:
         - {name: X-Forwarded-Method, in: header, required: true, schema: {type: string}}
         - {name: X-Forwarded-Uri, in: header, required: true, schema: {type: string}}
         - {name: X-Forwarded-For, in: header, required: true, schema: {type: string}}
+        - {name: X-Forwarded-Host, in: header, description: Finds the site., schema: {type: string}}
       responses:
         "200": {description: Allowed.}
         "429": {description: Refused. Pass the answer on to the client. A limit may set another status., headers: *retry}

@@ -63,6 +63,7 @@ var usualNames = Fields{
 	"user":         "username|user|account|user id|email|login|name",
 	"address":      "ip|ip address|client ip|source ip|src ip|remote ip|remote addr|remote address|client address|address|addr|source",
 	"outcome":      "outcome|result|success|event.outcome|status",
+	"event":        "event|event type|event name|event.action|action|activity|operation",
 	"success":      "success,succeeded,successful,ok,accepted,true,t,yes,y,1",
 	"failure":      "failure,failed,fail,denied,rejected,wrong,false,f,no,n,0",
 	"unknown_user": "unknown_user,unknown-user,invalid_user,invalid-user",

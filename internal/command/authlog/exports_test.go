@@ -117,6 +117,18 @@ func TestALogThatHasAnExportsFieldsByChance(t *testing.T) {
 	checkRecords(t, authlog.Options{}, "date,type,user_name,ip,result\n2030-03-05 14:07,s,mara,192.0.2.7,failed", threeLogins[0])
 }
 
+func TestAnAuditLogsOtherEventsAreNoLogins(t *testing.T) {
+	for _, login := range []string{"login", "user.sign_in", "Logon", "UserLoggedIn", "authentication", "login_failed"} {
+		log := "time,user,ip,event,success\n2030-03-05 14:07:00,mara,192.0.2.7," + login + ",false"
+		for _, other := range []string{"logout", "sign_out", "password_change", "page.view", "oauth", "authorize"} {
+			log += "\n2030-03-05 14:07:01,mara,192.0.2.7," + other + ",true"
+		}
+		if stats := checkRecords(t, authlog.Options{}, log, threeLogins[0]); len(stats.Outcomes) != 7 {
+			t.Errorf("the report accounts for %d kinds of entry, want 7", len(stats.Outcomes))
+		}
+	}
+}
+
 func TestSpellingsOfAnOutcome(t *testing.T) {
 	const log = "time,user,ip,outcome\n2030-03-05 14:07:00,mara,192.0.2.7,0.0\n2030-03-05 14:07:01,nobody,2001:db8::7,Unknown user.\n2030-03-05 14:07:02,mara,192.0.2.7,OK"
 	checkRecords(t, authlog.Options{}, log, threeLogins...)

@@ -54,6 +54,7 @@ func newShape(e export, own Fields, header string) *shape {
 	}
 	if own["outcome"] != "" {
 		delete(fields, "target")
+		delete(fields, "event")
 		for _, as := range []string{asSuccess, asFailure, asUnknown} {
 			fields[as], s.otherwise = usualNames[as]+","+fields[as], ""
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -139,6 +140,9 @@ func (t *rows) parse(r *row) error {
 	outcome := t.take("outcome", r)
 	value := strings.Join(outcome, "+")
 	as, _ := t.shape.kindOf(outcome)
+	if event := t.otherEvent(r); event != "" {
+		value, as = event, asOther
+	}
 	switch {
 	case value == "" && t.shape.pick("user", r) == nil && t.shape.pick("address", r) == nil:
 		t.stats.Remarks["Entries with no user, address or outcome, left out"]++
@@ -163,6 +167,18 @@ func (t *rows) parse(r *row) error {
 	t.stats.addReading(value, as)
 	t.emit(record)
 	return nil
+}
+
+var loginEvent = regexp.MustCompile(`(?i)(log|sign)(ged|ed)?.?[io]n|(^|[^a-z])auth(n|enticat[a-z]+)?$|attempt`)
+
+// otherEvent returns what a row says has happened, if that is no login. An audit log has
+// successes and failures of logouts and page views too.
+func (t *rows) otherEvent(r *row) string {
+	event := nth(r.get(t.shape.pick("event", r)), 0)
+	if _, isOutcome := t.shape.kindOf([]string{event}); isOutcome || loginEvent.MatchString(event) {
+		return ""
+	}
+	return event
 }
 
 func (t *rows) beginRow(r *row) (Record, error) {

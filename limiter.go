@@ -12,6 +12,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/store/memory"
 	"github.com/slowdoor/slowdoor/internal/waitlist"
 )
 
@@ -113,6 +114,15 @@ type limit struct {
 	rate     Rate        // the one in force
 	rule     *meter.Rule // for that rate
 	meter    store.Meter
+
+	isVolatile bool // the store is in memory alone
+}
+
+func (lim *limit) key(text string) store.MeterKey {
+	if lim.isVolatile {
+		return store.NewVolatileMeterKey(text)
+	}
+	return store.NewMeterKey(text)
 }
 
 const defaultMaxDelayed = 1000
@@ -194,6 +204,7 @@ func (l *Limiter) apply(cfg LimitConfig, override Rate) {
 		cfg: cfg, override: override, rate: cfg.Rate, rule: meter.New(cfg.spec(cfg.Rate)),
 		meter: s.Meter(cfg.Name, bounds, store.Fallback(cfg.OnOutage)),
 	}
+	_, lim.isVolatile = s.Backend.(*memory.Store)
 	s.Announce("limit "+cfg.Name, store.Terms{Settings: limitDigest(&cfg)})
 	// A burst that an update has raised may no longer go with the override's span.
 	if rule, err := lim.ruleFor(override); err == nil {
@@ -246,7 +257,8 @@ func (l *Limiter) Rate() Rate { return l.live.Load().rate }
 
 // Reset forgets a key's requests.
 func (l *Limiter) Reset(ctx context.Context, key string) error {
-	return l.live.Load().meter.Reset(ctx, store.NewMeterKey(key))
+	lim := l.live.Load()
+	return lim.meter.Reset(ctx, lim.key(key))
 }
 
 // Close closes the limiter's own store. One given in [LimitConfig.Store] stays open.

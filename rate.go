@@ -17,7 +17,7 @@ type Rate struct {
 	Per   time.Duration // or [Month]
 }
 
-// Month, as a rate's Per, is a calendar month in the limiter's [LimitConfig.Zone]. The
+// Month is a rate's Per for a calendar month in the limiter's [LimitConfig.Zone]. The
 // count starts over at midnight on the first. Month is only a mark for that: its extra
 // nanosecond sets it apart from a span of 31 days.
 const Month = 31*day + time.Nanosecond

@@ -35,7 +35,7 @@ func (l *Limiter) take(ctx context.Context, lim *limit, rule *meter.Rule, key st
 	if !couldAdmit(rule, cost) {
 		return Decision{}, costError(rule, cost)
 	}
-	o, err := lim.meter.Take(ctx, store.NewMeterKey(key), rule, int64(cost), l.mode(lim))
+	o, err := lim.meter.Take(ctx, lim.key(key), rule, int64(cost), l.mode(lim))
 	if err != nil {
 		return Decision{}, l.failed(ctx, lim, err)
 	}
@@ -86,7 +86,8 @@ func (l *Limiter) Refund(ctx context.Context, key string, cost int) (int, error)
 	if cost < 1 {
 		return 0, fmt.Errorf("%w: %d is less than 1", ErrCost, cost)
 	}
-	given, err := l.live.Load().meter.Refund(ctx, store.NewMeterKey(key), min(int64(cost), math.MaxInt32))
+	lim := l.live.Load()
+	given, err := lim.meter.Refund(ctx, lim.key(key), min(int64(cost), math.MaxInt32))
 	if err != nil {
 		return 0, fmt.Errorf("slowdoor: refunding to a limit: %w", err)
 	}
@@ -122,7 +123,7 @@ func newChargeSet(charges []Charge, mode store.Mode) (r chargeSet, err error) {
 		} else if !couldAdmit(rule, c.Cost) {
 			return chargeSet{}, costError(rule, c.Cost)
 		}
-		p := store.Charge{Meter: lim.meter, Key: store.NewMeterKey(c.Key), Rule: rule, Cost: int64(c.Cost), Mode: mode | c.Limiter.mode(lim)}
+		p := store.Charge{Meter: lim.meter, Key: lim.key(c.Key), Rule: rule, Cost: int64(c.Cost), Mode: mode | c.Limiter.mode(lim)}
 		i := slices.IndexFunc(r.prepared, func(q store.Charge) bool { return q.SameKey(&p) })
 		if i < 0 {
 			r.charges, r.limits, r.prepared = append(r.charges, c), append(r.limits, lim), append(r.prepared, p)

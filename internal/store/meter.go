@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
 
@@ -27,7 +28,7 @@ type Meter interface {
 }
 
 // A MeterKey names whose requests are counted. It is 16 bytes: a short text with
-// its length in the last, or a longer one's SHA-256 with the top bit set.
+// its length in the last, or a longer one's hash with the top bit set.
 type MeterKey struct{ low, high uint64 }
 
 // NewMeterKey returns the key for any text.
@@ -46,6 +47,18 @@ func NewMeterKey(text string) (key MeterKey) {
 	key.high |= uint64(n) << 56
 	return key
 }
+
+// NewVolatileMeterKey is [NewMeterKey] for a store whose keys never leave this process. Those can
+// be hashed under secrets of its own, for a fifth of the cost of SHA-256. Clients never see a
+// hash, so they cannot search for two texts that collide.
+func NewVolatileMeterKey(text string) MeterKey {
+	if len(text) < 16 || len(text) > 128 { // maphash is not cryptographic, so it gets only what it mixes in one step
+		return NewMeterKey(text)
+	}
+	return MeterKey{maphash.String(volatileSeeds[0], text), maphash.String(volatileSeeds[1], text) | 1<<63}
+}
+
+var volatileSeeds = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 func hashedKey(text string) MeterKey {
 	sum := sha256.Sum256(append(make([]byte, 0, 128), text...))

@@ -48,7 +48,7 @@ func (l *loader) Tally(name string, spec meter.Spec, saved Tally) {
 	}
 	t, key := l.store.table(name), store.MeterKeyFrom(saved.Key).Concealed()
 	hash := key.Hash()
-	sh := t.shard(hash)
+	sh := t.shards.of(hash)
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	var earlierLog meter.State

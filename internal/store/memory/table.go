@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
-	"sync"
 	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor/internal/meter"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
-
-// tableShards is so many that growing and pruning can each do a whole shard under
-// its lock: that is a thousand keys of a million.
-const tableShards = 1024
 
 // A table holds one limit's keys, and implements [store.Meter]. A limit sits on
 // every request, so a table is leaner than a space: a key's state is two integers.
@@ -22,22 +17,11 @@ type table struct {
 	saving *saving
 	serial uint64 // orders the locks of different tables, even across stores
 	bounds atomic.Pointer[store.Bounds]
-	shards [tableShards]tableShard
+	shards shardBlocks
 	capacity
 }
 
 var tablesMade atomic.Uint64
-
-type tableShard struct {
-	mu sync.Mutex
-	tallies
-
-	// unsaved has the keys that have changed since the last save. For a sliding
-	// log, the value is the time of its first stamp that has changed.
-	unsaved map[store.MeterKey]int64
-}
-
-func (t *table) shard(hash uint64) *tableShard { return &t.shards[hash%tableShards] }
 
 // drop removes a key that may still count, which the disk has to be told.
 func (t *table) drop(sh *tableShard, i int) {
@@ -52,7 +36,7 @@ func (t *table) drop(sh *tableShard, i int) {
 func (t *table) Reset(_ context.Context, key store.MeterKey) error {
 	key = key.Concealed()
 	hash := key.Hash()
-	sh := t.shard(hash)
+	sh := t.shards.of(hash)
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if i, ok := sh.find(key, hash); ok {
@@ -66,8 +50,10 @@ func (t *table) Reset(_ context.Context, key store.MeterKey) error {
 // prune removes the keys that no longer count, and returns how many.
 func (t *table) prune(ctx context.Context) (total int) {
 	var rule meter.Rule
-	for i := 0; i < tableShards && ctx.Err() == nil; i++ {
-		sh := &t.shards[i]
+	for sh := range t.shards.all {
+		if ctx.Err() != nil {
+			break
+		}
 		sh.mu.Lock()
 		now := t.now()
 		n := sh.removeFunc(func(i int) bool { return sh.weigh(i, &rule, now) == expired })
@@ -96,7 +82,10 @@ func (t *table) makeRoom() (wait int64) {
 // sample shows an eviction some keys of one shard. A key that has used its whole
 // budget is being refused, and must stay.
 func (t *table) sample(shard int, e *eviction) {
-	sh := &t.shards[shard]
+	sh := t.shards.at(shard)
+	if sh == nil {
+		return
+	}
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if sh.count == 0 {
@@ -119,7 +108,7 @@ func (t *table) sample(shard int, e *eviction) {
 }
 
 func (t *table) evict(c candidate, now int64) bool {
-	sh, i := &t.shards[c.shard], c.slot
+	sh, i := t.shards.at(c.shard), c.slot
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if i >= len(sh.slots) || sh.isFree(i) || sh.slots[i].at != c.written || sh.weigh(i, new(meter.Rule), now) != c.weight {

@@ -68,8 +68,7 @@ func (t *table) noteUnsaved(sh *tableShard, key store.MeterKey, from int64) {
 }
 
 func (t *table) saveChanges(name string, sink Sink) {
-	for i := range t.shards {
-		sh := &t.shards[i]
+	for sh := range t.shards.all {
 		sh.mu.Lock()
 		unsaved := sh.unsaved
 		sh.unsaved = nil
@@ -96,10 +95,10 @@ func (s *Store) SaveBrief(sink Sink) {
 }
 
 func (t *table) saveFunc(wanted func(*meter.Rule) bool, name string, sink Sink, pause func() error) error {
-	for i := range t.shards {
+	for sh := range t.shards.all {
 		// Keys move among the slots during a pause, so this walks a list of them.
-		for batch := range slices.Chunk(t.shards[i].keysFunc(wanted), saveBatch) {
-			t.save(&t.shards[i], batch, nil, name, sink)
+		for batch := range slices.Chunk(sh.keysFunc(wanted), saveBatch) {
+			t.save(sh, batch, nil, name, sink)
 			if err := pause(); err != nil {
 				return err
 			}

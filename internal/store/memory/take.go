@@ -18,7 +18,7 @@ func (t *table) Take(_ context.Context, key store.MeterKey, rule *meter.Rule, co
 	// The clock is the slowest step, so it is read before the lock. That time
 	// will do unless the key has been charged or removed since.
 	now, hash := t.now(), key.Hash()
-	sh := t.shard(hash)
+	sh := t.shards.of(hash)
 	sh.mu.Lock()
 	i, ok := sh.find(key, hash)
 	if !ok || sh.slots[i].at > now || *sh.rule(i) != *rule.Packed() {
@@ -54,7 +54,7 @@ type debit struct {
 func (t *table) newDebit(c store.Charge) debit {
 	c.Key = c.Key.Concealed() // the fast path finds no key that this changes, and so comes here
 	hash := c.Key.Hash()
-	return debit{Charge: c, table: t, hash: hash, shard: t.shard(hash), order: t.serial*tableShards + hash%tableShards}
+	return debit{Charge: c, table: t, hash: hash, shard: t.shards.of(hash), order: t.serial*tableShards + hash%tableShards}
 }
 
 func (t *table) takeOne(key store.MeterKey, rule *meter.Rule, cost int64, mode store.Mode) store.Outcome {
@@ -158,7 +158,7 @@ func (d *debit) judge() {
 func (t *table) Refund(_ context.Context, key store.MeterKey, cost int64) (int64, error) {
 	key = key.Concealed()
 	hash := key.Hash()
-	sh := t.shard(hash)
+	sh := t.shards.of(hash)
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	i, exists := sh.find(key, hash)

@@ -75,8 +75,7 @@ func TestAFloodLeavesATableEven(t *testing.T) {
 		flooded.takeOne(store.NewMeterKey(strconv.FormatInt(now, 10)), rule, 1, 0)
 	}
 	fullest, probes := 0, 0
-	for i := range flooded.shards {
-		sh := &flooded.shards[i]
+	for sh := range flooded.shards.all {
 		fullest = max(fullest, sh.count)
 		for _, key := range sh.keys() {
 			slot, _ := sh.find(key, key.Hash())

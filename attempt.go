@@ -249,8 +249,8 @@ func (d *decision) countSuccess() {
 
 	for i := range d.counters {
 		switch c := &d.counters[i]; {
-		case c.rule.role == roleRepeat && c.entry.HasFingerprint(d.fingerprint):
-			c.entry.DeleteFingerprint(d.fingerprint)
+		case c.rule.role == roleRepeat && d.isRepeatIn(c):
+			c.entry.DeleteFingerprint(d.secretFingerprint())
 			c.dirty = true
 		case c.affected && c.rule.clearedBySuccess && !c.entry.Idle():
 			c.entry.Clear(c.rule.spelling(&d.client))
@@ -284,10 +284,10 @@ func (d *decision) rememberSecret() (repeatedIn *counter) {
 	for i := range d.counters {
 		switch c := &d.counters[i]; {
 		case !c.affected || c.rule.role != roleRepeat:
-		case d.entry(c).HasFingerprint(d.fingerprint):
+		case d.isRepeatIn(c):
 			return c
 		default:
-			d.entry(c).AddFingerprint(d.fingerprint, remembered)
+			d.entry(c).AddFingerprint(d.secretFingerprint(), remembered)
 			c.dirty = true
 		}
 	}

@@ -24,7 +24,8 @@ type decision struct {
 	g   *engine
 	ctx context.Context // the caller's, for the events
 	ticket
-	parts keyParts
+	parts  keyParts
+	secret string // the login's, until its fingerprint is needed
 
 	cells         []store.Cell // in any order; the pointers below point into it
 	counters      []counter
@@ -108,7 +109,7 @@ func (g *engine) newDecision(ctx context.Context) *decision {
 // close sends the decision's events, and returns it to the pool.
 func (d *decision) close() {
 	d.sendEvents()
-	d.ctx = nil // or the pool would keep the request alive
+	d.ctx, d.secret = nil, "" // or the pool would keep them alive
 	d.g.decisions.Put(d)
 }
 
@@ -127,7 +128,7 @@ func (d *decision) addCell() *store.Cell {
 func (d *decision) addCounters(lanes laneSet) {
 	for i := range d.g.rules {
 		r := &d.g.rules[i]
-		if r.lanes&lanes == 0 || !d.g.canCount(r, &d.client) {
+		if r.lanes&lanes == 0 || !d.canCount(r) {
 			continue
 		}
 		d.addCounter(r)

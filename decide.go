@@ -26,6 +26,7 @@ func (guard *Guard) Begin(ctx context.Context, login Login) (*Attempt, error) {
 	if err := d.decide(ctx, &login); err != nil {
 		return nil, err
 	}
+	d.secretFingerprint() // the ticket needs it
 	return &Attempt{g: d.g, ticket: d.ticket}, nil
 }
 
@@ -145,6 +146,7 @@ func (d *decision) refuse(refusal *RefusedError) error {
 // addLogin identifies the client, and adds the cells of every lane that it could be in.
 func (d *decision) addLogin(ctx context.Context, login *Login) error {
 	d.g.identify(&d.client, &d.parts, login)
+	d.takeSecret(login)
 	d.useAccountsToken(ctx)
 	d.addCounters(d.possibleLanes())
 	d.addAccount()
@@ -326,7 +328,12 @@ func (d *decision) judgeChallengedLane() {
 // needsPlace reports whether the attempt has to reserve a place in a counter.
 func (d *decision) needsPlace(c *counter) bool {
 	r := c.rule
-	return r.lanes&d.lane != 0 && r.role != roleSuspect && (r.role != roleRepeat || d.entry(c).HasFingerprint(d.fingerprint))
+	return r.lanes&d.lane != 0 && r.role != roleSuspect && (r.role != roleRepeat || d.isRepeatIn(c))
+}
+
+// isRepeatIn reports whether the repeat rule's counter has seen the login's secret.
+func (d *decision) isRepeatIn(c *counter) bool {
+	return len(d.entry(c).Prints) > 0 && c.entry.HasFingerprint(d.secretFingerprint())
 }
 
 // reserve takes the attempt's places, and fills in the rest of its ticket.

@@ -87,7 +87,7 @@ type client struct {
 	// The same two names in readable form, for the admin list.
 	foldedLabel, exactLabel string
 
-	fingerprint uint32      // of the secret, for this user; zero unless repeats are forgiven
+	fingerprint uint32      // of the secret, for this user; read it through decision.secretFingerprint
 	token       trust.Token // signed for this user, but perhaps expired or revoked
 	otherTokens string      // the rest of the device cookie
 
@@ -133,11 +133,23 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 			c.token, c.otherTokens = trust.ReadCookie(g.ring, login.Device, c.exact)
 		}
 	}
-	if g.cfg.Policy.ForgiveRepeats && login.Secret != "" {
-		mac := g.ring.Sign(keyring.Fingerprint, c.exact[:], login.Secret)
-		c.fingerprint = max(1, binary.BigEndian.Uint32(mac[:]))
-	}
 	g.fillParts(parts, c)
+}
+
+// takeSecret keeps a login's secret for [decision.secretFingerprint], if repeats are forgiven.
+func (d *decision) takeSecret(login *Login) {
+	if d.g.cfg.Policy.ForgiveRepeats {
+		d.secret = login.Secret
+	}
+}
+
+// secretFingerprint works the fingerprint out when it is first needed. Most refusals need none.
+func (d *decision) secretFingerprint() uint32 {
+	if d.secret != "" {
+		mac := d.g.ring.Sign(keyring.Fingerprint, d.exact[:], d.secret)
+		d.fingerprint, d.secret = max(1, binary.BigEndian.Uint32(mac[:])), ""
+	}
+	return d.fingerprint
 }
 
 // oddNames stands for the user in the entries that all odd names share. No name
@@ -250,11 +262,11 @@ func (r *compiledRule) address(key store.Key) netip.Addr {
 	return netip.AddrFrom16(key.Addr).Unmap()
 }
 
-// canCount reports whether a client has what the rule counts by.
-func (g *engine) canCount(r *compiledRule, c *client) bool {
-	switch {
+// canCount reports whether the client has what a rule counts by.
+func (d *decision) canCount(r *compiledRule) bool {
+	switch c, g := &d.client, d.g; {
 	case r.role == roleRepeat:
-		return c.fingerprint != 0
+		return d.secret != "" || c.fingerprint != 0
 	case r.byUser():
 		return c.hasUser()
 	default:

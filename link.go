@@ -153,6 +153,7 @@ func (d *decision) useAccountsToken(ctx context.Context) {
 			isGood = r.Profile.Owner.Is(&profile.Owner) && r.Account.Accepts(token, now)
 		})
 		if isGood && err == nil {
+			d.secretFingerprint() // which is for the name as it was typed
 			d.exact, d.exactLabel, d.token, d.otherTokens = g.hashName(d.realm, name), label(d.realm, name), token, others
 			g.fillParts(&d.parts, &d.client)
 			return

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/cores"
 )
 
 // A Collector is a [prometheus.Collector]. Make [Collector.Observe] the OnEvent of each guard
@@ -22,7 +23,8 @@ type Collector struct {
 	limited, delayed                                      *prometheus.CounterVec
 	storeUp, storeFailures                                *prometheus.Desc
 
-	sites siteSet
+	sites    siteSet
+	bySeries cores.Map[series, prometheus.Counter] // the vectors' own lookup takes a lock
 
 	mu     sync.Mutex
 	stores map[*slowdoor.Store]bool
@@ -124,25 +126,51 @@ func (c *Collector) addStore(store *slowdoor.Store) {
 // An event's site becomes a label. There is room for 1,024 sites besides those given to
 // [Collector.AddGuard], and further ones are counted under the empty label.
 func (c *Collector) Observe(e slowdoor.Event) {
-	site, dryRun := c.sites.label(e.Site), strconv.FormatBool(e.DryRun)
+	s := series{site: c.sites.label(e.Site), owner: e.Guard, dryRun: e.DryRun}
 	switch e.Kind {
 	case slowdoor.EventLoginSucceeded, slowdoor.EventLoginFailed, slowdoor.EventLoginCanceled, slowdoor.EventLoginInconclusive,
 		slowdoor.EventLoginPending, slowdoor.EventLoginHeld:
-		c.attempts.WithLabelValues(site, e.Guard, string(e.Lane), outcomes[e.Kind]).Inc()
+		s.detail = string(e.Lane)
 	case slowdoor.EventLoginRefused:
-		c.refusals.WithLabelValues(site, e.Guard, string(e.Reason), dryRun).Inc()
+		s.detail = string(e.Reason)
+	case slowdoor.EventLocked, slowdoor.EventDemoted:
+		s.detail = e.Rule
+	case slowdoor.EventRequestRefused, slowdoor.EventRequestDelayed:
+		s.site, s.owner, s.detail = "", e.Limit, string(e.Reason)
+	case slowdoor.EventLoginLapsed, slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess:
+	default:
+		return
+	}
+	s.kind = e.Kind
+	c.bySeries.Get(s, func() prometheus.Counter { return c.counterOf(s) }).Inc()
+}
+
+// A series is all that tells one event's counter from another's.
+type series struct {
+	kind                slowdoor.EventKind
+	detail, owner, site string // the detail is a lane, a reason or a rule
+	dryRun              bool
+}
+
+func (c *Collector) counterOf(s series) prometheus.Counter {
+	dryRun := strconv.FormatBool(s.dryRun)
+	switch s.kind {
+	case slowdoor.EventLoginRefused:
+		return c.refusals.WithLabelValues(s.site, s.owner, s.detail, dryRun)
 	case slowdoor.EventLoginLapsed:
-		c.lapses.WithLabelValues(site, e.Guard).Inc()
+		return c.lapses.WithLabelValues(s.site, s.owner)
 	case slowdoor.EventLocked:
-		c.locks.WithLabelValues(site, e.Guard, e.Rule, dryRun).Inc()
+		return c.locks.WithLabelValues(s.site, s.owner, s.detail, dryRun)
 	case slowdoor.EventDemoted:
-		c.demotions.WithLabelValues(site, e.Guard, e.Rule, dryRun).Inc()
+		return c.demotions.WithLabelValues(s.site, s.owner, s.detail, dryRun)
 	case slowdoor.EventSprayDetected, slowdoor.EventAccountAttacked, slowdoor.EventStuffingDetected, slowdoor.EventSuspiciousSuccess:
-		c.signals.WithLabelValues(site, e.Guard, string(e.Kind)).Inc()
+		return c.signals.WithLabelValues(s.site, s.owner, string(s.kind))
 	case slowdoor.EventRequestRefused:
-		c.limited.WithLabelValues(e.Limit, string(e.Reason), dryRun).Inc()
+		return c.limited.WithLabelValues(s.owner, s.detail, dryRun)
 	case slowdoor.EventRequestDelayed:
-		c.delayed.WithLabelValues(e.Limit, dryRun).Inc()
+		return c.delayed.WithLabelValues(s.owner, dryRun)
+	default:
+		return c.attempts.WithLabelValues(s.site, s.owner, s.detail, outcomes[s.kind])
 	}
 }
 

@@ -135,7 +135,10 @@ func (a *App) applyGuard(running *Guard, settings slowdoor.Config) (g *Guard, er
 	denied := settings.Block
 	users, names := settings.Users, config.Names(settings)
 	settings.Block = func(login slowdoor.Login) time.Duration {
-		wait := a.blocks.wait(subject{login, users, names})
+		var wait time.Duration
+		if a.blocks.exist() {
+			wait = a.blocks.wait(subject{login, users, names})
+		}
 		if denied != nil {
 			wait = max(wait, denied(login))
 		}

@@ -74,6 +74,9 @@ func openBlocks(s *slowdoor.Store, now func() time.Time) *blockSet {
 	return set
 }
 
+// exist reports whether there may be a block on anyone.
+func (s *blockSet) exist() bool { return len(s.index.Load().records) > 0 }
+
 // wait returns how much longer a login is blocked, or zero. It does no I/O.
 func (s *blockSet) wait(login subject) time.Duration {
 	until := s.index.Load().until(login)

@@ -75,36 +75,19 @@ type Detector struct {
 	cells       [2]store.Cell
 	own, merged tally
 
-	mu                sync.Mutex
-	current, previous map[Subject]*tally
-	generationAt      int64
-	changed           map[Subject]string // notable tallies that have changed since the last merge, and their labels
-	successes         []Attempt          // by untrusted clients; the next merge checks whether they are suspicious
-	ledger            ledger
+	sightings sightings
+
+	mu        sync.Mutex
+	changed   map[Subject]string // notable tallies that have changed since the last merge, and their labels
+	successes []Attempt          // by untrusted clients; the next merge checks whether they are suspicious
+	ledger    ledger
 }
 
 // New returns a detector that shares its findings through a space of its own.
 func New(space store.Space) *Detector {
-	d := &Detector{space: space, current: map[Subject]*tally{}, changed: map[Subject]string{}}
+	d := &Detector{space: space, changed: map[Subject]string{}}
 	d.active.Store(&signals{})
 	return d
-}
-
-// tally returns a subject's tally as of now. Two generations bound the memory: a
-// subject that is not seen in either is forgotten.
-func (d *Detector) tally(s Subject, now int64) *tally {
-	t := d.current[s]
-	if t == nil {
-		if t = d.previous[s]; t == nil {
-			t = &tally{}
-		}
-		if len(d.current) >= maxSubjects || now-d.generationAt >= Window*minute {
-			d.current, d.previous, d.generationAt = map[Subject]*tally{}, d.current, now
-		}
-		d.current[s] = t
-	}
-	t.age(now)
-	return t
 }
 
 // hash32 shortens an id in the same way on every replica. Unlike crc32, it does not allocate.
@@ -115,57 +98,72 @@ func hash32(id [16]byte) uint32 {
 
 // Observe takes in an attempt.
 func (d *Detector) Observe(a *Attempt, o Outcome, now int64) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !a.AllowListed && !a.Trusted && o != Refused {
-		d.ledger.observe(a, o, now)
-		d.inWave.Store(d.ledger.inWave)
-	}
 	switch {
 	case a.Name == [16]byte{}:
 	case o == Succeeded || o == Proved:
-		d.observeSuccess(a, o, now)
+		d.observeSuccess(a, now)
 	case !a.Trusted && (o == Failed || o == Refused):
 		d.observeMiss(a, o, now)
 	}
+	if a.Trusted || o == Refused {
+		return
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if o == Succeeded && a.Name != [16]byte{} && len(d.successes) < maxPerMerge {
+		d.successes = append(d.successes, *a)
+	}
+	if !a.AllowListed {
+		d.ledger.observe(a, o, now)
+		d.noteWave()
+	}
 }
 
-func (d *Detector) observeSuccess(a *Attempt, o Outcome, now int64) {
+// noteWave writes only a change, since every decision on every core reads inWave.
+func (d *Detector) noteWave() {
+	if d.inWave.Load() != d.ledger.inWave {
+		d.inWave.Store(d.ledger.inWave)
+	}
+}
+
+func (d *Detector) observeSuccess(a *Attempt, now int64) {
 	for _, s := range a.sources() {
 		if s.ID != [16]byte{} && s.Scope != Secret { // nothing is kept of a right password
-			t := d.tally(s, now)
-			d.queueForMerge(s, t, t.logins.add(member{hash32(a.Name), uint32(now / minute)}), "")
+			d.add(s, "", now, func(t *tally) bool { return t.logins.add(member{hash32(a.Name), uint32(now / minute)}) })
 		}
-	}
-	if !a.Trusted && o == Succeeded && len(d.successes) < maxPerMerge {
-		d.successes = append(d.successes, *a)
 	}
 }
 
 func (d *Detector) observeMiss(a *Attempt, o Outcome, now int64) {
 	at := uint32(now / minute)
+	name, isSpraying := member{hash32(a.Name), at}, false
 	for _, s := range a.sources() {
-		if s.ID == [16]byte{} {
-			continue
-		}
-		t := d.tally(s, now)
-		d.queueForMerge(s, t, t.misses.add(member{hash32(a.Name), at}), "")
-		if s.Scope == Address && t.sprayed() >= sprayNames {
-			break // one spraying address should not raise a signal for its subnet too
+		// One spraying address should not raise a signal for its subnet too.
+		if s.ID != [16]byte{} && !isSpraying {
+			d.add(s, "", now, func(t *tally) bool {
+				changed := t.misses.add(name)
+				isSpraying = s.Scope == Address && len(t.misses) >= sprayNames && t.sprayed() >= sprayNames
+				return changed
+			})
 		}
 	}
-	name := Subject{Name, a.Name}
-	t := d.tally(name, now)
-	changed := a.Address != [16]byte{} && t.misses.add(member{hash32(a.Address), at})
-	if o != Refused && t.logins.add(member{rand.Uint32(), at}) {
-		changed = true
-	}
-	d.queueForMerge(name, t, changed, a.User)
+	d.add(Subject{Name, a.Name}, a.User, now, func(t *tally) bool {
+		changed := a.Address != [16]byte{} && t.misses.add(member{hash32(a.Address), at})
+		return o != Refused && t.logins.add(member{rand.Uint32(), at}) || changed
+	})
 }
 
-// queueForMerge lists a tally for the next merge, if it has changed and is notable.
-func (d *Detector) queueForMerge(s Subject, t *tally, changed bool, label string) {
-	if changed && t.isNotable(s.Scope) && len(d.changed) < maxSubjects {
+// add changes a subject's tally, and lists it for the next merge if it has changed and is notable.
+func (d *Detector) add(s Subject, label string, now int64, change func(*tally) (changed bool)) {
+	var isNews bool
+	d.sightings.update(s, now, func(t *tally) { isNews = change(t) && t.isNotable(s.Scope) })
+	if !isNews {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.changed) < maxSubjects {
 		d.changed[s] = label
 	}
 }

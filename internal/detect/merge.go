@@ -2,7 +2,6 @@ package detect
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,9 +74,7 @@ func (d *Detector) takeChanges() (changed map[Subject]string, successes []Attemp
 // logins write nothing.
 func (d *Detector) share(ctx context.Context, s Subject) (*tally, error) {
 	own, merged, cells := &d.own, &d.merged, d.cells[:1]
-	d.mu.Lock()
-	own.copyFrom(cmp.Or(d.current[s], d.previous[s], &tally{}))
-	d.mu.Unlock()
+	d.sightings.copyTo(own, s)
 
 	merged.copyFrom(&tally{})
 	cells[0] = store.Cell{Key: store.Key{User: s.ID, Rule: uint32(s.Scope)}}
@@ -198,6 +195,6 @@ func (d *Detector) publish(ctx context.Context, found []Signal, owed debtChange)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.ledger.follow(shared, isWave, report.Now)
-	d.inWave.Store(d.ledger.inWave)
+	d.noteWave()
 	return report, nil
 }

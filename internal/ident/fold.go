@@ -91,12 +91,16 @@ func Clip(s string, limit int) string {
 // separators may stand between the letters and digits of an ordinary name.
 const separators = `._-+@'\`
 
-func isSeparator(c byte) bool { return strings.IndexByte(separators, c) >= 0 }
+func isSeparator(c byte) bool {
+	return c < 'a' && (c < '0' || c > '9') && strings.IndexByte(separators, c) >= 0 // most bytes end at the first tests
+}
 
 // trimSeparators removes those at either end of a name, and all but the first of
 // each run. MediaWiki, for one, takes _mara__ for mara.
 func trimSeparators(s string) string {
-	s = strings.Trim(s, separators)
+	if s != "" && (isSeparator(s[0]) || isSeparator(s[len(s)-1])) {
+		s = strings.Trim(s, separators)
+	}
 	var kept []byte // nil until there is a run
 	for i := 1; i < len(s); i++ {
 		switch inRun := isSeparator(s[i]) && isSeparator(s[i-1]); {

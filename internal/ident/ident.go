@@ -65,7 +65,10 @@ var seed = maphash.MakeSeed()
 // Hash is the same for the names that share a budget. It is for tables in this
 // process's memory, and does not allocate for a usual name.
 func (n Names) Hash(realm, name string) uint64 {
-	hash := 31 * maphash.String(seed, CountedRealm(realm))
+	var hash uint64
+	if realm != "" {
+		hash = 31 * maphash.String(seed, CountedRealm(realm))
+	}
 	var lower [64]byte
 	if n.Exact || len(name) > len(lower) {
 		return hash + maphash.String(seed, n.Counted(name))

@@ -32,7 +32,7 @@ func newHandler(w io.Writer, asJSON bool, level slog.Level) slog.Handler {
 // Dropped returns how many lines a logger from this package has dropped, for any reason.
 func Dropped(l *slog.Logger) int64 {
 	if t, ok := l.Handler().(throttled); ok {
-		return t.budgets.dropped.Load()
+		return t.budgets.dropped()
 	}
 	return 0
 }
@@ -75,14 +75,14 @@ func Event(l *slog.Logger, level slog.Level, e slowdoor.Event) {
 	}
 
 	// In a flood nearly every line is dropped, so check the budget before building the line.
-	handler, now, dropped := l.Handler(), time.Now(), int64(0)
+	handler, dropped := l.Handler(), int64(0)
 	if t, ok := handler.(throttled); ok {
-		if dropped, ok = t.budgets.spend(topicOf(&e), now); !ok {
+		if dropped, ok = t.budgets.spend(topicOf(&e)); !ok {
 			return
 		}
 		handler = t.Handler
 	}
-	line := slog.NewRecord(now, level, string(e.Kind), 0)
+	line := slog.NewRecord(time.Now(), level, string(e.Kind), 0)
 	line.AddAttrs(e.LogValue().Group()...)
 	if dropped > 0 {
 		line.AddAttrs(slog.Int64(droppedKey, dropped))

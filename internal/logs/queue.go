@@ -39,7 +39,7 @@ type queue struct {
 	size          atomic.Int64 // of the lines, in bytes
 	stop, stopped chan struct{}
 
-	dropped    *atomic.Int64 // since the start, with the lines over their budgets
+	dropped    *atomic.Int64 // since the start
 	unreported atomic.Int64
 	lastReport time.Time
 }

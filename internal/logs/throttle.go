@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/slowdoor/slowdoor/internal/cores"
 )
 
 // Each topic has a budget of its own, so a flood of refusals can neither fill
@@ -24,33 +26,51 @@ const (
 type topic struct{ event, owner, users, rule string }
 
 type budgets struct {
-	mu      sync.Mutex
-	byTopic map[topic]*budget
-	dropped *atomic.Int64 // since the start
+	byTopic cores.Map[topic, *budget]
+	lost    *atomic.Int64 // the lines that the queue has dropped since the start
 }
 
 type budget struct {
-	limiter *rate.Limiter
-	dropped int64
+	// isSpent is set until there is room for another line. So dropping one, as nearly every
+	// event of a flood does, takes no lock and does not read the clock.
+	isSpent atomic.Bool
+	dropped atomic.Int64 // since the start
+
+	mu       sync.Mutex
+	limiter  *rate.Limiter
+	reported int64 // of the dropped lines
 }
+
+func newBudget() *budget { return &budget{limiter: rate.NewLimiter(linesPerSecond, burstOfLines)} }
 
 // spend reports whether a line may be written, and how many have been dropped
 // since the last that was.
-func (bs *budgets) spend(t topic, now time.Time) (dropped int64, ok bool) {
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	b := bs.byTopic[t]
-	if b == nil {
-		b = &budget{limiter: rate.NewLimiter(linesPerSecond, burstOfLines)}
-		bs.byTopic[t] = b
-	}
-	if !b.limiter.AllowN(now, 1) {
-		b.dropped++
-		bs.dropped.Add(1)
+func (bs *budgets) spend(t topic) (dropped int64, ok bool) {
+	b := bs.byTopic.Get(t, newBudget)
+	if b.isSpent.Load() {
+		b.dropped.Add(1)
 		return 0, false
 	}
-	dropped, b.dropped = b.dropped, 0
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.limiter.Allow() {
+		if b.dropped.Add(1); !b.isSpent.Swap(true) {
+			time.AfterFunc(time.Second/linesPerSecond, func() { b.isSpent.Store(false) })
+		}
+		return 0, false
+	}
+	dropped = b.dropped.Load() - b.reported
+	b.reported += dropped
 	return dropped, true
+}
+
+// dropped counts the lines that have not been written since the start.
+func (bs *budgets) dropped() int64 {
+	total := bs.lost.Load()
+	for b := range bs.byTopic.Values {
+		total += b.dropped.Load()
+	}
+	return total
 }
 
 const droppedKey = "dropped_lines"
@@ -61,12 +81,12 @@ type throttled struct {
 	budgets *budgets
 }
 
-func throttle(h slog.Handler, dropped *atomic.Int64) slog.Handler {
-	return throttled{h, &budgets{byTopic: map[topic]*budget{}, dropped: dropped}}
+func throttle(h slog.Handler, lost *atomic.Int64) slog.Handler {
+	return throttled{h, &budgets{lost: lost}}
 }
 
 func (t throttled) Handle(ctx context.Context, r slog.Record) error {
-	dropped, ok := t.budgets.spend(topic{event: r.Message}, r.Time)
+	dropped, ok := t.budgets.spend(topic{event: r.Message})
 	if !ok {
 		return nil
 	}

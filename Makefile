@@ -35,6 +35,7 @@ lint:
 # PROFILE=cpu.prof runs slowdoor alone, and writes its CPU profile, except in the
 # rows that run the binary.
 bench: bench-programs
+	scripts/build-baseline
 	@scripts/install-tools valkey-server postgres node npm wrk nginx caddy traefik fail2ban-regex
 	bin/bench -only '$(ONLY)' -work '$(WORK)' -profile '$(PROFILE)'
 
@@ -49,4 +50,4 @@ siege: bench-programs
 	bin/bench -siege $(if $(LENGTH),-siege-length $(LENGTH)) $(if $(STORE),-siege-store $(STORE)) -siege-binary '$(BINARY)'
 
 bench-programs: build
-	go build -C bench -o ../bin/ . ./empty
+	go build -C bench -o ../bin/ . ./empty ./guardload ./loginapp

@@ -12,6 +12,9 @@ import (
 
 const apiToken = "the-benchmarks-api-token-0123456789"
 
+// baseline is the commit of the first release, whose programs scripts/build-baseline builds.
+const baseline = "87ee635"
+
 // built returns a command for a program that make has put beside this one.
 func built(program string, args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(filepath.Dir(must(os.Executable())), program), args...)
@@ -35,7 +38,11 @@ func (s scratch) write(name, text string) string {
 // serveCommand is slowdoor with its defaults: the disk store, signals, and a log
 // of up to 100 lines a second for each event. Both the log and the state go to files in dir.
 func serveCommand(dir scratch, apiAddress, settings string) *exec.Cmd {
-	cmd := built("slowdoor", "serve", "--api-listen", apiAddress, "--state-dir", string(dir), "--config", dir.write("slowdoor.yaml", settings))
+	return serveWith("slowdoor", dir, apiAddress, settings)
+}
+
+func serveWith(program string, dir scratch, apiAddress, settings string) *exec.Cmd {
+	cmd := built(program, "serve", "--api-listen", apiAddress, "--state-dir", string(dir), "--config", dir.write("slowdoor.yaml", settings))
 	cmd.Env = append(os.Environ(), "SLOWDOOR_API_TOKEN="+apiToken)
 	cmd.Stderr = must(os.Create(dir.path("slowdoor.log")))
 	return cmd

@@ -30,10 +30,13 @@ var rows = []row{
 	{"guard", guardRow},
 	{"guard-bytes", guardBytesRow},
 	{"guard-tail", guardTailRow},
+	{"idle", idleRow},
 	{"valkey", valkeyRow},
 	{"postgres", postgresRow},
 	{"proxy", proxyRow},
+	{"refused", refusedRow},
 	{"api", apiRow},
+	{"login", loginRow},
 	{"replay", replayRow},
 	{"start", startRow},
 }

@@ -5,61 +5,38 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/slowdoor/slowdoor"
 )
 
-// guardRow times the default preset on one core, with a secret in every attempt.
+// guardRow times the guard of a server, in this tree and in the first release's: see guardload.
+// Every attempt has a secret.
 func guardRow(b *bench) {
-	yardstick := []peer{{"x/time/rate", func() sample {
-		allow, _ := openTimeRate(1_000_000_000)
-		key := bot(0).String()
-		return b.timeCalls(1, func(int) { allow(key) })
-	}}}
-	b.compare(comparison{work: "Guard, a refusal", target: "at most 5×", unit: yardsticks, ours: b.guardRefusal, peers: yardstick})
-	b.compare(comparison{work: "Guard, `Begin` and `Fail`", target: "at most 10×", unit: yardsticks, ours: b.guardFailure, peers: yardstick})
+	for _, load := range []struct{ name, flags string }{
+		{"a refusal", "-refuse -clients 1000 -rounds 300"},
+		{"`Begin` and `Fail`", "-clients 20000 -rounds 3"},
+	} {
+		measure := func(program, cores string) func() sample {
+			return func() sample {
+				var nanoseconds, allocations float64
+				must(fmt.Sscan(string(must(built(program, append(strings.Fields(load.flags), "-cores", cores)...).Output())), &nanoseconds, &allocations))
+				return sample{nanoseconds, fmt.Sprintf("%.0f alloc.", allocations)}
+			}
+		}
+		b.compare(comparison{
+			work: "Guard, " + load.name + ", 1 core", target: "1.5×", unit: nanoseconds,
+			ours: measure("guardload", "1"), peers: []peer{{baseline, measure("guardload-"+baseline, "1")}},
+		})
+		b.compare(comparison{
+			work: "Guard, " + load.name + ", 2 cores", target: "1.6×", unit: nanoseconds,
+			ours: measure("guardload", "2"), peers: []peer{{"1 core", measure("guardload", "1")}},
+		})
+	}
 	b.compare(comparison{
-		work: "Guard, the same by newcomers to a full store of 1,000,000 keys", target: "at most 3×", unit: yardsticks,
+		work: "Guard alone, newcomers to a full store of 1,000,000 keys", target: "at most 3×", unit: yardsticks,
 		ours:  func() sample { return b.guardFlood(1_000_000) },
 		peers: []peer{{"100,000 keys", func() sample { return b.guardFlood(100_000) }}},
-	})
-}
-
-func (b *bench) guardRefusal() sample {
-	g := must(slowdoor.New(slowdoor.Config{}))
-	defer g.Close()
-	login := attacker(0)
-	for n := range 5 {
-		login.Secret = attacker(n).Secret
-		beginAndFail(g, login)
-	}
-	login.Secret = "another guess"
-	return b.timeCalls(1, func(int) {
-		if _, err := g.Begin(context.Background(), login); err == nil {
-			panic("a locked client was admitted")
-		}
-	})
-}
-
-// 1,000 clients take turns. The clock skips two days per round, so that every
-// attempt is admitted and counted in full. Its entries have then expired but
-// are still in place, which is the cheapest case; guardFlood is the dearest.
-func (b *bench) guardFailure() sample {
-	var skipped time.Duration
-	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{Now: func() time.Time { return time.Now().Add(skipped) }, PruneInterval: time.Hour})
-	defer store.Close()
-	g := must(slowdoor.New(slowdoor.Config{Store: store}))
-	logins := make([]slowdoor.Login, 1000)
-	for n := range logins {
-		logins[n] = attacker(n)
-		beginAndFail(g, logins[n])
-	}
-	return b.timeCalls(1, func(n int) {
-		if n%len(logins) == 0 {
-			skipped += 48 * time.Hour
-		}
-		beginAndFail(g, logins[n%len(logins)])
 	})
 }
 

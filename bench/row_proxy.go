@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,50 +15,59 @@ import (
 // is, may use every core, and has no access log.
 type proxy func(dir scratch, listen, upstream string, rate int) *exec.Cmd
 
-// proxyRow has wrk get a short page through each proxy, under a limit that it
-// never reaches. The app is one nginx worker, which shares the cores as well.
+// proxyRow has wrk get a short page through each proxy, under a limit that it never reaches.
+// With 100 sites the load goes to the last, and the others have hosts of their own.
 func proxyRow(b *bench) {
-	with := func(p proxy, rate int, use func(url string) sample) sample {
-		appDir, dir, upstream := newScratch(), newScratch(), freeAddress()
-		defer appDir.remove()
-		defer dir.remove()
-		defer startServer(nginx(appDir, "1", `server { listen `+upstream+`; return 200 "hello\n"; }`), upstream)()
-		listen := freeAddress()
-		defer startServer(p(dir, listen, upstream, rate), listen)()
-		url := "http://" + listen + "/items/1"
-		awaitPage(url)
-		return use(url)
-	}
 	measure := func(p proxy, limits bool) func() sample {
 		return func() sample {
 			if limits { // see once that it does
-				with(p, 1, expectRefusal)
+				behind(p, 1, expectRefusal)
 				limits = false
 			}
-			return with(p, 1_000_000, func(url string) sample { return wrk(false, url) })
+			return behind(p, 1_000_000, getPages)
 		}
 	}
-	b.compare(comparison{
-		work: "Proxy with one limit", target: "0.4× nginx; ahead of the others", unit: perSecond,
-		ours:  measure(slowdoorProxy, true),
-		peers: []peer{{"nginx", measure(nginxProxy, true)}, {"Caddy, with no limit,", measure(caddyProxy, false)}, {"Traefik", measure(traefikProxy, true)}},
-	})
-	b.compare(comparison{
-		work: "Proxy with one limit and 100 sites", target: "as with one", unit: perSecond,
-		ours:  measure(slowdoorWithSites(100), true),
-		peers: []peer{{"1 site", measure(slowdoorWithSites(1), true)}},
-	})
+	for _, others := range []otherSites{0, 99} {
+		work := "Proxy with one limit"
+		if others > 0 {
+			work += " and 100 sites"
+		}
+		b.compare(comparison{
+			work: work, target: "0.45× nginx; ahead of the others", unit: perSecond,
+			ours: measure(others.slowdoor, true),
+			peers: []peer{
+				{"nginx", measure(others.nginx, true)}, {"Caddy, with no limit,", measure(others.caddy, false)}, {"Traefik", measure(others.traefik, true)},
+			},
+		})
+	}
 }
 
-// slowdoorWithSites gives the load to the last of its sites. The others have presets.
-func slowdoorWithSites(n int) proxy {
-	return func(dir scratch, listen, upstream string, rate int) *exec.Cmd {
-		return serveCommand(dir, "127.0.0.1:0", fmt.Sprintf(`
-listen: %s
-sites:%s
-  last: {hosts: [127.0.0.1], upstream: "http://%s", limits: [{match: "* /", key: ip, algorithm: token_bucket, rate: %d/second}]}`,
-			listen, presetSites(n-1), upstream, rate))
+const pagePath = "/items/1"
+
+// behind starts a proxy in front of an app, and calls use with its URL. The app is one nginx
+// worker, which shares the cores as well.
+func behind(p proxy, rate int, use func(dir scratch, base string) sample) sample {
+	appDir, dir, upstream := newScratch(), newScratch(), freeAddress()
+	defer appDir.remove()
+	defer dir.remove()
+	defer startServer(nginx(appDir, "1", `server { listen `+upstream+`; return 200 "hello\n"; }`), upstream)()
+	listen := freeAddress()
+	defer startServer(p(dir, listen, upstream, rate), listen)()
+	awaitPage("http://" + listen + pagePath)
+	return use(dir, "http://"+listen)
+}
+
+func getPages(_ scratch, base string) sample { return wrk(false, base+pagePath) }
+
+// otherSites is how many a proxy has besides the one that gets the load.
+type otherSites int
+
+// each returns a text for each of them, with its number in the place of %[1]d.
+func (n otherSites) each(format string) (all string) {
+	for i := range n {
+		all += fmt.Sprintf(format, i)
 	}
+	return all
 }
 
 // presetSites returns entries for sites, with each preset in turn.
@@ -78,26 +88,29 @@ func awaitPage(url string) {
 	}
 }
 
-func expectRefusal(url string) sample {
+func expectRefusal(_ scratch, base string) sample {
+	url := base + pagePath
 	if !slices.Contains([]int{get(url).status, get(url).status, get(url).status}, http.StatusTooManyRequests) {
 		panic(url + " has no limit")
 	}
 	return sample{}
 }
 
-func slowdoorProxy(dir scratch, listen, upstream string, rate int) *exec.Cmd {
-	return serveCommand(dir, "127.0.0.1:0", fmt.Sprintf(`
-listen: %s
-upstream: http://%s
-limits: [{match: "* /", key: ip, algorithm: token_bucket, rate: %d/second}]`, listen, upstream, rate))
+func (n otherSites) slowdoor(dir scratch, listen, upstream string, rate int) *exec.Cmd {
+	site := fmt.Sprintf(`upstream: "http://%s", limits: [{match: "* /", key: ip, algorithm: token_bucket, rate: %d/second}]`, upstream, rate)
+	if n == 0 {
+		return serveCommand(dir, "127.0.0.1:0", fmt.Sprintf("{listen: %q, %s}", listen, site))
+	}
+	return serveCommand(dir, "127.0.0.1:0", fmt.Sprintf("listen: %s\nsites:%s\n  last: {hosts: [127.0.0.1], %s}", listen, presetSites(int(n)), site))
 }
 
-func nginxProxy(dir scratch, listen, upstream string, rate int) *exec.Cmd {
-	return nginx(dir, "auto", fmt.Sprintf(`
+func (n otherSites) nginx(dir scratch, listen, upstream string, rate int) *exec.Cmd {
+	return nginx(dir, "auto", n.each("server { listen "+listen+"; server_name s%[1]d.test; location / { proxy_pass http://unix:/run/s%[1]d.sock; } }\n")+fmt.Sprintf(`
 limit_req_zone $binary_remote_addr zone=clients:10m rate=%[3]dr/s;
 upstream app { server %[2]s; keepalive 256; keepalive_requests 1000000000; }
 server {
   listen %[1]s reuseport;
+  server_name 127.0.0.1;
   location / {
     limit_req zone=clients burst=%[3]d nodelay;
     limit_req_status 429;
@@ -125,7 +138,8 @@ http {
 }
 
 // Caddy has no limiter unless it is built with a plug-in, so it does less work.
-func caddyProxy(dir scratch, listen, upstream string, _ int) *exec.Cmd {
+func (n otherSites) caddy(dir scratch, listen, upstream string, _ int) *exec.Cmd {
+	_, port, _ := net.SplitHostPort(listen)
 	cmd := exec.Command("caddy", "run", "--config", dir.write("Caddyfile", fmt.Sprintf(`{
   admin off
   auto_https off
@@ -138,17 +152,17 @@ http://%s {
       compression off
     }
   }
-}`, listen, upstream)))
+}`, listen, upstream)+n.each("\nhttp://s%[1]d.test:"+port+" {\n bind 127.0.0.1\n reverse_proxy unix//run/s%[1]d.sock\n}")))
 	cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+string(dir), "XDG_DATA_HOME="+string(dir))
 	return cmd
 }
 
-func traefikProxy(dir scratch, listen, upstream string, rate int) *exec.Cmd {
+func (n otherSites) traefik(dir scratch, listen, upstream string, rate int) *exec.Cmd {
 	routes := dir.write("routes.yaml", fmt.Sprintf(`
 http:
-  routers: {app: {rule: 'PathPrefix("/")', middlewares: [limit], service: app}}
+  routers: {%[3]sapp: {rule: 'Host("127.0.0.1")', middlewares: [limit], service: app}}
   middlewares: {limit: {rateLimit: {average: %[2]d, burst: %[2]d}}}
-  services: {app: {loadBalancer: {servers: [{url: "http://%[1]s"}]}}}`, upstream, rate))
+  services: {app: {loadBalancer: {servers: [{url: "http://%[1]s"}]}}}`, upstream, rate, n.each(`s%[1]d: {rule: 'Host("s%[1]d.test")', service: app}, `)))
 	return exec.Command("traefik", "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
 		"--entryPoints.web.address="+listen, "--providers.file.filename="+routes, "--serversTransport.maxIdleConnsPerHost=256")
 }

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -11,11 +13,12 @@ import (
 // after one to warm up. Either all of them must be refused, or none. wrk shares
 // the machine's cores with the server.
 func wrk(refused bool, args ...string) sample {
-	run := func(span string) []byte {
-		return must(exec.Command("wrk", append([]string{"--threads", "1", "--connections", "64", "--duration", span}, args...)...).Output())
+	// A script gets the run's name as its argument.
+	run := func(span, name string) []byte {
+		return must(exec.Command("wrk", slices.Concat([]string{"--threads", "1", "--connections", "64", "--duration", span}, args, []string{"--", name})...).Output())
 	}
-	run("1s")
-	report := run("3s")
+	run("1s", "warm-up")
+	report := run("3s", "timed")
 	figure := func(pattern string) float64 {
 		if m := regexp.MustCompile(pattern).FindSubmatch(report); m != nil {
 			return must(strconv.ParseFloat(string(m[1]), 64))
@@ -30,4 +33,9 @@ func wrk(refused bool, args ...string) sample {
 		panic("wrk has had wrong answers:\n" + string(report))
 	}
 	return sample{value: figure(`Requests/sec: *([\d.]+)`)}
+}
+
+// postScript returns the path of a script for wrk that posts a body.
+func postScript(dir scratch, body string) string {
+	return dir.write("post.lua", fmt.Sprintf("wrk.method, wrk.body = 'POST', %q", body))
 }

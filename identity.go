@@ -228,6 +228,7 @@ type keyParts [partCount][16]byte
 // partsByKey has all that rules can count by, and which parts of a client then go
 // into the two halves of a key. A rule with only trusted lanes uses the exact name
 // and address, so that a look-alike cannot spend the owner's budget.
+// A new [By] also needs a way to be shown, in identifier in admin.go.
 var partsByKey = map[By]struct{ untrusted, trusted keyHalves }{
 	ByUser:   {keyHalves{foldedName, noPart}, keyHalves{exactName, noPart}},
 	ByIP:     {keyHalves{noPart, countedAddress}, keyHalves{noPart, trustedAddress}},

@@ -89,6 +89,10 @@ func (d *decision) blockOn(names []string) (wait time.Duration) {
 
 // link follows a login. It gives the account the names in d.said, and makes the client's address
 // known for all of them. It returns the names, or none if the typed one is not among them.
+//
+// While the store is down no account is learned, and an address becomes known only under the
+// typed name. If a replica that is cut off sees a login from an address, and another revokes
+// just that address meanwhile, it is known again afterwards. [Guard.Forget] always holds.
 func (d *decision) link(ctx context.Context) (names []string, err error) {
 	g, typed := d.g, d.typedName()
 	if typed == "" {

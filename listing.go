@@ -48,12 +48,17 @@ type Page struct {
 
 	// Estimated says that the totals come from a sample, as they may once the guard has over
 	// 30,000 keys, or a Valkey has in all. Even then Locked is exact if it is under 20,000.
+	// Just after a flood, Valkey still counts keys that have expired, so an estimate can be a
+	// fifth too high. A guard with few keys in a large Valkey gets only a rough one.
 	Estimated bool
 }
 
 // Entries lists entries, grouped by rule, without holding up decisions. Only a query for
 // All with no user or address reads the guard's whole store. A cursor that it did not
 // make is [ErrNotFound].
+//
+// Lowering a rule's MaxFailures locks the entries that have reached the new number, and they
+// are listed too. One whose last attempt was never settled is listed from its next attempt on.
 func (guard *Guard) Entries(ctx context.Context, q Query) (Page, error) {
 	g := guard.live.Load()
 	l := listing{g: g, q: q, search: g.newSearch(q.Search)}

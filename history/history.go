@@ -8,11 +8,26 @@
 //
 // [Recorder.Report] tells a span of time: the counts of attempts, the top sources and
 // targets, who was refused or held, and a journal. [Recorder.Attempts] lists one name's
-// recent attempts.
+// recent attempts. Give [Recorder.Observe] to the store's OnEvent too, and the journal has
+// its outages. [Recorder.Note] adds your own changes to the journal.
 //
 // [Recorder.Observe] only adds to tables of a fixed size in memory. Every two seconds a
-// goroutine adds those to the store, so a crash loses no more than that. The store has a
-// bounded number of records, each of a bounded size; docs/history.md has the figures.
+// goroutine adds those to the store, so a crash loses no more than that. While the store
+// is down, up to 30,000 records wait in memory. Each guard of each site also takes up to
+// 0.5 MB of memory.
+//
+// # Bounds
+//
+// The store has a bounded number of records, each of a bounded size, and replicas share
+// them. For 30 days they take at most:
+//
+//   - 6.2 MB for the counts and lists of each guard of each site
+//   - 62 MB for the journal, which has 200 entries an hour on each of five topics
+//   - 40 MB for the attempts on names that have never logged in
+//   - 10 kB for the attempts on each account, for up to 262,144 accounts
+//
+// Records are erased up to a day after they pass [Config.Keep]. The disk store's file has
+// their bytes until its next rewrite, a day later at most, and backups keep them.
 package history
 
 import (

@@ -154,7 +154,7 @@ func TestAPasswordInTheNameFieldIsNotKept(t *testing.T) {
 	}
 }
 
-// The bounds are those of docs/history.md.
+// The bounds are those in the package comment.
 func TestTheWorstHourStaysWithinItsBounds(t *testing.T) {
 	const perScope, journal, unknownNames = 8 << 10, 5 * (16<<10 + 400), 40_000_000
 	w := newWorld(t)

@@ -14,7 +14,8 @@ import (
 	"strings"
 )
 
-// A Kind is a part of a request that can hold a credential.
+// A Kind is a part of a request that can hold a credential. A new one needs a case in
+// Request.value, a way in exclude.go to tell that a request lacks it, and a place in the fuzzer.
 type Kind string
 
 // The kinds, as they are written in a source.

@@ -13,7 +13,8 @@ import (
 	"context"
 )
 
-// A Backend is one store.
+// A Backend is one store. A new one also needs a public package like valkeystore, whose
+// tests run the scenarios on it, its URL in config/store.go, and a case in app's openStore.
 type Backend interface {
 	// Space returns the part of the store with the given name, and sets its
 	// bounds. Spaces share no cells.

@@ -36,6 +36,8 @@ func settings(yaml string) trial.Policy {
 	return trial.Policy{Name: "own", Settings: must(config.Load(config.Input{YAML: []byte(yaml), Offline: true}))}
 }
 
+// realLog reads a file in the directory SLOWDOOR_TESTDATA: sshd-auth.log, from
+// elastic/examples, or wordpress-access.log, from Rootly-AI-Labs/logs-dataset.
 func realLog(t *testing.T, name string) string {
 	dir := os.Getenv("SLOWDOOR_TESTDATA")
 	if dir == "" {

@@ -19,6 +19,7 @@ import (
 
 // Every replica watches the clock. The one that first notes a digest in the store sends it, so
 // none is sent twice. One that was due while no replica ran is sent late.
+// One that is still in the queue when its replica stops is lost.
 const (
 	// The note is this version, and the time at which the last digest was due.
 	digestNoteVersion = 1

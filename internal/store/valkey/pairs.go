@@ -25,6 +25,7 @@ func periodAfter(t int64) int64 { return (t + period - 1) / period }
 func isPair(k *store.Key) bool { return k.User != [16]byte{} && k.Addr != [16]byte{} }
 
 // hasBucket is false for what is no address. All of a guard's pairs can have that one.
+// It is also how ::/64 looks, so calls about ::1 under the default prefix have to walk.
 func hasBucket(addr [16]byte) bool { return addr != [16]byte{} && addr != ident.UnknownAddress }
 
 func (s *space) bucketName(half [16]byte) string {

@@ -25,7 +25,8 @@ type page struct {
 
 // walk lists the keys that match a pattern, on all primaries at once. Listing,
 // reading and visiting overlap, which keeps the servers at work.
-// Only visit runs in the caller's goroutine.
+// Only visit runs in the caller's goroutine. While a Cluster's slots are being
+// moved, and for a few seconds after, it can miss keys or list them twice.
 func (s *Store) walk(ctx context.Context, pattern string, read func(context.Context, *connection, *page) error, visit func(*page)) error {
 	conn, err := s.up()
 	if err != nil {

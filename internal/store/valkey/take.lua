@@ -7,7 +7,9 @@
 -- the time until the reset.
 --
 -- A key's value is the rule under which it was written, then the state, and
--- then a sliding log's stamps.
+-- then a sliding log's stamps. A key that was written under another rule is
+-- converted. While replicas disagree about a limit's algorithm or window, each
+-- converts it anew, so a spent key that keeps asking may not recover until they agree.
 
 local RULE, RULE_SIZE = '<BI4I5I4', 14   -- algorithm, count, window, burst
 local CHARGE = '<I4I4B'                  -- undelayed, cost, flags

@@ -22,6 +22,24 @@ func (r *Rule) Convert(written *Packed, s State, now int64) State {
 	return r.Adopt(&old, s, now)
 }
 
+// Defers reports whether a state should stay under the rule that it was written under, although
+// a request has come under r. That is so for a bucket that [Rule.Adopt] would cut down, and
+// that its own rule empties within the window. The request is refused either way.
+//
+// Otherwise a key that has spent 600 of 600 a minute could ask once at 60 a minute, have its
+// level cut to 120, and get 480 more at the first rate, as often as it liked.
+func (r *Rule) Defers(written *Packed, s State, now int64) bool {
+	if r.bucket == (bucket{}) || s.IsFromTheFuture(now) {
+		return false
+	}
+	var old Rule
+	old.Unpack(written)
+	return old.bucket != bucket{} && old.Window == r.Window && old.Used(s, now) > r.fullest() && old.FallsTo(s, now, 0)-max(now, s.At) <= r.Window
+}
+
+// fullest is the most that a bucket takes over from another rule: a window's worth beyond full.
+func (r *Rule) fullest() int64 { return r.capacity + r.Count }
+
 // rewind counts what counted at the state's own time as if it had all come now.
 func (r *Rule) rewind(s State, now int64) State {
 	used := r.Used(s, s.At)
@@ -37,7 +55,7 @@ func (r *Rule) rewind(s State, now int64) State {
 func (r *Rule) Adopt(old *Rule, s State, now int64) State {
 	now = max(now, s.At)
 	used, isBucket := old.Used(s, now), r.bucket != bucket{}
-	switch most := r.capacity + r.Count; {
+	switch most := r.fullest(); {
 	case used == 0:
 		return State{}
 	case isBucket && used > most:

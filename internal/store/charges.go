@@ -114,8 +114,9 @@ func (c *Charge) Judge(u *Usage, now int64) Outcome {
 	case u.State.Used == 0 || c.Mode.Has(Replace):
 		u.State = meter.State{}
 	case !isCurrent:
+		keepsRule := c.Mode.Has(KeepRule) || c.Rule.Defers(&u.Rule, u.State, now)
 		u.State = c.Rule.Convert(&u.Rule, u.State, now)
-		u.Changed = u.State.Used != 0 && !c.Mode.Has(KeepRule)
+		u.Changed = u.State.Used != 0 && !keepsRule
 	}
 	u.Rule = *c.Rule.Packed()
 	v := c.Rule.Judge(u.State, now, c.Cost)

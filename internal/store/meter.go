@@ -15,7 +15,7 @@ import (
 // A Meter holds the keys of one limit. It has no rule of its own: each charge
 // brings one, and each key is stored with the rule that it was last charged under.
 // A charge under another rule first converts the key's history, and stores that
-// even if it is then refused, unless its mode has [KeepRule].
+// even if it is then refused, unless its mode has [KeepRule] or [meter.Rule.Defers] says not to.
 type Meter interface {
 	// Take is [Backend.Take] for one charge. Nearly every request comes this way,
 	// so it takes no slice or struct, and its arguments stay in registers.
@@ -52,7 +52,7 @@ func NewMeterKey(text string) (key MeterKey) {
 // be hashed under secrets of its own, for a fifth of the cost of SHA-256. Clients never see a
 // hash, so they cannot search for two texts that collide.
 func NewVolatileMeterKey(text string) MeterKey {
-	if len(text) < 16 || len(text) > 128 { // maphash is not cryptographic, so it gets only what it mixes in one step
+	if len(text) < 16 || len(text) > 128 { // a short text needs no hash, and maphash, which is not cryptographic, is not trusted with a long one
 		return NewMeterKey(text)
 	}
 	return MeterKey{maphash.String(volatileSeeds[0], text), maphash.String(volatileSeeds[1], text) | 1<<63}

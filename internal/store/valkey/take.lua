@@ -259,6 +259,12 @@ local function adopt(r, old, s, now)
   return add(r, new_state(s.key), now, min(used, r.most))
 end
 
+local function defers(r, old, s, now)
+  now = max(now, s.at)
+  return r.unit and old.unit and old.window == r.window and bucket.used(old, s, now) > r.capacity + r.count
+    and bucket.falls_to(old, s, now, 0) - now <= r.window
+end
+
 -- read returns a key's state as it is stored, or nil if the value is not one.
 local function read(key)
   local s, start = new_state(key), redis.call('GETRANGE', key, 0, FIRST_READ - 1)
@@ -279,8 +285,10 @@ local function convert(r, packed_rule, s, now)
     s = rewind(new_rule(start, r.ends), s, now)
   end
   if start ~= '' and string.sub(start, 1, RULE_SIZE) ~= packed_rule then
-    s = adopt(r, new_rule(start), s, now)
-    s.changed = s.at > 0
+    local old = new_rule(start)
+    local keeps_rule = not s.changed and defers(r, old, s, now)
+    s = adopt(r, old, s, now)
+    s.changed = s.at > 0 and not keeps_rule
   end
   return s
 end

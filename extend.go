@@ -13,7 +13,13 @@ import (
 func (guard *Guard) Config() Config { return guard.live.Load().given.withDefaults() }
 
 // Config returns the limiter's settings, with the defaults filled in. Its Store is never nil.
-func (l *Limiter) Config() LimitConfig { return l.live.Load().cfg }
+func (l *Limiter) Config() LimitConfig {
+	cfg := l.live.Load().cfg
+	if cfg.NoDelay {
+		cfg.Delay = 0 // Update does not accept both
+	}
+	return cfg
+}
 
 // An Extension works beside the fields of a [Config] that have the same names.
 // Either may be nil.

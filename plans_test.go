@@ -91,3 +91,38 @@ func TestRefundsInParallelGiveBackWhatWasTakenAndNoMore(t *testing.T) {
 		}
 	})
 }
+
+func TestADryRunDoesNotReplaceALimitOfTheSameName(t *testing.T) {
+	store := slowdoor.NewMemoryStore(slowdoor.MemoryConfig{})
+	defer store.Close()
+	charge := func(count int, dry bool) slowdoor.Charge {
+		cfg := slowdoor.LimitConfig{Name: "api", Store: store, Rate: slowdoor.Rate{Count: count, Per: time.Hour}, DryRun: dry}
+		return slowdoor.Charge{Limiter: must(slowdoor.NewLimiter(cfg)), Key: "k", Cost: 1}
+	}
+	enforced, onTrial := charge(4, false), charge(2, true)
+	for i := range 6 {
+		charges := []slowdoor.Charge{enforced, onTrial, enforced}[i%2:][:2] // in either order
+		if d := must(slowdoor.TakeAll(t.Context(), charges...)); d.Allowed != (i < 4) {
+			t.Errorf("request %d gets %+v", i+1, d)
+		}
+	}
+}
+
+func TestTwoChargesToAKeyThatCouldNeverFitTogether(t *testing.T) {
+	l, _, _ := newLimiter(t, atOnce(slowdoor.SlidingLog, "100/hour"))
+	_, err := slowdoor.TakeAll(t.Context(),
+		slowdoor.Charge{Limiter: l, Key: "k", Cost: 50},
+		slowdoor.Charge{Limiter: l, Key: "k", Cost: 1, Rate: slowdoor.Rate{Count: 10, Per: time.Hour}})
+	if !errors.Is(err, slowdoor.ErrCost) {
+		t.Errorf("got %v, so WaitAll would never return", err)
+	}
+}
+
+func TestALimiterAcceptsItsOwnConfig(t *testing.T) {
+	forEachAlgorithm(t, func(t *testing.T, algorithm slowdoor.Algorithm) {
+		l, _, _ := newLimiter(t, atOnce(algorithm, "50/hour"))
+		if err := l.Update(l.Config()); err != nil {
+			t.Error(err)
+		}
+	})
+}

@@ -21,6 +21,10 @@ type Charge struct {
 	// Rate, if it is set, applies instead of the limiter's, so that one limiter serves
 	// every plan. A key keeps its history when its rate changes: one that has spent 100
 	// of 100 and moves to 110 gets 10 more. A bad rate is a *[ConfigError].
+	//
+	// The history lasts only as long as the latest rate's span: after one charge per second,
+	// a month's count is gone a second later. So use one limiter for each span that a key
+	// has to keep to, and give all its plans that span.
 	Rate Rate
 }
 
@@ -51,7 +55,8 @@ func (l *Limiter) take(ctx context.Context, lim *limit, rule *meter.Rule, key st
 
 // TakeAll counts a request against all the charges, or against none. A key that
 // is named twice for one limit is charged once, at the higher cost and under the
-// lower rate. If one of the limiters is on Valkey or Postgres, all must be on that store.
+// lower rate, though a dry run never takes the place of a limit that is enforced.
+// If one of the limiters is on Valkey or Postgres, all must be on that store.
 func TakeAll(ctx context.Context, charges ...Charge) (Decision, error) {
 	if len(charges) != 1 {
 		return decideAll(ctx, charges, 0)
@@ -130,12 +135,26 @@ func newChargeSet(charges []Charge, mode store.Mode) (r chargeSet, err error) {
 			continue
 		}
 		cost := max(r.charges[i].Cost, c.Cost)
-		if rule.IsSlowerThan(r.prepared[i].Rule) {
+		if isStricter(&p, &r.prepared[i]) {
 			r.charges[i], r.limits[i], r.prepared[i] = c, lim, p
 		}
 		r.charges[i].Cost, r.prepared[i].Cost = cost, int64(cost)
 	}
+	for _, p := range r.prepared {
+		// One charge's cost may have met another's rate.
+		if !couldAdmit(p.Rule, int(p.Cost)) {
+			return chargeSet{}, costError(p.Rule, int(p.Cost))
+		}
+	}
 	return r, nil
+}
+
+// isStricter reports whether a is the one to keep, of two charges to the same key.
+func isStricter(a, b *store.Charge) bool {
+	if isDry := a.Mode.Has(store.Dry); isDry != b.Mode.Has(store.Dry) {
+		return !isDry
+	}
+	return a.Rule.IsSlowerThan(b.Rule)
 }
 
 func (r *chargeSet) decide(ctx context.Context) (d Decision, err error) {

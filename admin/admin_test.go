@@ -319,6 +319,21 @@ func TestLimitersAloneHaveTheirRoutes(t *testing.T) {
 	}
 }
 
+func TestARateOnDiskOutlivesTheProgramWhateverElseIsInMemory(t *testing.T) {
+	dir := t.TempDir()
+	run := func(name, line, body string) {
+		t.Run(name, func(t *testing.T) {
+			store := must(diskstore.Open(diskstore.Config{Dir: dir}))
+			t.Cleanup(func() { store.Close() })
+			quota := must(slowdoor.NewLimiter(slowdoor.LimitConfig{Name: "quota", Store: store, Rate: slowdoor.Rate{Count: 5, Per: slowdoor.Month}}))
+			d := open(t, admin.Config{Guards: guards(newGuard(t, slowdoor.Config{})), Limiters: []*slowdoor.Limiter{newLimiter(t, "pdf"), quota}})
+			d.want(line, body, 200, `"rate":"9/month"`)
+		})
+	}
+	run("first", "PUT /ops/api/v0/limits/quota/rate", `{"rate":"9/month"}`)
+	run("second", "GET /ops/api/v0/rates", "")
+}
+
 func TestBlocksOnDiskOutliveTheProgram(t *testing.T) {
 	dir := t.TempDir()
 	run := func(name string, work func(desk, *slowdoor.Guard)) {

@@ -32,7 +32,8 @@ type Config struct {
 	Guards []*slowdoor.Guard
 
 	// Limiters are for the API's routes about limits, and each needs a name of its own.
-	// The route that resets a key takes it as Take was given it.
+	// The route that resets a key takes it as Take was given it. Rates that administrators
+	// set are kept in the store of the first that is not in memory, or else in the guards'.
 	Limiters []*slowdoor.Limiter
 
 	// History is a recorder that observes the guards. Without one, there are no charts, no

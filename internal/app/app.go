@@ -68,17 +68,17 @@ func Open(opts Options) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := newApp(store, opts)
+	a := newApp(store, store, opts)
 	a.history = history
 	return a, nil
 }
 
-func newApp(store *slowdoor.Store, opts Options) *App {
+func newApp(store, ratesStore *slowdoor.Store, opts Options) *App {
 	a := &App{Store: store, Secrets: opts.Secrets, Log: opts.Log, Now: opts.Now, history: &keeper{}, work: gate.NewWork()}
 	if a.Now == nil {
 		a.Now = time.Now
 	}
-	a.blocks, a.rates = openBlocks(store, a.Now), openRates(store)
+	a.blocks, a.rates = openBlocks(store, a.Now), openRates(ratesStore)
 	a.state.Store(&State{Config: opts.Config})
 	a.Observe(a.extendBlocks)
 	return a

@@ -34,7 +34,7 @@ func (s sharedStore) settings(yaml string) *config.Config {
 
 func (s sharedStore) start(yaml string, state faulty.State) (*App, *faulty.Link) {
 	link, st := s.server.Connect(state)
-	a := newApp(st, Options{Config: s.settings(yaml), Secrets: config.RandomSecrets(), Log: slog.New(slog.DiscardHandler)})
+	a := newApp(st, st, Options{Config: s.settings(yaml), Secrets: config.RandomSecrets(), Log: slog.New(slog.DiscardHandler)})
 	s.t.Cleanup(func() {
 		a.Stop()
 		a.Close()

@@ -16,6 +16,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/gate"
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/store"
+	"github.com/slowdoor/slowdoor/internal/store/memory"
 )
 
 // Parts are what a Go program has made for itself, and goes on owning. There is at least one
@@ -46,7 +47,7 @@ func Embed(parts Parts) (a *App, detach func(), err error) {
 		})
 	}
 
-	a = newApp(parts.store(), Options{Log: parts.Log})
+	a = newApp(parts.store(), parts.ratesStore(), Options{Log: parts.Log})
 	a.parts = &parts
 	a.history.recorder.Store(parts.History)
 	for _, g := range parts.Guards {
@@ -72,6 +73,18 @@ func (p *Parts) store() *slowdoor.Store {
 		return p.Guards[0].Config().Store
 	}
 	return p.Limiters[0].Config().Store
+}
+
+// ratesStore returns the one that keeps administrators' rates. A limiter's own store comes first,
+// unless it is in memory, where a rate would neither reach other replicas nor survive a restart.
+func (p *Parts) ratesStore() *slowdoor.Store {
+	for _, l := range p.Limiters {
+		s := l.Config().Store
+		if _, inMemory := store.Of(s).Backend.(*memory.Store); !inMemory {
+			return s
+		}
+	}
+	return p.store()
 }
 
 // blocksFor returns a guard's [slowdoor.Config.Block].

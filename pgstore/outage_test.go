@@ -4,12 +4,16 @@ package pgstore_test
 
 import (
 	"errors"
+	"log"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/internal/testkit/pgtest"
 	"github.com/slowdoor/slowdoor/internal/testkit/replicatest"
+	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
+	"github.com/slowdoor/slowdoor/pgstore"
 )
 
 func stopped(s *pgtest.Server) replicatest.Trouble {
@@ -57,6 +61,21 @@ func TestStartingWithoutTheServer(t *testing.T) {
 	wrong.Await("the outage goes on")
 	if events := r.Events.String() + wrong.Events.String(); strings.Contains(events, pgtest.Password) || strings.Contains(events, "hunter2") {
 		t.Errorf("a password is in the events:\n%s", events)
+	}
+}
+
+func TestAStoreWithNoOnEventLogsAnOutage(t *testing.T) {
+	var logged webtest.Log
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged) // which is where slog's default logger writes
+
+	store := must(pgstore.Open(pgstore.Config{URL: "postgres://me:hunter2@/app?host=" + t.TempDir()})) // which has no socket
+	defer store.Close()
+	for deadline := time.Now().Add(10 * time.Second); logged.String() == "" && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if text := logged.String(); !strings.Contains(text, "WARN slowdoor: store_failed") || strings.Contains(text, "hunter2") {
+		t.Errorf("it has logged %q", text)
 	}
 }
 

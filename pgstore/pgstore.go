@@ -56,6 +56,7 @@ type Config struct {
 	// OnEvent receives [slowdoor.EventStoreFailed] once when an outage begins,
 	// [slowdoor.EventStoreRecovered] when it ends, and warnings. Recovery waits
 	// for it, so it should be quick. It may close the store.
+	// The default is [slowdoor.LogWarnings].
 	OnEvent func(slowdoor.Event)
 }
 
@@ -67,12 +68,13 @@ func Open(cfg Config) (*slowdoor.Store, error) {
 	if err != nil {
 		return nil, &slowdoor.ConfigError{Setting: "store", Problem: err.Error(), Hint: "the simplest is postgres://user@127.0.0.1/database"}
 	}
+	if cfg.OnEvent == nil {
+		cfg.OnEvent = slowdoor.LogWarnings
+	}
 	s, err := postgres.Open(postgres.Options{
 		Target: target, PruneInterval: cmp.Or(max(0, cfg.PruneInterval), time.Minute),
 		Report: func(kind, message string) {
-			if cfg.OnEvent != nil {
-				cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
-			}
+			cfg.OnEvent(slowdoor.Event{Kind: slowdoor.EventKind(kind), Time: time.Now(), Message: message})
 		},
 	})
 	if err != nil {

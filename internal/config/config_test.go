@@ -67,6 +67,7 @@ func TestErrorsSayWhereWhatAndWhatToDo(t *testing.T) {
 		{input("max_keys: 1,000"), `slowdoor.yaml:1: max_keys: "1,000" is not a whole number`, "digits"},
 		{input("store: db:6379"), "slowdoor.yaml:1: store: is not a store", "valkey://"},
 		{input("store: mysql://:hunter2@db"), "slowdoor.yaml:1: store: is not a URL such as", "memory"},
+		{input("store: postgres://me:1/hunter2@db"), "slowdoor.yaml:1: store: is not a URL such as", "memory"},
 		{input("store: redis://:hunter2#1@db"), "slowdoor.yaml:1: store: is not a URL such as", "memory"},
 		{input("store: redis://me:1?hunter2@db"), "slowdoor.yaml:1: store: has an option that is not", "memory"},
 		{input("store: redis://me:1/hunter2@db"), "slowdoor.yaml:1: store: has a path that is not", "memory"},

@@ -67,7 +67,10 @@ var seed = maphash.MakeSeed()
 func (n Names) Hash(realm, name string) uint64 {
 	var hash uint64
 	if realm != "" {
-		hash = 31 * maphash.String(seed, CountedRealm(realm))
+		realm = CountedRealm(realm) // which may leave nothing, as of "."
+	}
+	if realm != "" {
+		hash = 31 * maphash.String(seed, realm)
 	}
 	var lower [64]byte
 	if n.Exact || len(name) > len(lower) {

@@ -29,4 +29,7 @@ func TestWhichNamesAreOneUser(t *testing.T) {
 	if folding.Hash("a", "kofi") == folding.Hash("b", "kofi") {
 		t.Error("two realms share a user")
 	}
+	if ident.SameRealm("", ".") != (folding.Hash("", "kofi") == folding.Hash(".", "kofi")) {
+		t.Error("a realm that folds to nothing has a hash of its own")
+	}
 }

@@ -67,7 +67,7 @@ func TestWhyPrintsTheCommandThatReleases(t *testing.T) {
 		o.fail(5, inJSON, "198.51.100.1")
 		o.run("slowdoor locks list", 0, `RULE .*user_ip +5 +locked for [\dms]+ +\S+\|198.51.100.1`)
 		why := "slowdoor why --guard login -- " + inShell + " 198.51.100.1"
-		release := o.run(why, 0, `is refused, in the suspect lane.\nRule user_ip has locked it after 5 failures. That ends in [45]m\S*, at \d{4}-.*To release: (.*)\n`)
+		release := o.run(why, 0, `is refused, in the suspect lane.\nRule user_ip has locked it after 5 failures of the kind that this rule counts. That ends in [45]m\S*, at \d{4}-.*To release: (.*)\n`)
 		o.run(release, 0, `Entries released for .* at 198.51.100.1: [1-9]`)
 		o.run(why, 0, `^[^\n]* may log in, in the stranger lane. Failures left: 5.\n\nKNOWN +LAST USED\naddress 203.0.113.1 +\d+s ago\n\nTHE OWNER'S ATTEMPTS.*\ntrusted .*\nSTRANGERS' ATTEMPTS.*\nfailed`)
 	}

@@ -100,7 +100,12 @@ func (y Why) lock(now time.Time) string {
 	text := "Rule " + printable(y.Rule) + " has locked it"
 	// A full store may have kept the lock and dropped its count.
 	if i := slices.IndexFunc(y.Entries, func(e api.Entry) bool { return e.Scope == y.Rule && e.Locked }); i >= 0 {
-		text += fmt.Sprintf(" after %d failures", y.Entries[i].Attempts)
+		// The user may have had more: user_suspect, for one, counts only those from suspect addresses.
+		failures := fmt.Sprint(y.Entries[i].Attempts, " failures")
+		if y.Entries[i].Attempts == 1 {
+			failures = "1 failure"
+		}
+		text += " after " + failures + " of the kind that this rule counts"
 	}
 	text += ". " + endsText(now, y.RetryAfter) + "\n"
 	if y.Reason == slowdoor.ReasonChallenge {

@@ -55,10 +55,10 @@ func (e embedder) lock(user string) {
 	}
 }
 
-func (e embedder) wantReason(user string, want library.Reason) {
+func (e embedder) wantMarasReason(want library.Reason) {
 	e.t.Helper()
-	if got := must(e.guard.Check(e.t.Context(), atHome(user))).Reason; got != want {
-		e.t.Errorf("the reason for refusing %s is %q, want %q", user, got, want)
+	if got := must(e.guard.Check(e.t.Context(), atHome("mara"))).Reason; got != want {
+		e.t.Errorf("the reason for refusing mara is %q, want %q", got, want)
 	}
 }
 
@@ -104,12 +104,12 @@ func TestAnEmbeddedDashboard(t *testing.T) {
 	b.enter("q", "mara")
 	b.press("Release")
 	b.see("Released mara")
-	e.wantReason("mara", "")
+	e.wantMarasReason("")
 
 	b.open(server.URL + prefix + "/block?who=mara")
 	b.press("Block mara")
 	b.see(`mara\s+Blocked for`)
-	e.wantReason("mara", library.ReasonBlocked)
+	e.wantMarasReason(library.ReasonBlocked)
 	b.follow("History")
 	b.see(`Blocked mara[^\n]*\s+[^\n]*from <b>Ana</b> in the dashboard at 127.0.0.1`)
 	b.portraits("history")
@@ -149,9 +149,9 @@ func TestTheCommandsReachAnEmbeddedHandler(t *testing.T) {
 	o.run("slowdoor locks list", 0, `mara`)
 	o.run("slowdoor why mara 198.51.100.1", 0, `is refused`)
 	o.run("slowdoor locks release mara", 0, `released for mara`)
-	e.wantReason("mara", "")
+	e.wantMarasReason("")
 	o.run("slowdoor block mara --for 1h", 0, `Blocked`)
-	e.wantReason("mara", library.ReasonBlocked)
+	e.wantMarasReason(library.ReasonBlocked)
 	o.run("slowdoor report", 0, `5 failed[\s\S]*Blocked mara`)
 	o.run("SLOWDOOR_ADMIN_TOKEN=wrong-"+adminToken+" slowdoor locks list", 1, `is not the server's admin token`)
 }

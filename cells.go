@@ -47,7 +47,7 @@ type decision struct {
 
 	checkOnly bool    // the call is Check, which stores nothing and sends no events
 	suspected bool    // a signal calls for a challenge
-	onStandby bool    // the step runs in this process's memory, because Valkey is down or full
+	onStandby bool    // the step runs in this process's memory, because a shared store is down or full
 	outcome   outcome // what a settlement reports
 
 	// reserved says that an earlier run of the step has made reservations. A
@@ -66,7 +66,7 @@ type decision struct {
 // A stepResult is everything that starts over when a step runs again.
 type stepResult struct {
 	now       int64 // the store's time, in Unix milliseconds
-	unreached bool  // the step runs on the standby of a process that has never reached Valkey
+	unreached bool  // the step runs on the standby of a process that has never reached its shared store
 	damaged   error // a cell could not be decoded
 	verdict   verdict
 	remaining int // for Check
@@ -167,7 +167,7 @@ func (d *decision) update(ctx context.Context, step func(*decision)) error {
 	return d.finishUpdate(d.g.space.Update(ctx, d.cells, d.runStep))
 }
 
-// updateOrStandBy is update, in this process's memory if Valkey is down or full and
+// updateOrStandBy is update, in this process's memory if a shared store is down or full and
 // the policy says [OutageLocal].
 func (d *decision) updateOrStandBy(ctx context.Context, step func(*decision)) error {
 	d.step, d.eventsBeforeStep = step, len(d.events)

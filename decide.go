@@ -210,7 +210,7 @@ func (d *decision) admitOrWait(ctx context.Context, maxWait time.Duration) error
 func (d *decision) tryAdmit(ctx context.Context) error {
 	err := d.updateOrStandBy(ctx, (*decision).admit)
 	if err != nil && d.now != 0 && d.verdict.enforced.locked() && !d.verdict.challenge && d.g.allowsDespite(err) {
-		return nil // a full Valkey has shown a lock, and only could not store a lapse
+		return nil // a full shared store has shown the lock; all that failed was to record an attempt that had lapsed
 	}
 	if err != nil && d.lane&inTrusted != 0 && isFull(err) {
 		// A trusted client should never fare worse than a stranger.

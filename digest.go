@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Replicas on one Valkey announce a digest of each guard's and limit's settings,
+// Replicas on one store announce a digest of each guard's and limit's settings,
 // and warn if theirs differ. Releases run side by side during an upgrade, so the
 // digested text is a stored format, and testdata/digests-v1.txt pins it. It is
 // written out here from the public settings alone, so that no change to the

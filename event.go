@@ -49,7 +49,7 @@ const (
 	EventLimitFailed    EventKind = "limit_failed" // the store's error; at most once a minute
 
 	// A store sends these two, and warnings, to its own OnEvent.
-	EventStoreFailed    EventKind = "store_failed" // Valkey is down, or the disk cannot be written
+	EventStoreFailed    EventKind = "store_failed" // a shared store is down, or the disk cannot be written
 	EventStoreRecovered EventKind = "store_recovered"
 )
 

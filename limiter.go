@@ -206,7 +206,7 @@ func (l *Limiter) apply(cfg LimitConfig, override Rate) {
 	}
 	_, lim.isVolatile = s.Backend.(*memory.Store)
 	s.Announce("limit "+cfg.Name, store.Terms{Settings: limitDigest(&cfg)})
-	// A burst that an update has raised may no longer go with the override's span.
+	// An update may have raised the burst beyond what the override's span allows. Then cfg.Rate applies.
 	if rule, err := lim.ruleFor(override); err == nil {
 		lim.rate, lim.rule = cmp.Or(override, cfg.Rate), rule
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/slowdoor/slowdoor/internal/trust"
 )
 
-// merge is the guard's [store.Merge]: it adds to a cell of Valkey's what this process
+// merge is the guard's [store.Merge]: it adds to a shared store's cell what this process
 // counted during an outage.
 func (g *engine) merge(now int64, base, own []byte, stored *store.Cell) bool {
 	if stored.Key.Rule == 0 {
@@ -31,7 +31,7 @@ func mergeAccount(base, own []byte, stored *store.Cell) bool {
 	if errors.Join(sum.Decode(stored.Value), baseAccount.Decode(base), ownAccount.Decode(own)) != nil {
 		return false
 	}
-	// An address that was only copied from Valkey may have been revoked there since.
+	// An address that was only copied from the store may have been revoked there since.
 	if stored.Value != nil {
 		ownAccount.Addresses = slices.DeleteFunc(ownAccount.Addresses, func(k trust.Known) bool { return slices.Contains(baseAccount.Addresses, k) })
 	}

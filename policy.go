@@ -29,7 +29,7 @@ type Policy struct {
 	// the entries with the fewest failures.
 	RefuseWhenFull bool
 
-	// OnOutage says what to do while a Valkey store is down. The default is
+	// OnOutage says what to do while a shared store is down. The default is
 	// [OutageLocal].
 	OnOutage Outage
 

@@ -41,7 +41,7 @@ func (guard *Guard) ReleaseAll(ctx context.Context) (int, error) {
 }
 
 // A floorKeeper is a store that evicts entries and keeps their debts, where no scan
-// sees them. Valkey evicts none.
+// sees them. A shared store evicts none.
 type floorKeeper interface{ DropFloors(space string) }
 
 // ReleaseEntry removes the entry with an [Entry.ID], or returns [ErrNotFound].

@@ -60,7 +60,7 @@ type database struct {
 	shelves  ledger[shelf, *shelf]
 }
 
-// The keys are bounded by how they are made, since Valkey has no bound of its own. This is
+// The keys are bounded by how they are made, since a shared store does not bound them. This is
 // more than a month of the most scopes has.
 const maxRecords = 2_000_000
 

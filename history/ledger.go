@@ -26,7 +26,7 @@ type content[T any] interface {
 	Decode(*wire.Reader)
 }
 
-// A mark says which of a process's batches it has last added to a record. If Valkey's reply
+// A mark says which of a process's batches it has last added to a record. If the store's reply
 // is lost, the process tries that batch again, and the mark keeps it from counting twice.
 type mark struct{ writer, batch uint64 }
 

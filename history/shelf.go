@@ -11,7 +11,7 @@ import (
 )
 
 // Each name's attempts are in a folder, and a keyed hash of the name picks the shelf that
-// the folder is on. A key for each account would be simpler, but then Valkey's size would have
+// the folder is on. A key for each account would be simpler, but then the store's size would have
 // no bound, and turning history off would have to walk the store to find them.
 const (
 	accountShelves  = 1 << 15

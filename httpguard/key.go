@@ -79,7 +79,7 @@ func ByHeader(name string) Key {
 // Global gives all requests one budget.
 func Global(r *http.Request) string {
 	if web.IsPreflight(r) {
-		return "global" // with no key, each address's preflights would have a budget
+		return "global" // preflights with the empty key would get a budget for each address
 	}
 	return ""
 }

@@ -24,7 +24,8 @@ import (
 // X-RateLimit-Limit, X-RateLimit-Remaining and X-RateLimit-Reset, which is a Unix time.
 //
 // A key's CORS preflights have a budget of their own, of the same size. They carry no
-// credentials, so those that have no key are told apart by their address.
+// credentials, so those that have no key are told apart by their address. Those get
+// the limiter's own rate and never a [Budget.Rate], so answer preflights ahead of a quota.
 func Limit(limiter *slowdoor.Limiter, key Key) func(http.Handler) http.Handler {
 	return LimitAll(Budget{Limiter: limiter, Key: key})
 }

@@ -14,7 +14,7 @@ func NewEmbedded(running *app.App) http.Handler {
 	hasGuards := len(running.Current().AllGuards()) > 0
 	a.mount(func(path string, rt route) bool {
 		switch strings.TrimPrefix(path, "/api/v0/") {
-		case "trust", "forget", "unlock-links": // an app may call these too
+		case "trust", "forget", "unlock-links": // the server lets callers use these, and not only administrators
 			return hasGuards
 		case "limits/{name}/reset", "limits/{name}/rate", "rates":
 			return true

@@ -47,23 +47,26 @@ func (d *Decision) add(l *Limiter, lim *limit, rule *meter.Rule, o *store.Outcom
 	if lim.cfg.DryRun {
 		return
 	}
-	if delay := duration(o.Delay); delay > d.Delay {
-		d.Delay, d.held = delay, &heldRequest{by: l}
+	if o.Delay != 0 && duration(o.Delay) > d.Delay {
+		d.Delay, d.held = duration(o.Delay), &heldRequest{by: l}
 	}
 	reason, wait := refusalOf(o)
 	if d.Limiter == nil || wait > d.RetryAfter || d.Allowed && int(o.Remaining) < d.Remaining {
 		d.Allowed, d.Reason, d.RetryAfter = wait == 0, reason, wait
 		d.Limiter, d.Limit, d.Remaining = l, int(rule.Count), int(o.Remaining)
-		if d.ResetAfter = duration(o.Reset); o.Cause != store.Spent {
-			d.ResetAfter = wait
+		reset := min(o.Reset, longestMilliseconds)
+		if o.Cause != store.Spent {
+			reset = wait.Milliseconds()
 		}
-		d.resetAt = o.Now + d.ResetAfter.Milliseconds()
+		d.ResetAfter, d.resetAt = duration(reset), o.Now+reset
 	}
 }
 
+const longestMilliseconds = int64(maxSpan / time.Millisecond)
+
 // duration converts a store's milliseconds, which can be more than a Duration holds.
 func duration(ms int64) time.Duration {
-	return time.Duration(min(ms, maxSpan.Milliseconds())) * time.Millisecond
+	return time.Duration(min(ms, longestMilliseconds)) * time.Millisecond
 }
 
 func refusalOf(o *store.Outcome) (Reason, time.Duration) {

@@ -30,18 +30,20 @@ type Charge struct {
 
 // Take counts a request against a key if it fits, and never waits for room. A cost
 // under 1, or one that could never fit, is [ErrCost].
-func (l *Limiter) Take(ctx context.Context, key string, cost int) (Decision, error) {
+func (l *Limiter) Take(ctx context.Context, key string, cost int) (d Decision, err error) {
 	lim := l.live.Load()
-	return l.take(ctx, lim, lim.rule, key, cost)
+	err = l.take(ctx, &d, lim, lim.rule, key, cost)
+	return d, err
 }
 
-func (l *Limiter) take(ctx context.Context, lim *limit, rule *meter.Rule, key string, cost int) (d Decision, err error) {
+// take fills in an empty decision. Returning one would copy it, which takes a fifth of the time.
+func (l *Limiter) take(ctx context.Context, d *Decision, lim *limit, rule *meter.Rule, key string, cost int) error {
 	if !couldAdmit(rule, cost) {
-		return Decision{}, costError(rule, cost)
+		return costError(rule, cost)
 	}
 	o, err := lim.meter.Take(ctx, lim.key(key), rule, int64(cost), l.mode(lim))
 	if err != nil {
-		return Decision{}, l.failed(ctx, lim, err)
+		return l.failed(ctx, lim, err)
 	}
 	if lim.reports(&o) {
 		l.report(ctx, lim, key, &o)
@@ -50,24 +52,24 @@ func (l *Limiter) take(ctx context.Context, lim *limit, rule *meter.Rule, key st
 	if d.add(l, lim, rule, &o); d.held != nil {
 		d.held.charges = []Charge{{Limiter: l, Key: key, Cost: cost}}
 	}
-	return d, nil
+	return nil
 }
 
 // TakeAll counts a request against all the charges, or against none. A key that
 // is named twice for one limit is charged once, at the higher cost and under the
 // lower rate, though a dry run never takes the place of a limit that is enforced.
 // If one of the limiters is on Valkey or Postgres, all must be on that store.
-func TakeAll(ctx context.Context, charges ...Charge) (Decision, error) {
+func TakeAll(ctx context.Context, charges ...Charge) (d Decision, err error) {
 	if len(charges) != 1 {
 		return decideAll(ctx, charges, 0)
 	}
 	c := &charges[0]
 	lim := c.Limiter.live.Load()
 	rule, err := lim.ruleFor(c.Rate)
-	if err != nil {
-		return Decision{}, err
+	if err == nil {
+		err = c.Limiter.take(ctx, &d, lim, rule, c.Key, c.Cost)
 	}
-	return c.Limiter.take(ctx, lim, rule, c.Key, c.Cost)
+	return d, err
 }
 
 // Peek reports what [Limiter.Take] would say, and changes nothing. It does not

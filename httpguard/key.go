@@ -44,7 +44,10 @@ func ByIP(resolver *clientip.Resolver) Key {
 // peerIPv4 returns the peer's address if it is IPv4. That has one valid spelling, so the
 // text is the key as it stands.
 func peerIPv4(r *http.Request) (host string, ok bool) {
-	host, _, _ = strings.Cut(r.RemoteAddr, ":")
+	host = r.RemoteAddr
+	if colon := strings.IndexByte(host, ':'); colon >= 0 {
+		host = host[:colon]
+	}
 	if strings.HasPrefix(host, "[") {
 		return "", false
 	}

@@ -25,7 +25,7 @@ import (
 //
 // A key's CORS preflights have a budget of their own, of the same size. They carry no
 // credentials, so those that have no key are told apart by their address. Those get
-// the limiter's own rate and never a [Budget.Rate], so answer preflights ahead of a quota.
+// the count of the limiter's own rate, over at most a minute.
 func Limit(limiter *slowdoor.Limiter, key Key) func(http.Handler) http.Handler {
 	return LimitAll(Budget{Limiter: limiter, Key: key})
 }
@@ -60,31 +60,32 @@ func LimitAll(budgets ...Budget) func(http.Handler) http.Handler {
 	}
 }
 
-// charge returns what a request costs one budget.
-func (b *Budget) charge(r *http.Request) slowdoor.Charge {
-	c := slowdoor.Charge{Limiter: b.Limiter, Cost: 1}
-	if b.Cost != nil {
+// charge fills in what a request costs one budget.
+func (b *Budget) charge(c *slowdoor.Charge, r *http.Request) {
+	if c.Limiter, c.Cost = b.Limiter, 1; b.Cost != nil {
 		c.Cost = b.Cost(r)
 	}
 	if c.Cost == 0 {
-		return c
+		return
 	}
 	if c.Key = b.Key(r); b.Rate != nil {
 		c.Rate = b.Rate(r)
 	}
-	return c
 }
 
 // admit returns the request to pass on, or nil if it has been answered.
 func admit(w http.ResponseWriter, r *http.Request, budgets []Budget) *http.Request {
-	charges := make([]slowdoor.Charge, 0, 4)
-	charge := (*Budget).charge
-	if web.IsPreflight(r) {
-		charge = (*Budget).chargePreflight
-	}
+	charges, isPreflight := make([]slowdoor.Charge, 0, 2), web.IsPreflight(r)
 	for i := range budgets {
-		if c := charge(&budgets[i], r); c.Cost != 0 {
-			charges = append(charges, c)
+		charges = append(charges, slowdoor.Charge{})
+		c := &charges[len(charges)-1]
+		if isPreflight {
+			budgets[i].chargePreflight(c, r)
+		} else {
+			budgets[i].charge(c, r)
+		}
+		if c.Cost == 0 {
+			charges = charges[:len(charges)-1]
 		}
 	}
 	d, err := slowdoor.TakeAll(r.Context(), charges...)

@@ -3,6 +3,7 @@ package httpguard
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/clientip"
@@ -12,16 +13,20 @@ import (
 // chargePreflight is [Budget.charge] for a CORS preflight. A browser sends one ahead of
 // a request, so it must not use that request's budget. But any client can make a request
 // look like one, and the app may serve it, so it cannot be free.
-func (b *Budget) chargePreflight(r *http.Request) slowdoor.Charge {
-	c := slowdoor.Charge{Limiter: b.Limiter, Key: b.Key(r), Cost: 1}
-	if c.Key == "" {
-		// Cost and Rate may rely on knowing who is asking.
-		c.Key = likelyAddress(r)
-	} else if c = b.charge(r); c.Cost != 0 {
+func (b *Budget) chargePreflight(c *slowdoor.Charge, r *http.Request) {
+	key := b.Key(r)
+	if key == "" {
+		key = ident.AnonymousKey(likelyAddress(r))
+	}
+	if ident.IsAnonymousKey(key) {
+		// Cost and Rate may rely on knowing who is asking. This budget may stand in front of a
+		// large plan's or a whole office's, so running out of it must not last for a month.
+		c.Limiter, c.Cost, c.Rate = b.Limiter, 1, b.Limiter.Rate()
+		c.Rate.Per = min(c.Rate.Per, time.Minute)
+	} else if b.charge(c, r); c.Cost != 0 {
 		c.Cost = 1
 	}
-	c.Key = ident.PreflightKey(c.Key)
-	return c
+	c.Key = ident.PreflightKey(key)
 }
 
 // likelyAddress is the key of the peer's address, or of the last forwarded one if the peer is

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/slowdoor/slowdoor/httpguard"
 )
@@ -12,6 +14,17 @@ func asPreflight(r *http.Request) {
 	r.Method = http.MethodOptions
 	r.Header.Set("Origin", "https://app.example")
 	r.Header.Set("Access-Control-Request-Method", "GET")
+}
+
+func TestABrowsersPreflightsDoNotRunOutForAMonth(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := httpguard.Limit(limiter(t, "1/month"), httpguard.ByUser)(cacheable)
+		got := []int{try(h, "", asPreflight).Code, try(h, "", asPreflight).Code}
+		time.Sleep(time.Minute)
+		if got = append(got, try(h, "", asPreflight).Code); fmt.Sprint(got) != "[200 429 200]" {
+			t.Errorf("got %v", got)
+		}
+	})
 }
 
 func TestPreflightsHaveABudgetOfTheirOwn(t *testing.T) {

@@ -100,7 +100,7 @@ func (k Key) ofPreflight(ip netip.Addr) httpguard.Key {
 	return func(r *http.Request) string {
 		key := k.ofRequest(ip)(r)
 		if key == "" && k != Global {
-			key = ident.IPKey(ip)
+			key = ident.AnonymousKey(ident.IPKey(ip))
 		}
 		return cmp.Or(key, string(Global))
 	}

@@ -34,7 +34,13 @@ func SecretKey(value string) string {
 	return digestMark + string(sum[:16])
 }
 
-const preflightMark = "\x00preflight:"
+const preflightMark, anonymousMark = "\x00preflight:", "\x00anonymous:"
+
+// AnonymousKey stands in for the key of a preflight that has none, given its address's key.
+func AnonymousKey(address string) string { return anonymousMark + address }
+
+// IsAnonymousKey reports whether [AnonymousKey] has made a key.
+func IsAnonymousKey(key string) bool { return strings.HasPrefix(key, anonymousMark) }
 
 // PreflightKey returns the key under which another key's CORS preflights are counted.
 func PreflightKey(key string) string { return preflightMark + key }
@@ -44,7 +50,7 @@ func PreflightKey(key string) string { return preflightMark + key }
 // like a secret is hidden under a hash whose seed is this process's own.
 func KeyForLog(key string) string {
 	if own, ok := strings.CutPrefix(key, preflightMark); ok {
-		return KeyForLog(strings.ReplaceAll(own, preflightMark, "")) + " (preflight)"
+		return KeyForLog(strings.TrimPrefix(strings.ReplaceAll(own, preflightMark, ""), anonymousMark)) + " (preflight)"
 	}
 	if strings.HasPrefix(key, digestMark) {
 		return "(hidden)"

@@ -201,6 +201,10 @@ func (r *Rule) Take(s State, now, cost int64) (State, Verdict) {
 	v := r.judge(s, now, cost)
 	if v.Wait == 0 {
 		s, v.Remaining = r.Add(s, now, cost), v.Remaining-cost
+		if r.Algorithm == SlidingLog { // its newest request is this one, so there is no need to search
+			v.Reset = s.At + r.Window - now
+			return s, v
+		}
 	}
 	v.Reset = r.UntilWhole(s, now)
 	return s, v

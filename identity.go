@@ -129,7 +129,7 @@ func (g *engine) identify(c *client, parts *keyParts, login *Login) {
 			c.folded, c.foldedLabel = g.hashName(realm, folded), label(login.Realm, folded)
 		}
 		c.oddName, c.looksSecret = login.OddName, ident.LooksSecret(c.name)
-		if g.lanes&inDevice != 0 {
+		if g.lanes&inDevice != 0 && login.Device != "" {
 			c.token, c.otherTokens = trust.ReadCookie(g.ring, login.Device, c.exact)
 		}
 	}
@@ -300,7 +300,8 @@ func (r *compiledRule) spelling(c *client) uint64 {
 // private address or have none. That is what a proxy looks like when nobody
 // has configured it, and it makes all clients share one address's budget.
 type proxyCheck struct {
-	warned atomic.Bool
+	warned   atomic.Bool
+	suspects atomic.Bool // while it is unset, a public address has nothing to add
 
 	mu           sync.Mutex
 	ip           netip.Addr // the address under suspicion
@@ -323,22 +324,24 @@ func (d *decision) warnOfProxy() {
 // add reports true once, for the login that brings the address to 20 users.
 func (p *proxyCheck) add(c *client) bool {
 	const manyUsers = 20
+	local := !c.ip.IsValid() || ident.IsLocal(c.ip)
 	// A sample is enough, so no decision ever waits here.
-	if p.warned.Load() || !p.mu.TryLock() {
+	if p.warned.Load() || !local && !p.suspects.Load() || !p.mu.TryLock() {
 		return false
 	}
 	defer p.mu.Unlock()
 
-	local := !c.ip.IsValid() || ident.IsLocal(c.ip)
 	if c.ip != p.ip || !local {
 		if p.misses++; p.misses*9 <= p.hits {
 			return false
 		}
 		p.ip, p.hits, p.misses, p.users = c.ip, 0, 0, p.users[:0]
 		if !local {
+			p.suspects.Store(false)
 			return false
 		}
 	}
+	p.suspects.Store(true)
 	p.hits++
 	if !slices.Contains(p.users, c.folded) {
 		p.users = append(p.users, c.folded)

@@ -1,14 +1,15 @@
 package history
 
 import (
-	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/cores"
 	"github.com/slowdoor/slowdoor/internal/ident"
+	"github.com/slowdoor/slowdoor/internal/quickhash"
 )
 
 // maxScopes bounds the scopes that a process records, and those that one day has. The
@@ -18,6 +19,7 @@ const maxScopes = 1024
 // activities has an activity for each scope. Finding one takes no lock.
 type activities struct {
 	byScope atomic.Pointer[map[Scope]*activity] // replaced, never changed
+	first   atomic.Pointer[activity]            // most servers have no other that is busy
 
 	mu    sync.Mutex
 	rules map[guardName]*guardRules
@@ -34,6 +36,9 @@ func (s *activities) all() []*activity { return slices.Collect(maps.Values(s.cur
 
 // of returns nil if there are too many scopes.
 func (s *activities) of(scope Scope) *activity {
+	if a := s.first.Load(); a != nil && a.scope == scope {
+		return a
+	}
 	if a := s.current()[scope]; a != nil || len(s.current()) >= maxScopes {
 		return a
 	}
@@ -46,6 +51,9 @@ func (s *activities) of(scope Scope) *activity {
 		a.rules.Store(s.rulesLocked(guardName{scope.Users, scope.Guard}))
 		next[scope] = a
 		s.byScope.Store(&next)
+		if scope != Everything {
+			s.first.CompareAndSwap(nil, a)
+		}
 	}
 	return next[scope]
 }
@@ -81,8 +89,18 @@ func (s *activities) rulesLocked(name guardName) *guardRules {
 type activity struct {
 	scope Scope
 	rules atomic.Pointer[guardRules]
+	sums  [cores.StripeCount]*sums // each under its stripe of the recorder, and nil until it is used
+}
 
-	mu    sync.Mutex
+func (a *activity) in(stripe int) *sums {
+	if a.sums[stripe] == nil {
+		a.sums[stripe] = &sums{}
+	}
+	return a.sums[stripe]
+}
+
+// sums are one stripe's part of an activity. The store adds them up, as it does those of replicas.
+type sums struct {
 	ticks []tick
 
 	// The candidates for the lists last for their whole hour, so that a slow and steady source
@@ -106,102 +124,91 @@ type hourLists struct {
 
 type userName struct{ realm, name string }
 
-// count adds one to a column.
-func (a *activity) count(c column, at int64) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.tickAt(at)[c]++
-}
-
-func (a *activity) tickAt(at int64) *tally {
+func (s *sums) tickAt(at int64) *tally {
 	start := floor(at, tickLength)
-	for i := len(a.ticks) - 1; i >= max(0, len(a.ticks)-4); i-- { // events can come slightly out of order
-		if a.ticks[i].start == start {
-			return &a.ticks[i].counts
+	for i := len(s.ticks) - 1; i >= max(0, len(s.ticks)-4); i-- { // events can come slightly out of order
+		if s.ticks[i].start == start {
+			return &s.ticks[i].counts
 		}
 	}
-	a.ticks = append(a.ticks, tick{start: start})
-	return &a.ticks[len(a.ticks)-1].counts
+	s.ticks = append(s.ticks, tick{start: start})
+	return &s.ticks[len(s.ticks)-1].counts
 }
 
-func (a *activity) addAttempt(name uint64, rules *guardRules, e *slowdoor.Event, outcome Outcome, at int64) {
+func (s *sums) addAttempt(name uint64, rules *guardRules, e *slowdoor.Event, outcome Outcome, at int64) {
 	c, isCounted := columnOf(outcome, e.DryRun)
 	if !isCounted {
 		return
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.tickAt(at)[c]++
-	a.turnTo(floor(at, hour), rules)
+	s.tickAt(at)[c]++
+	s.turnTo(floor(at, hour), rules)
 
 	// An attempt that a dry run would refuse goes on, and is in the lists if it then fails.
 	if c == failures || c == refusals {
 		if e.IP.IsValid() {
-			a.addAddress(sources, rules.address.Counted(e.IP))
-			a.addAddress(subnets, rules.subnet.Counted(e.IP))
+			s.addAddress(sources, rules.address.Counted(e.IP))
+			s.addAddress(subnets, rules.subnet.Counted(e.IP))
 		}
-		a.addUser(targets, name, e)
+		s.addUser(targets, name, e)
 	}
 	switch {
 	case outcome == Held:
-		a.addUser(heldUsers, name, e)
+		s.addUser(heldUsers, name, e)
 	case c == refusals && e.KnownUser:
-		a.addUser(refusedAccounts, name, e)
+		s.addUser(refusedAccounts, name, e)
 	case c == refusals:
-		a.addUser(refusedNames, name, e)
+		s.addUser(refusedNames, name, e)
 	}
 }
 
-func (a *activity) addAddress(l list, address ident.AddressKey) {
-	if key, isNew := a.addresses[l].add(maphash.Bytes(seed, address[:])); isNew {
+func (s *sums) addAddress(l list, address ident.AddressKey) {
+	if key, isNew := s.addresses[l].add(quickhash.Of(&address)); isNew {
 		*key = address
 	}
 }
 
-func (a *activity) addUser(l list, name uint64, e *slowdoor.Event) {
+func (s *sums) addUser(l list, name uint64, e *slowdoor.Event) {
 	if e.User == "" {
 		return
 	}
-	if key, isNew := a.users[l-firstNameList].add(name); isNew {
+	if key, isNew := s.users[l-firstNameList].add(name); isNew {
 		*key = userName{keptText(e.Realm, maxRealm), keptText(e.User, maxName)}
 	}
 }
 
 // turnTo starts the lists of another hour. An event that is a little late counts in the new one.
-func (a *activity) turnTo(start int64, rules *guardRules) {
-	if start == a.hour || start == a.hour-hour {
+func (s *sums) turnTo(start int64, rules *guardRules) {
+	if start == s.hour || start == s.hour-hour {
 		return
 	}
-	a.finishLists(rules)
-	a.hour = start
-	clear(a.addresses[:])
-	clear(a.users[:])
+	s.finishLists(rules)
+	s.hour = start
+	clear(s.addresses[:])
+	clear(s.users[:])
 }
 
 // finishLists sets aside what the hour's leaders have gained since the last call.
-func (a *activity) finishLists(rules *guardRules) {
+func (s *sums) finishLists(rules *guardRules) {
 	var gains lists
 	for l, mask := range [...]ident.Mask{sources: rules.address, subnets: rules.subnet} {
-		for address, g := range a.addresses[l].gains(listRows) {
+		for address, g := range s.addresses[l].gains(listRows) {
 			gains[l] = append(gains[l], newRow("", mask.Format(*address), ident.Names{Exact: true}, g))
 		}
 	}
 	for l := firstNameList; l < listCount; l++ {
-		for user, g := range a.users[l-firstNameList].gains(listRows) {
+		for user, g := range s.users[l-firstNameList].gains(listRows) {
 			gains[l] = append(gains[l], newRow(user.realm, user.name, rules.names, g))
 		}
 	}
 	if !gains.isEmpty() {
-		a.finished = append(a.finished, hourLists{a.hour, gains})
+		s.finished = append(s.finished, hourLists{s.hour, gains})
 	}
 }
 
 // take returns what has been added since the last call.
-func (a *activity) take() (ticks []tick, finished []hourLists) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.finishLists(a.rules.Load())
-	ticks, finished = a.ticks, a.finished
-	a.ticks, a.finished = nil, nil
+func (s *sums) take(rules *guardRules) (ticks []tick, finished []hourLists) {
+	s.finishLists(rules)
+	ticks, finished = s.ticks, s.finished
+	s.ticks, s.finished = nil, nil
 	return ticks, finished
 }

@@ -14,7 +14,7 @@
 // [Recorder.Observe] only adds to tables of a fixed size in memory. Every two seconds a
 // goroutine adds those to the store, so a crash loses no more than that. While the store
 // is down, up to 30,000 records wait in memory. Each guard of each site also takes up to
-// 0.5 MB of memory.
+// 0.5 MB of memory, or four times that if several cores are busy with logins at once.
 //
 // # Bounds
 //
@@ -41,6 +41,7 @@ import (
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/cores"
 	"github.com/slowdoor/slowdoor/internal/keyring"
 )
 
@@ -94,6 +95,7 @@ type Recorder struct {
 	db      *database
 
 	// What has been observed since the last drain.
+	stripes    cores.Stripes // guard the activities' sums and the names
 	activities activities
 	names      nameTable
 	entries    entryQueue
@@ -187,11 +189,13 @@ func (r *Recorder) observeAttempt(e *slowdoor.Event, outcome Outcome) {
 		return
 	}
 	rules, name := a.rules.Load(), uint64(0)
+	stripe := r.stripes.Lock()
+	defer r.stripes.Unlock(stripe)
 	if e.User != "" {
 		name = rules.hash(e.Realm, e.TypedUser())
-		r.names.add(name, rules, e, outcome, at)
+		r.names.add(stripe, name, rules, e, outcome, at)
 	}
-	a.addAttempt(name, rules, e, outcome, at)
+	a.in(stripe).addAttempt(name, rules, e, outcome, at)
 }
 
 // timeOf takes an event's own time if that is likely, which saves reading the clock. Events
@@ -249,11 +253,20 @@ func (r *Recorder) drain() {
 	now, keep := r.db.now(), r.Keep().Milliseconds()
 	r.db.addUptime(r.drainedAt.Swap(now), now, keep)
 	for _, a := range r.activities.all() {
-		ticks, lists := a.take()
+		var (
+			ticks []tick
+			lists []hourLists
+		)
+		r.stripes.Each(func(i int) {
+			if a.sums[i] != nil {
+				moreTicks, moreLists := a.sums[i].take(a.rules.Load())
+				ticks, lists = append(ticks, moreTicks...), append(lists, moreLists...)
+			}
+		})
 		r.db.addActivity(a.scope, ticks, lists, keep)
 	}
 	r.db.addEntries(r.entries.take(), keep)
-	r.shelve(r.names.take(), now+keep)
+	r.shelve(r.names.take(&r.stripes), now+keep)
 	if r.isOff() {
 		r.db.discard()
 	}

@@ -144,7 +144,9 @@ func (r *Recorder) Note(ctx context.Context, entry Entry) {
 func (r *Recorder) note(ctx context.Context, entry *Entry, at int64) {
 	if a := r.activities.of(entry.Scope); a != nil {
 		t, _ := topicOf(entry.Kind)
-		a.count(t.column(), at)
+		stripe := r.stripes.Lock()
+		a.in(stripe).tickAt(at)[t.column()]++
+		r.stripes.Unlock(stripe)
 		if t == changeTopic && entry.From == "" {
 			entry.From, _ = ctx.Value(originKey{}).(string)
 		}

@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/slowdoor/slowdoor"
+	"github.com/slowdoor/slowdoor/internal/cores"
 )
 
-// The bounds on what one drain takes.
+// The bounds on what one drain takes from each stripe.
 const (
 	// Beyond this many accounts only owners' attempts add more, up to twice as many.
 	accountsPerDrain = 4096
@@ -23,13 +23,17 @@ const (
 
 // A nameTable holds names' attempts until the next drain.
 type nameTable struct {
-	mu       sync.Mutex
-	accounts map[uint64]*triedName // by [guardRules.hash]
-	others   topCounter[triedName]
+	stripes [cores.StripeCount]triedNames // each under its stripe of the recorder
 
 	// ownPlaces has hashes of a name and one of its owner's addresses, as far as this process has
 	// seen them. Without it, a botnet could push out an attempt from there before the next drain.
 	ownPlaces [1 << 13]atomic.Uint64
+}
+
+type triedNames struct {
+	accounts map[uint64]*triedName // by [guardRules.hash]
+	others   topCounter[triedName]
+	_        [32]byte // the rest of a cache line
 }
 
 // A triedName is a name with its attempts since the last drain.
@@ -54,7 +58,7 @@ func (t *nameTable) rememberPlace(name uint64, a *Attempt) {
 	}
 }
 
-func (t *nameTable) add(name uint64, rules *guardRules, e *slowdoor.Event, outcome Outcome, at int64) {
+func (t *nameTable) add(stripe int, name uint64, rules *guardRules, e *slowdoor.Event, outcome Outcome, at int64) {
 	a := Attempt{Outcome: outcome, IP: e.IP, Lane: e.Lane}
 	if a.Own = a.provesOwner(); a.Own {
 		t.rememberPlace(name, &a)
@@ -63,9 +67,7 @@ func (t *nameTable) add(name uint64, rules *guardRules, e *slowdoor.Event, outco
 		a.Own = slot.Load() == hash
 	}
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	n, isNew := t.find(name, a.Own, e.KnownUser)
+	n, isNew := t.stripes[stripe].find(name, a.Own, e.KnownUser)
 	if n == nil {
 		return
 	}
@@ -84,7 +86,7 @@ func (t *nameTable) add(name uint64, rules *guardRules, e *slowdoor.Event, outco
 }
 
 // find returns a name's place in the table, or nil if there is no room for it.
-func (t *nameTable) find(name uint64, isOwn, isKnown bool) (n *triedName, isNew bool) {
+func (t *triedNames) find(name uint64, isOwn, isKnown bool) (n *triedName, isNew bool) {
 	if !isOwn && !isKnown {
 		return t.others.add(name)
 	}
@@ -102,15 +104,14 @@ func (t *nameTable) find(name uint64, isOwn, isKnown bool) (n *triedName, isNew 
 	return n, true
 }
 
-func (t *nameTable) take() []*triedName {
-	t.mu.Lock()
-	accounts, others := t.accounts, t.others
-	t.accounts, t.others = nil, topCounter[triedName]{}
-	t.mu.Unlock()
-
-	names := slices.Collect(maps.Values(accounts))
-	for n := range others.gains(namesPerDrain) {
-		names = append(names, n)
+func (t *nameTable) take(locks *cores.Stripes) (names []*triedName) {
+	var taken [cores.StripeCount]triedNames
+	locks.Each(func(i int) { taken[i], t.stripes[i] = t.stripes[i], triedNames{} })
+	for i := range taken {
+		names = slices.AppendSeq(names, maps.Values(taken[i].accounts))
+		for n := range taken[i].others.gains(namesPerDrain) {
+			names = append(names, n)
+		}
 	}
 	return names
 }

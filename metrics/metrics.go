@@ -24,7 +24,7 @@ type Collector struct {
 	storeUp, storeFailures                                *prometheus.Desc
 
 	sites    siteSet
-	bySeries cores.Map[series, prometheus.Counter] // the vectors' own lookup takes a lock
+	bySeries cores.Map[series, *count] // the vectors' own lookup takes a lock
 
 	mu     sync.Mutex
 	stores map[*slowdoor.Store]bool
@@ -142,7 +142,13 @@ func (c *Collector) Observe(e slowdoor.Event) {
 		return
 	}
 	s.kind = e.Kind
-	c.bySeries.Get(s, func() prometheus.Counter { return c.counterOf(s) }).Inc()
+	c.bySeries.Get(s, func() *count { return &count{series: c.counterOf(s)} }).unreported.Increment()
+}
+
+// A count gathers the events of a series until Prometheus asks.
+type count struct {
+	unreported cores.Counter
+	series     prometheus.Counter
 }
 
 // A series is all that tells one event's counter from another's.
@@ -189,12 +195,22 @@ func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 
 // Collect is for Prometheus's registry. It does not wait for a store.
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
+	c.reportCounts()
 	for _, counter := range c.counters() {
 		counter.Collect(out)
 	}
 	if up, failures, hasStores := c.health(); hasStores {
 		out <- prometheus.MustNewConstMetric(c.storeUp, prometheus.GaugeValue, up)
 		out <- prometheus.MustNewConstMetric(c.storeFailures, prometheus.CounterValue, failures)
+	}
+}
+
+// reportCounts holds the lock so that no other scrape misses the counts that it is moving.
+func (c *Collector) reportCounts() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for n := range c.bySeries.Values {
+		n.series.Add(float64(n.unreported.Take()))
 	}
 }
 

@@ -59,7 +59,7 @@ type Attempt struct {
 	AllowListed bool // its address is on the allow list, so it is left out of the guard's debt
 }
 
-// sources returns what the attempt came from and with, the address first.
+// sources returns what the attempt came from and with.
 func (a *Attempt) sources() [4]Subject {
 	return [4]Subject{{Address, a.Address}, {Subnet, a.Subnet}, {Device, a.Device}, {Secret, a.Secret}}
 }
@@ -91,7 +91,7 @@ func New(space store.Space) *Detector {
 }
 
 // hash32 shortens an id in the same way on every replica. Unlike crc32, it does not allocate.
-func hash32(id [16]byte) uint32 {
+func hash32(id *[16]byte) uint32 {
 	const odd = 0x9e3779b97f4a7c15
 	return uint32((binary.LittleEndian.Uint64(id[:8])*odd + binary.BigEndian.Uint64(id[8:])) * odd >> 32)
 }
@@ -127,44 +127,56 @@ func (d *Detector) noteWave() {
 	}
 }
 
+// observeSuccess keeps nothing of a right password.
 func (d *Detector) observeSuccess(a *Attempt, now int64) {
-	for _, s := range a.sources() {
-		if s.ID != [16]byte{} && s.Scope != Secret { // nothing is kept of a right password
-			d.add(s, "", now, func(t *tally) bool { return t.logins.add(member{hash32(a.Name), uint32(now / minute)}) })
+	name := member{hash32(&a.Name), uint32(now / minute)}
+	add := func(scope Scope, id *[16]byte) {
+		if *id != [16]byte{} {
+			t, shard := d.sightings.lock(scope, id, now)
+			d.unlock(shard, t.logins.add(name) && t.isNotable(scope), scope, id, "")
 		}
 	}
+	add(Address, &a.Address)
+	add(Subnet, &a.Subnet)
+	add(Device, &a.Device)
 }
 
 func (d *Detector) observeMiss(a *Attempt, o Outcome, now int64) {
 	at := uint32(now / minute)
-	name, isSpraying := member{hash32(a.Name), at}, false
-	for _, s := range a.sources() {
-		// One spraying address should not raise a signal for its subnet too.
-		if s.ID != [16]byte{} && !isSpraying {
-			d.add(s, "", now, func(t *tally) bool {
-				changed := t.misses.add(name)
-				isSpraying = s.Scope == Address && len(t.misses) >= sprayNames && t.sprayed() >= sprayNames
-				return changed
-			})
+	name := member{hash32(&a.Name), at}
+	add := func(scope Scope, id *[16]byte) (isSpraying bool) {
+		if *id != [16]byte{} {
+			t, shard := d.sightings.lock(scope, id, now)
+			changed := t.misses.add(name)
+			isSpraying = scope == Address && len(t.misses) >= sprayNames && t.sprayed() >= sprayNames
+			d.unlock(shard, changed && t.isNotable(scope), scope, id, "")
 		}
+		return isSpraying
 	}
-	d.add(Subject{Name, a.Name}, a.User, now, func(t *tally) bool {
-		changed := a.Address != [16]byte{} && t.misses.add(member{hash32(a.Address), at})
-		return o != Refused && t.logins.add(member{rand.Uint32(), at}) || changed
-	})
+	// One spraying address should not raise a signal for its subnet too.
+	if isSpraying := add(Address, &a.Address); !isSpraying {
+		add(Subnet, &a.Subnet)
+		add(Device, &a.Device)
+		add(Secret, &a.Secret)
+	}
+
+	t, shard := d.sightings.lock(Name, &a.Name, now)
+	changed := a.Address != [16]byte{} && t.misses.add(member{hash32(&a.Address), at})
+	if o != Refused && t.logins.add(member{rand.Uint32(), at}) {
+		changed = true
+	}
+	d.unlock(shard, changed && t.isNotable(Name), Name, &a.Name, a.User)
 }
 
-// add changes a subject's tally, and lists it for the next merge if it has changed and is notable.
-func (d *Detector) add(s Subject, label string, now int64, change func(*tally) (changed bool)) {
-	var isNews bool
-	d.sightings.update(s, now, func(t *tally) { isNews = change(t) && t.isNotable(s.Scope) })
-	if !isNews {
+// unlock ends the work on a subject's tally, and lists it for the next merge if it has news.
+func (d *Detector) unlock(sh *shard, hasNews bool, scope Scope, id *[16]byte, label string) {
+	if sh.Unlock(); !hasNews {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.changed) < maxSubjects {
-		d.changed[s] = label
+		d.changed[Subject{scope, *id}] = label
 	}
 }
 

@@ -2,66 +2,76 @@ package detect
 
 import (
 	"cmp"
-	"hash/maphash"
 	"sync"
+
+	"github.com/slowdoor/slowdoor/internal/quickhash"
 )
 
 const shardCount = 64
 
-// The seed keeps a client from choosing subjects that flush the shard of its own.
-var seed = maphash.MakeSeed()
-
 // sightings has this process's tallies. It is in shards, so that attempts by different
 // clients do not wait for each other.
-type sightings [shardCount]struct {
+type sightings [shardCount]shard
+
+// A shard's memory is bounded by its two generations: a subject that is not seen in either is
+// forgotten. Its keys are secret hashes of 64 bits. So no two subjects share one, and a client
+// cannot choose subjects that flush the shard of its own.
+type shard struct {
 	sync.Mutex
-	generations
-}
-
-// generations bounds a shard's memory: a subject that is not seen in either is forgotten.
-// Its keys are hashes of 64 bits, which is enough that no two subjects share one.
-type generations struct {
-	current, previous map[uint64]*tally
+	current, previous map[uint64]*sighting
 	since             int64
+	_                 [32]byte // the rest of a cache line
 }
 
-// update calls change with a subject's tally as of now, under its shard's lock.
-func (all *sightings) update(s Subject, now int64, change func(*tally)) {
-	hash := maphash.Comparable(seed, s)
-	shard := &all[hash%shardCount]
-	shard.Lock()
-	defer shard.Unlock()
-	t := shard.current[hash]
-	if t == nil {
-		t = shard.renew(hash, now)
+type sighting struct {
+	tally
+	agedIn int64     // the minute in which its old members were last dropped
+	room   [3]member // for the first members of both sets; most subjects never have more
+}
+
+func (all *sightings) locate(scope Scope, id *[16]byte) (*shard, uint64) {
+	hash := quickhash.Of(id) + uint64(scope)
+	return &all[hash%shardCount], hash
+}
+
+// lock returns a subject's tally as of now, and the shard that the caller has to unlock.
+func (all *sightings) lock(scope Scope, id *[16]byte, now int64) (*tally, *shard) {
+	sh, hash := all.locate(scope, id)
+	sh.Lock()
+	s := sh.current[hash]
+	if s == nil {
+		s = sh.renew(hash, now)
 	}
-	t.age(now)
-	change(t)
+	if s.agedIn != now/minute {
+		s.agedIn = now / minute
+		s.age(now)
+	}
+	return &s.tally, sh
 }
 
 // renew puts a subject into the current generation.
-func (g *generations) renew(hash uint64, now int64) *tally {
-	t := g.previous[hash]
-	if t == nil {
-		t = newTally()
+func (sh *shard) renew(hash uint64, now int64) *sighting {
+	s := sh.previous[hash]
+	if s == nil {
+		s = &sighting{}
+		s.misses, s.logins = s.room[0:0:1], s.room[1:1]
 	}
-	if g.current == nil || len(g.current) >= maxSubjects/shardCount || now-g.since >= Window*minute {
-		// Under a flood the older map is as large as the new one will be.
-		recycled := g.previous
-		if clear(recycled); recycled == nil || len(g.current) < maxSubjects/shardCount {
-			recycled = map[uint64]*tally{}
+	if isFull := len(sh.current) >= maxSubjects/shardCount; isFull || sh.current == nil || now-sh.since >= Window*minute {
+		// Under a flood the older map is as large as the new one has to be.
+		next := sh.previous
+		if clear(next); next == nil || !isFull {
+			next = map[uint64]*sighting{}
 		}
-		g.current, g.previous, g.since = recycled, g.current, now
+		sh.current, sh.previous, sh.since = next, sh.current, now
 	}
-	g.current[hash] = t
-	return t
+	sh.current[hash] = s
+	return s
 }
 
 // copyTo makes t a copy of a subject's tally.
 func (all *sightings) copyTo(t *tally, s Subject) {
-	hash := maphash.Comparable(seed, s)
-	shard := &all[hash%shardCount]
-	shard.Lock()
-	defer shard.Unlock()
-	t.copyFrom(cmp.Or(shard.current[hash], shard.previous[hash], &tally{}))
+	sh, hash := all.locate(s.Scope, &s.ID)
+	sh.Lock()
+	defer sh.Unlock()
+	t.copyFrom(&cmp.Or(sh.current[hash], sh.previous[hash], &sighting{}).tally)
 }

@@ -33,7 +33,9 @@ func (s *set) add(m member) bool {
 	oldest := 0
 	for i, have := range *s {
 		if have.hash == m.hash {
-			(*s)[i].minute = max(have.minute, m.minute)
+			if m.minute > have.minute { // a needless write would take the memory from another core
+				(*s)[i] = m
+			}
 			return m.minute > have.minute
 		}
 		if have.minute < (*s)[oldest].minute {
@@ -62,32 +64,12 @@ type tally struct {
 	logins set
 }
 
-// newTally makes room for the first members of both sets in the same allocation. Most
-// subjects never have more.
-func newTally() *tally {
-	t := new(struct {
-		tally
-		room [4]member
-	})
-	t.misses, t.logins = t.room[0:0:1], t.room[1:1:4]
-	return &t.tally
-}
-
 func (t *tally) sets() [2]*set { return [2]*set{&t.misses, &t.logins} }
 
 // age drops the members that are too old, or from before the clock jumped back.
 func (t *tally) age(now int64) {
-	t.misses.age(now / minute)
-	t.logins.age(now / minute)
-}
-
-func (s *set) age(thisMinute int64) {
-	isOld := func(m member) bool { return max(thisMinute-int64(m.minute), int64(m.minute)-thisMinute) >= Window }
-	for _, m := range *s {
-		if isOld(m) {
-			*s = slices.DeleteFunc(*s, isOld)
-			return
-		}
+	for _, s := range t.sets() {
+		*s = slices.DeleteFunc(*s, func(m member) bool { return max(now/minute-int64(m.minute), int64(m.minute)-now/minute) >= Window })
 	}
 }
 

@@ -136,7 +136,7 @@ func (r *recent[K, V]) within(span, now int64) map[K]V {
 
 // observe takes in an untrusted client's attempt.
 func (l *ledger) observe(a *Attempt, o Outcome, now int64) {
-	clients, id := l.clients.within(60*minute, now), clientID{hash32(a.Name), hash32(a.Address)}
+	clients, id := l.clients.within(60*minute, now), clientID{hash32(&a.Name), hash32(&a.Address)}
 	c, amount := clients[id], int64(0)
 	switch o {
 	case Failed:

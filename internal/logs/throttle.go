@@ -31,10 +31,11 @@ type budgets struct {
 }
 
 type budget struct {
+	dropped cores.Counter // since the start
+
 	// isSpent is set until there is room for another line. So dropping one, as nearly every
 	// event of a flood does, takes no lock and does not read the clock.
 	isSpent atomic.Bool
-	dropped atomic.Int64 // since the start
 
 	mu       sync.Mutex
 	limiter  *rate.Limiter
@@ -48,13 +49,13 @@ func newBudget() *budget { return &budget{limiter: rate.NewLimiter(linesPerSecon
 func (bs *budgets) spend(t topic) (dropped int64, ok bool) {
 	b := bs.byTopic.Get(t, newBudget)
 	if b.isSpent.Load() {
-		b.dropped.Add(1)
+		b.dropped.Increment()
 		return 0, false
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.limiter.Allow() {
-		if b.dropped.Add(1); !b.isSpent.Swap(true) {
+		if b.dropped.Increment(); !b.isSpent.Swap(true) {
 			time.AfterFunc(time.Second/linesPerSecond, func() { b.isSpent.Store(false) })
 		}
 		return 0, false

@@ -5,11 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/maphash"
-	"math/bits"
-	"math/rand/v2"
 
 	"github.com/slowdoor/slowdoor/internal/ident"
 	"github.com/slowdoor/slowdoor/internal/meter"
+	"github.com/slowdoor/slowdoor/internal/quickhash"
 )
 
 // A Meter holds the keys of one limit. It has no rule of its own: each charge
@@ -92,16 +91,5 @@ func (k MeterKey) Bytes() (b [16]byte) {
 	return b
 }
 
-var hashSecrets = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}
-
-// Hash places the key in a hash table. It is wyhash's mix, as in Go's own maps
-// where there is no AES, at a fraction of maphash's cost. Its secrets are this
-// process's, so clients cannot choose keys that collide.
-func (k MeterKey) Hash() uint64 {
-	return mix(mix(k.low^hashSecrets[0], k.high^hashSecrets[1]), hashSecrets[2]|1)
-}
-
-func mix(a, b uint64) uint64 {
-	high, low := bits.Mul64(a, b)
-	return high ^ low
-}
+// Hash places the key in a hash table.
+func (k MeterKey) Hash() uint64 { return quickhash.Words(k.low, k.high) }

@@ -35,8 +35,9 @@ func DecodeText(text string) []byte {
 // A Reader takes fields off the front of a record. After the first fault it
 // returns zeros, so callers check only [Reader.Close].
 type Reader struct {
-	rest []byte
-	bad  bool
+	record []byte
+	next   int // moving this is quicker than cutting the slice
+	bad    bool
 }
 
 // Open starts reading a record whose first byte must be version.
@@ -44,31 +45,33 @@ func Open(record []byte, version byte) Reader {
 	if len(record) == 0 || record[0] != version {
 		return Reader{bad: true}
 	}
-	return Reader{rest: record[1:]}
+	return Reader{record: record, next: 1}
 }
 
 // Read starts reading a record whose version is kept elsewhere.
-func Read(record []byte) Reader { return Reader{rest: record} }
+func Read(record []byte) Reader { return Reader{record: record} }
 
 // Close reports whether the whole record was read, and nothing more.
 func (r *Reader) Close() error {
-	if r.bad || len(r.rest) > 0 {
+	if r.bad || r.More() {
 		return ErrDamaged
 	}
 	return nil
 }
 
 // More reports whether there is more to read.
-func (r *Reader) More() bool { return len(r.rest) > 0 }
+func (r *Reader) More() bool { return r.left() > 0 }
+
+func (r *Reader) left() int { return len(r.record) - r.next }
 
 // Uint reads an unsigned varint.
 func (r *Reader) Uint() uint64 {
-	v, n := binary.Uvarint(r.rest)
+	v, n := binary.Uvarint(r.record[r.next:])
 	if n <= 0 {
 		r.Fail()
 		return 0
 	}
-	r.rest = r.rest[n:]
+	r.next += n
 	return v
 }
 
@@ -90,15 +93,18 @@ func (r *Reader) Small() int {
 
 // Uint64 reads eight big-endian bytes.
 func (r *Reader) Uint64() uint64 {
-	var b [8]byte
-	r.Fill(b[:])
-	return binary.BigEndian.Uint64(b[:])
+	if r.left() < 8 {
+		r.Fail()
+		return 0
+	}
+	r.next += 8
+	return binary.BigEndian.Uint64(r.record[r.next-8:])
 }
 
 // Count reads the length of a list whose items take at least a byte each.
 func (r *Reader) Count() int {
 	n := r.Uint()
-	if n > uint64(len(r.rest)) {
+	if n > uint64(r.left()) {
 		r.Fail()
 		return 0
 	}
@@ -108,19 +114,18 @@ func (r *Reader) Count() int {
 // Bytes reads what [AppendBytes] wrote. The result shares the record's memory.
 func (r *Reader) Bytes() []byte {
 	n := r.Count()
-	b := r.rest[:n]
-	r.rest = r.rest[n:]
-	return b
+	r.next += n
+	return r.record[r.next-n : r.next]
 }
 
 // Fill reads exactly len(dst) bytes.
 func (r *Reader) Fill(dst []byte) {
-	if len(r.rest) < len(dst) {
+	if r.left() < len(dst) {
 		r.Fail()
 		return
 	}
-	r.rest = r.rest[copy(dst, r.rest):]
+	r.next += copy(dst, r.record[r.next:])
 }
 
 // Fail marks the record as damaged.
-func (r *Reader) Fail() { r.rest, r.bad = nil, true }
+func (r *Reader) Fail() { r.next, r.bad = len(r.record), true }

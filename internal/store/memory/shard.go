@@ -84,11 +84,15 @@ func (ch *chunk) updateSoonest() {
 
 func (sh *shard) at(r ref) *item { return &sh.chunks[(r-1)/chunkSize].items[(r-1)%chunkSize] }
 
+func (it *item) hasKey(key *store.Key) bool {
+	return it.key.Rule == key.Rule && it.key.Quota == key.Quota && sameSubject(&it.key, key)
+}
+
 // find returns the item with the key in the chain that starts at r, or zero.
 func (sh *shard) find(r ref, key *store.Key) ref {
 	for r != 0 {
 		it := sh.at(r)
-		if it.key.Rule == key.Rule && it.key.Quota == key.Quota && sameSubject(&it.key, key) {
+		if it.hasKey(key) {
 			break
 		}
 		r = it.next
@@ -163,8 +167,10 @@ func (sh *shard) resetSoonest(r ref) {
 }
 
 // value returns an item's own bytes, not a copy.
-func (sh *shard) value(r ref) []byte {
-	if it := sh.at(r); it.size != spilled {
+func (sh *shard) value(r ref) []byte { return sh.valueOf(r, sh.at(r)) }
+
+func (sh *shard) valueOf(r ref, it *item) []byte {
+	if it.size != spilled {
 		return it.value[:it.size:it.size]
 	}
 	return sh.spills[r]

@@ -2,11 +2,11 @@ package memory
 
 import (
 	"context"
-	"hash/maphash"
 	"math/bits"
 	"slices"
 	"sync/atomic"
 
+	"github.com/slowdoor/slowdoor/internal/quickhash"
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
@@ -16,7 +16,6 @@ const shardCount = 64
 // A space implements [store.Space].
 type space struct {
 	now    clock
-	seed   maphash.Seed
 	saving *saving
 	bounds atomic.Pointer[store.Bounds]
 	floors floors
@@ -26,7 +25,7 @@ type space struct {
 }
 
 func newSpace(now clock, saving *saving) *space {
-	s := &space{now: now, seed: maphash.MakeSeed(), saving: saving}
+	s := &space{now: now, saving: saving}
 	for class := range store.QuotaCount {
 		s.quotas[class].space, s.quotas[class].class = s, class
 	}
@@ -47,7 +46,7 @@ type place struct {
 // makes few map lookups. The hash is secret, because a shard keeps the memory of its
 // largest size, and a client must not be able to fill one shard after another.
 func (s *space) locate(key *store.Key) (shard int, chain uint32) {
-	hash := maphash.Comparable(s.seed, [2][16]byte{key.User, key.Addr})
+	hash := quickhash.Words(quickhash.Of(&key.User), quickhash.Of(&key.Addr))
 	return int(hash % shardCount), uint32(hash >> 32)
 }
 
@@ -127,18 +126,29 @@ func anyChanged(cells []store.Cell) bool {
 }
 
 func (s *space) read(cells []store.Cell, places []place, now int64) {
+	// All chains are looked up before any is walked, so that the processor can fetch their memory at once.
 	for i := range cells {
 		c, p := &cells[i], &places[i]
-		sh := &s.shards[p.shard]
-		if p.first == i {
-			p.head = sh.chains[p.chain]
+		if p.item = 0; p.first == i {
+			p.head = s.shards[p.shard].chains[p.chain]
 		}
-		c.Reset()
-		if p.item = sh.find(places[p.first].head, &c.Key); p.item != 0 && sh.at(p.item).expires > now {
-			c.Value = sh.value(p.item)
-		}
-		if c.Key.LeavesFloor {
+		if c.Reset(); c.Key.LeavesFloor {
 			c.Floor = s.floors.get(&c.Key)
+		}
+	}
+	for first := range places {
+		sh := &s.shards[places[first].shard]
+		for r := places[first].head; r != 0; {
+			it := sh.at(r)
+			for i := first; i < len(cells); i++ {
+				if c := &cells[i]; it.hasKey(&c.Key) {
+					if places[i].item = r; it.expires > now {
+						c.Value = sh.valueOf(r, it)
+					}
+					break
+				}
+			}
+			r = it.next
 		}
 	}
 }

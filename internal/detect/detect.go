@@ -69,11 +69,12 @@ type Detector struct {
 	space  store.Space
 	active atomic.Pointer[signals] // as of the last merge
 	inWave atomic.Bool             // a copy of the ledger's, which decisions read without the lock
-	record []byte                  // active as it is stored, to spare decoding it again
 
 	// Scratch space for merges, which do not overlap.
-	cells       [2]store.Cell
+	cell        [1]store.Cell
+	publication publication
 	own, merged tally
+	merging     []change
 
 	sightings sightings
 

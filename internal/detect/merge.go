@@ -1,20 +1,15 @@
 package detect
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strconv"
 
 	"github.com/slowdoor/slowdoor/internal/store"
 )
 
 const day = 24 * 60 * minute
-
-// The keys of the two cells that are about the whole guard. The first release kept
-// something else under 1 << 8.
-var signalsKey, debtKey = store.Key{Rule: 2 << 8}, store.Key{Rule: 3 << 8}
 
 // A Report is what a merge has found.
 type Report struct {
@@ -39,8 +34,8 @@ func (d *Detector) Merge(ctx context.Context) (Report, error) {
 		}
 		return t
 	}
-	for s, label := range changed {
-		found = append(found, judge(s, share(s), label)...)
+	for _, c := range changed {
+		found = append(found, judge(c.subject, share(c.subject), c.label)...)
 	}
 	for i := range successes {
 		a := &successes[i]
@@ -53,18 +48,24 @@ func (d *Detector) Merge(ctx context.Context) (Report, error) {
 	return report, errors.Join(append(errs, err)...)
 }
 
-// takeChanges returns as many changed tallies as one merge takes, with their labels.
-func (d *Detector) takeChanges() (changed map[Subject]string, successes []Attempt, owed debtChange, more bool) {
+// A change is a tally that has to be merged.
+type change struct {
+	subject Subject
+	label   string
+}
+
+// takeChanges returns as many changes as one merge takes. They are valid until the next call.
+func (d *Detector) takeChanges() (changed []change, successes []Attempt, owed debtChange, more bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	changed = map[Subject]string{}
+	changed = d.merging[:0]
 	for s, label := range d.changed {
-		if len(changed) == maxPerMerge {
+		changed = append(changed, change{s, label})
+		if delete(d.changed, s); len(changed) == maxPerMerge || len(d.changed) == 0 {
 			break
 		}
-		changed[s] = label
-		delete(d.changed, s)
 	}
+	d.merging = changed
 	successes, d.successes = d.successes, nil
 	return changed, successes, d.ledger.take(), len(d.changed) > 0
 }
@@ -73,7 +74,7 @@ func (d *Detector) takeChanges() (changed map[Subject]string, successes []Attemp
 // call. It stores this replica's part only if the whole is notable, so that ordinary
 // logins write nothing.
 func (d *Detector) share(ctx context.Context, s Subject) (*tally, error) {
-	own, merged, cells := &d.own, &d.merged, d.cells[:1]
+	own, merged, cells := &d.own, &d.merged, d.cell[:]
 	d.sightings.copyTo(own, s)
 
 	merged.copyFrom(&tally{})
@@ -94,14 +95,16 @@ func (d *Detector) share(ctx context.Context, s Subject) (*tally, error) {
 
 var sourceWords = map[Scope]string{Address: "from this address", Subnet: "from this subnet", Device: "from one device", Secret: "with one password"}
 
+var inWindow = fmt.Sprintf(" in %d minutes", Window)
+
 func judge(s Subject, t *tally, label string) []Signal {
 	if n := len(t.misses); s.Scope == Name && n >= attackers {
 		return []Signal{{Kind: AccountAttacked, Subject: s, User: label, Count: n,
-			Evidence: fmt.Sprintf("%s addresses failed or were refused on this name in %d minutes", atLeast(n), Window)}}
+			Evidence: atLeast(n) + " addresses failed or were refused on this name" + inWindow}}
 	}
 	if n := t.sprayed(); s.Scope != Name && n >= wideSprayNames || s.Scope == Address && n >= sprayNames {
 		return []Signal{{Kind: Spray, Subject: s, Count: n,
-			Evidence: fmt.Sprintf("%s names failed or were refused %s in %d minutes, and %d succeeded", atLeast(n), sourceWords[s.Scope], Window, len(t.logins))}}
+			Evidence: atLeast(n) + " names failed or were refused " + sourceWords[s.Scope] + inWindow + ", and " + strconv.Itoa(len(t.logins)) + " succeeded"}}
 	}
 	return nil
 }
@@ -126,9 +129,9 @@ func judgeSuccess(a *Attempt, others, run int) []Signal {
 
 func atLeast(n int) string {
 	if n < maxMembers {
-		return fmt.Sprint(n)
+		return strconv.Itoa(n)
 	}
-	return fmt.Sprint(n, " or more")
+	return strconv.Itoa(n) + " or more"
 }
 
 // Active reads the signals of all replicas from the store, and the store's time.
@@ -141,60 +144,4 @@ func (d *Detector) Active(ctx context.Context) (active []Signal, now int64, err 
 		active, now = stored, at
 	})
 	return active, now, err
-}
-
-// publish brings the guard's debt and its list of signals up to date.
-func (d *Detector) publish(ctx context.Context, found []Signal, owed debtChange) (report Report, err error) {
-	var (
-		active signals
-		record []byte
-		shared debt
-		isWave bool
-	)
-	cells := append(d.cells[:0], store.Cell{Key: debtKey}, store.Cell{Key: signalsKey})
-	keep := func(c *store.Cell, value []byte, expires int64) {
-		*c = store.Cell{Key: c.Key, Value: value, Changed: !bytes.Equal(c.Value, value), Expires: expires, PinnedUntil: expires}
-	}
-	err = d.space.Update(ctx, cells, func(now int64) {
-		stored := *d.active.Load()
-		if record = d.record; !bytes.Equal(record, cells[1].Value) {
-			stored, record = decodeSignals(cells[1].Value), bytes.Clone(cells[1].Value)
-		}
-		report, active = Report{Now: now}, slices.Clone(stored)
-		raise := func(s Signal, life int64) {
-			s.Until = now + life
-			if active.raise(s) {
-				report.Started = append(report.Started, s)
-			}
-		}
-		for _, s := range found {
-			raise(s, Window*minute)
-		}
-		shared = decodeDebt(cells[0].Value)
-		if owed != (debtChange{}) || shared.open != [2]int64{} || now < shared.at {
-			shared.apply(owed, now)
-			keep(&cells[0], shared.encode(), now+day)
-		}
-		wave := slices.IndexFunc(active, func(s Signal) bool { return s.Kind == Stuffing })
-		if isWave = shared.isWave(wave >= 0, now); isWave {
-			raise(shared.signal(now), shared.level(now)-waveEnd*failure+minute)
-		} else if wave >= 0 {
-			active[wave].Until = now
-		}
-		report.Ended = active.end(now)
-		if !slices.Equal(active, stored) {
-			record = active.encode()
-			keep(&cells[1], record, now+day)
-		}
-	})
-	if err != nil {
-		return Report{}, err
-	}
-	d.record = record
-	d.active.Store(&active)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.ledger.follow(shared, isWave, report.Now)
-	d.noteWave()
-	return report, nil
 }

@@ -2,7 +2,7 @@ package detect
 
 import (
 	"encoding/binary"
-	"fmt"
+	"strconv"
 
 	"github.com/slowdoor/slowdoor/internal/wire"
 )
@@ -69,12 +69,12 @@ func (d *debt) signal(now int64) Signal {
 	n := int(d.level(now) / failure)
 	return Signal{
 		Kind: Stuffing, Count: n,
-		Evidence: fmt.Sprintf("%d failures by strangers, across all names, beyond what their successes and the time excuse", n),
+		Evidence: strconv.Itoa(n) + " failures by strangers, across all names, beyond what their successes and the time excuse",
 	}
 }
 
 func (d *debt) encode() []byte {
-	b := []byte{version}
+	b := append(make([]byte, 0, 32), version)
 	for _, n := range []int64{d.amount, d.at, d.minute, d.open[0], d.open[1]} {
 		b = binary.AppendVarint(b, n)
 	}

@@ -89,10 +89,11 @@ type run struct {
 
 // A replay is one pass over the logs.
 type replay struct {
-	policies               []trial.Policy
-	report                 *Report
-	runs                   []*run
-	topSources, topTargets topCounter
+	policies   []trial.Policy
+	report     *Report
+	runs       []*run
+	topSources topCounter[netip.Addr]
+	topTargets topCounter[string]
 }
 
 // Run replays logs under each policy. A policy with no routes, such as a preset, borrows
@@ -122,7 +123,7 @@ func Run(ctx context.Context, sources []authlog.Source, opts authlog.Options, po
 }
 
 func (p *replay) start() (err error) {
-	p.report, p.runs, p.topSources, p.topTargets = &Report{}, nil, topCounter{}, topCounter{}
+	p.report, p.runs, p.topSources, p.topTargets = &Report{}, nil, topCounter[netip.Addr]{}, topCounter[string]{}
 	for _, policy := range p.policies {
 		r := &run{settings: policy.Settings, Result: &Result{Name: policy.Name, Refused: []Refusal{}, Signals: []Signal{}, Limits: []*Limit{}, Notes: []string{}}}
 		if r.Trial, err = trial.New(policy, trial.Options{OnSignal: r.addSignal}); err != nil {
@@ -152,8 +153,8 @@ func (p *replay) add(ctx context.Context, rec *authlog.Record) error {
 		}
 		p.report.timeline.add(rec.Steady(), outcome, stopped)
 		if outcome == authlog.Failure || outcome == authlog.UnknownUser || outcome == authlog.Request && stopped {
-			p.topSources.add(addressText(rec.IP), stopped)
-			p.topTargets.add(ident.KeyForLog(rec.User), stopped) // it may be a password
+			p.topSources.add(rec.IP, stopped, keepAddress)
+			p.topTargets.add(ident.KeyForLog(rec.User), stopped, keepName) // it may be a password
 		}
 	}
 	return ctx.Err()

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -25,21 +26,22 @@ const (
 
 // topCounter finds the most frequent names in bounded memory. Beyond maxEntries it
 // forgets the rarer half, so a count can be a little low.
-type topCounter map[string]*Entry
+type topCounter[K comparable] map[K]*Entry
 
-func (t topCounter) add(name string, stopped bool) {
-	if name == "" {
+// add counts a key, unless it is empty. Only for a new one does it call keep, for what to store.
+func (t topCounter[K]) add(key K, stopped bool, keep func(K) (kept K, name string)) {
+	if key == *new(K) {
 		return
 	}
-	e := t[name]
+	e := t[key]
 	if e == nil {
 		if len(t) >= maxEntries {
-			for _, rare := range t.sorted()[maxEntries/2:] {
-				delete(t, rare.Name)
-			}
+			last := t.sorted()[maxEntries/2]
+			maps.DeleteFunc(t, func(_ K, e *Entry) bool { return byCount(e, last) >= 0 })
 		}
-		e = &Entry{Name: strings.Clone(name)} // a substring would keep the record's strings in memory
-		t[e.Name] = e
+		e = &Entry{}
+		key, e.Name = keep(key)
+		t[key] = e
 	}
 	e.Count++
 	if stopped {
@@ -47,11 +49,19 @@ func (t topCounter) add(name string, stopped bool) {
 	}
 }
 
-func (t topCounter) sorted() []*Entry {
-	return slices.SortedFunc(maps.Values(t), func(a, b *Entry) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Name, b.Name)) })
+func keepAddress(ip netip.Addr) (netip.Addr, string) { return ip, ip.String() }
+
+// keepName makes a copy, since a substring would keep the record's strings in memory.
+func keepName(name string) (string, string) {
+	name = strings.Clone(name)
+	return name, name
 }
 
-func (t topCounter) first() []Entry {
+func byCount(a, b *Entry) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Name, b.Name)) }
+
+func (t topCounter[K]) sorted() []*Entry { return slices.SortedFunc(maps.Values(t), byCount) }
+
+func (t topCounter[K]) first() []Entry {
 	first := []Entry{}
 	for _, e := range t.sorted()[:min(topShown, len(t))] {
 		first = append(first, *e)

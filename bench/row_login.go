@@ -14,8 +14,12 @@ func loginRow(b *bench) {
 	node := installNodePeers()
 	defer node.remove()
 	ours := func(args ...string) *exec.Cmd { return built("loginapp", args...) }
-	theirs := func(args ...string) *exec.Cmd {
-		return exec.Command("node", append([]string{node.path("login.js")}, args...)...)
+	recipeOn := func(framework string) func(args ...string) *exec.Cmd {
+		return func(args ...string) *exec.Cmd {
+			cmd := exec.Command("node", append([]string{node.path("login.js"), framework}, args...)...)
+			cmd.Env = append(os.Environ(), "NODE_ENV=production")
+			return cmd
+		}
 	}
 
 	for _, store := range []string{"in memory", "on Valkey"} {
@@ -40,7 +44,7 @@ func loginRow(b *bench) {
 			}
 			b.compare(comparison{
 				work: fmt.Sprintf("A login over HTTP, %s password, %s", kind.name, store), target: "over 1×", unit: perSecond,
-				ours: measure(ours), peers: []peer{{"rate-limiter-flexible", measure(theirs)}},
+				ours: measure(ours), peers: []peer{{"the recipe on Express", measure(recipeOn("express"))}, {"on node:http", measure(recipeOn("http"))}},
 			})
 		}
 	}

@@ -1,13 +1,14 @@
 // This is ../loginapp with the two limits of rate-limiter-flexible's recipe for a login: 100
 // failures a day for an address, and 10 in a row for a name at an address. It reads both before
-// the password is checked, and counts afterwards. It uses node:http, which is faster than the
-// recipe's own Express.
+// the password is checked, and counts afterwards. The recipe is written for Express. The first
+// argument chooses that, or node:http alone, which is faster.
 import { once } from "node:events";
 import { createServer } from "node:http";
+import express from "express";
 import Redis from "ioredis";
 import flexible from "rate-limiter-flexible";
 
-const [listen, valkey] = process.argv.slice(2);
+const [framework, listen, valkey] = process.argv.slice(2);
 const hour = 3600;
 const storeClient = valkey && new Redis(`redis://${valkey}`, { enableOfflineQueue: false });
 if (storeClient) await once(storeClient, "ready");
@@ -29,8 +30,14 @@ async function logIn(name, password, address) {
   return [200, "welcome"];
 }
 
-const [host, port] = listen.split(":");
-createServer((request, response) => {
+function onExpress() {
+  return express().post("/login", express.urlencoded(), async (request, response) => {
+    const [status, answer] = await logIn(request.body.name, request.body.password, request.headers["x-forwarded-for"]);
+    response.status(status).end(answer);
+  });
+}
+
+function onHTTP(request, response) {
   let body = "";
   request.on("data", (chunk) => (body += chunk));
   request.on("end", async () => {
@@ -39,4 +46,7 @@ createServer((request, response) => {
     response.statusCode = status;
     response.end(answer);
   });
-}).listen(port, host);
+}
+
+const [host, port] = listen.split(":");
+createServer(framework === "express" ? onExpress() : onHTTP).listen(port, host);

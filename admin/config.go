@@ -91,7 +91,7 @@ func checkGuards(guards []*slowdoor.Guard) error {
 			switch {
 			case cfg.Name == other.Name && cfg.Users == other.Users:
 				return mistake("Guards", fmt.Sprintf("has two named %q for the same users", cfg.Name), "give each a Name of its own")
-			case cfg.Store != other.Store && !(isInMemory(cfg.Store) && isInMemory(other.Store)):
+			case cfg.Store != other.Store && (!isInMemory(cfg.Store) || !isInMemory(other.Store)):
 				return mistake("Guards", "are on different stores", "give them the same Store, which also keeps the blocks")
 			}
 		}

@@ -119,10 +119,8 @@ func TestALogThatHasAnExportsFieldsByChance(t *testing.T) {
 
 func TestAnAuditLogsOtherEventsAreNoLogins(t *testing.T) {
 	for _, login := range []string{"login", "user.sign_in", "Logon", "UserLoggedIn", "authentication", "login_failed"} {
-		log := "time,user,ip,event,success\n2030-03-05 14:07:00,mara,192.0.2.7," + login + ",false"
-		for _, other := range []string{"logout", "sign_out", "password_change", "page.view", "oauth", "authorize"} {
-			log += "\n2030-03-05 14:07:01,mara,192.0.2.7," + other + ",true"
-		}
+		others := []string{"logout", "sign_out", "password_change", "page.view", "oauth", "authorize"}
+		log := "time,user,ip,success,event\n2030-03-05 14:07:00,mara,192.0.2.7,false," + strings.Join(append([]string{login}, others...), "\n2030-03-05 14:07:01,mara,192.0.2.7,true,")
 		if stats := checkRecords(t, authlog.Options{}, log, threeLogins[0]); len(stats.Outcomes) != 7 {
 			t.Errorf("the report accounts for %d kinds of entry, want 7", len(stats.Outcomes))
 		}

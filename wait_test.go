@@ -54,7 +54,11 @@ func TestWaitAdmitsAtTheRateAndInOrder(t *testing.T) {
 				callers sync.WaitGroup
 			)
 			cfg := atOnce(algorithm, "1/5s")
-			cfg.OnEvent = func(e slowdoor.Event) { kinds = append(kinds, e.Kind) }
+			cfg.OnEvent = func(e slowdoor.Event) {
+				mu.Lock()
+				defer mu.Unlock()
+				kinds = append(kinds, e.Kind)
+			}
 			l, start := ownLimiter(t, cfg), time.Now()
 			for i := range 4 {
 				callers.Go(func() {

@@ -90,7 +90,6 @@ var (
 	errType    = unsupported("The login's Content-Type is malformed or repeated.")
 	errCharset = unsupported("The login must be in UTF-8.")
 
-	utf8Label = regexp.MustCompile(`(?i)^(utf-?8)?$`)
 	// These charsets agree with UTF-8 on every text that is only ASCII.
 	asciiLabel = regexp.MustCompile(`(?i)^((us-)?ascii|iso[-_]?8859[-_]\d\d?|latin-?\d|(windows-|cp)125\d)$`)
 
@@ -98,9 +97,13 @@ var (
 	trickyParameter = regexp.MustCompile(`[,\\]|\*\d*\s*=`)
 )
 
+func meansUTF8(label string) bool {
+	return label == "" || strings.EqualFold(label, "utf-8") || strings.EqualFold(label, "utf8")
+}
+
 // checkCharset rejects a text that its label might make an app read as another.
 func checkCharset(label, text string) *Error {
-	if utf8Label.MatchString(label) || asciiLabel.MatchString(label) && !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if meansUTF8(label) || asciiLabel.MatchString(label) && !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return nil
 	}
 	return errCharset
@@ -113,7 +116,8 @@ func parseType(lines []string) (contentType, *Error) {
 		return contentType{}, nil
 	}
 	media, params, err := mime.ParseMediaType(lines[0])
-	if len(lines) > 1 || err != nil || trickyParameter.MatchString(lines[0]) {
+	_, written, hasParameters := strings.Cut(lines[0], ";")
+	if len(lines) > 1 || err != nil || hasParameters && trickyParameter.MatchString(written) {
 		return contentType{}, errType
 	}
 	t, lower := contentType{media, params["boundary"], params["charset"]}, strings.ToLower(lines[0])
@@ -163,7 +167,7 @@ func (r *Request) parseAs(kind Kind) (document, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	if !utf8Label.MatchString(t.charset) && checkCharset(t.charset, route.Unescape(string(body))) != nil {
+	if !meansUTF8(t.charset) && checkCharset(t.charset, route.Unescape(string(body))) != nil {
 		return nil, errCharset
 	}
 	switch {

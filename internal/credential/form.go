@@ -22,6 +22,9 @@ func newField(name, value string) field {
 }
 
 func (f form) has(name string) bool {
+	if len(f) == 0 { // as most queries are
+		return false
+	}
 	key := fieldKey(name)
 	return slices.ContainsFunc(f, func(fl field) bool { return slices.Contains(fl.keys, key) })
 }
@@ -40,17 +43,19 @@ func (f form) get(name string) (string, *Error) {
 
 // checkCharset covers the field by which a form can name its own charset.
 func (f form) checkCharset() *Error {
-	var labels []string
-	var texts strings.Builder
-	for _, fl := range f {
-		if texts.WriteString(fl.name + fl.value); fl.name == "_charset_" {
-			labels = append(labels, fl.value)
-		}
+	isLabel := func(fl field) bool { return fl.name == "_charset_" }
+	first := slices.IndexFunc(f, isLabel)
+	if first < 0 {
+		return nil
 	}
-	if len(labels) > 1 || len(labels) == 1 && checkCharset(labels[0], texts.String()) != nil {
+	if slices.ContainsFunc(f[first+1:], isLabel) {
 		return errCharset
 	}
-	return nil
+	var texts strings.Builder
+	for _, fl := range f {
+		texts.WriteString(fl.name + fl.value)
+	}
+	return checkCharset(f[first].value, texts.String())
 }
 
 // maxFields is as many as [url.ParseQuery] takes.

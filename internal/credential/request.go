@@ -224,24 +224,26 @@ func (r *Request) headerValue(name string) (string, *Error) {
 }
 
 // countHeader counts a header's lines, also those that only CGI takes for it.
-func (r *Request) countHeader(name string) int {
+func (r *Request) countHeader(name string) int { return r.countHeaderKey(fieldKey(name)) }
+
+func (r *Request) countHeaderKey(key string) int {
 	if r.headers == nil {
 		r.headers = map[string]int{fieldKey("Host"): 1}
 		for other, values := range r.http.Header {
 			r.headers[fieldKey(other)] += len(values)
 		}
 	}
-	return r.headers[fieldKey(name)]
+	return r.headers[key]
 }
 
 const overrideField = "_method"
 
-var overrideHeaders = []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"}
+var overrideHeaders = []string{fieldKey("X-HTTP-Method-Override"), fieldKey("X-HTTP-Method"), fieldKey("X-Method-Override")}
 
 // OverridesMethod reports whether the headers or the query ask the app to take the
 // request for one with another method.
 func (r *Request) OverridesMethod() bool {
-	return slices.ContainsFunc(overrideHeaders, func(name string) bool { return r.countHeader(name) > 0 }) ||
+	return slices.ContainsFunc(overrideHeaders, func(key string) bool { return r.countHeaderKey(key) > 0 }) ||
 		r.inQuery(Source{Kind: Form, Name: overrideField})
 }
 

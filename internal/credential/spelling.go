@@ -21,12 +21,18 @@ func unpadded(name string) string {
 // ignore case, PHP rewrites dots and brackets, and Rack reads [name] as name.
 func fieldKey(name string) string {
 	name = ident.Clip(unpadded(name), maxFieldName)
+	if !strings.ContainsFunc(name, partsWords) {
+		return ident.Fold(name)
+	}
 	lead := ""
 	if strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") {
 		lead = "_" // _method is not method
 	}
-	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(" .[]_-", r) })
-	return lead + ident.Fold(strings.Join(words, "_"))
+	return lead + ident.Fold(strings.Join(strings.FieldsFunc(name, partsWords), "_"))
+}
+
+func partsWords(r rune) bool {
+	return r == ' ' || r == '.' || r == '[' || r == ']' || r == '_' || r == '-'
 }
 
 // fieldKeys returns the keys of all the fields that a framework might fill from a

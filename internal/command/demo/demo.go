@@ -51,6 +51,11 @@ const anyPort = "127.0.0.1:0"
 
 // Listen opens the ports. Call [Demo.Run] next.
 func Listen(opts Options) (*Demo, error) {
+	for _, address := range []string{opts.Listen, opts.APIListen} {
+		if _, isSocket := config.SocketPath(address); isSocket {
+			return nil, &config.Error{Problem: "the demo is for a browser, which cannot open " + address, Hint: "give a host and a port, such as 127.0.0.1:8080"}
+		}
+	}
 	listener, err := net.Listen("tcp", anyPort)
 	if err != nil {
 		return nil, err

@@ -110,3 +110,12 @@ func TestTheAttackStartsAWave(t *testing.T) {
 		return err == nil && slices.ContainsFunc(signals, func(e slowdoor.Event) bool { return e.Kind == slowdoor.EventStuffingDetected })
 	})
 }
+
+func TestTheDemoRefusesAUnixSocket(t *testing.T) {
+	socket := "unix:" + t.TempDir() + "/demo.sock"
+	for _, opts := range []Options{{Listen: socket}, {APIListen: socket}} {
+		if _, err := Listen(opts); err == nil || !strings.Contains(err.Error(), "cannot open "+socket) {
+			t.Errorf("with %+v: %v", opts, err)
+		}
+	}
+}

@@ -105,6 +105,8 @@ func FuzzTokens(f *testing.F) {
 			switch parts := strings.Split(edited, "."); reader {
 			case deviceCookie:
 				want = slices.Contains(parts[:min(5, len(parts))], m.tokens[reader])
+			case unlockToken: // what follows a dot tells one press of the button from another
+				want = parts[0] == m.tokens[reader]
 			case entryID:
 				want = slices.Contains(m.entryIDs, edited)
 			}

@@ -42,7 +42,8 @@ func checkOneFailure(t *testing.T, log, name string) {
 	if err != nil || len(records) != 1 {
 		t.Fatalf("%q: got %+v, %v", log, records, err)
 	}
-	r, isVerbatim := records[0], escaped(name, `"\`) == name && name != "-"
+	looksEmpty := !slices.ContainsFunc(strings.Fields(name), func(word string) bool { return word != "-" })
+	r, isVerbatim := records[0], escaped(name, `"\`) == name && !looksEmpty
 	if r.IP.String() != "198.51.100.1" || r.Time.Format(time.DateTime) != "2030-03-05 14:07:00" || r.Outcome == authlog.Success || isVerbatim && r.User != name {
 		t.Errorf("%q: got %+v", log, r)
 	}

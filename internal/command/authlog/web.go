@@ -139,7 +139,8 @@ func (f *file) emitRequest(r Record, status, address, forwarded string) error {
 	case !client.TrustedPeer && isForwarded && ident.IsLocal(peer):
 		f.stats.Remarks["Requests forwarded by a private address, counted as its own unless --config has it in client_ip.trusted_proxies"]++
 	}
-	if strings.Trim(r.User, `-" `) == "" {
+	// A server writes an empty field as - or "", and a format may have several before the time.
+	if !slices.ContainsFunc(strings.Fields(r.User), func(word string) bool { return word != "-" && word != `""` }) {
 		r.User = ""
 	}
 	r.Outcome, r.IP, r.Credentials = Request, client.IP, r.Credentials || r.User != ""

@@ -18,6 +18,8 @@ const (
 	hasReservations
 	hasFingerprints
 	hasLabel
+
+	allParts = 1<<iota - 1 // it fits the one byte that IsCalm reads
 )
 
 func bit(present bool, part uint64) uint64 {
@@ -84,7 +86,7 @@ func (r *Rule) IsCalm(record []byte) bool {
 	switch {
 	case len(record) < 2:
 		return record == nil
-	case record[0] != version || record[1]&(hasLock|hasReservations) != 0:
+	case record[0] != version || record[1] > allParts || record[1]&(hasLock|hasReservations) != 0:
 		return false
 	case record[1]&hasFailures == 0:
 		return true
@@ -102,6 +104,9 @@ func (e *Entry) Decode(record []byte) error {
 	}
 	r := wire.Open(record, version)
 	parts := r.Uint()
+	if parts > allParts {
+		r.Fail()
+	}
 	e.Now = r.Int()
 	if parts&hasLock != 0 {
 		e.Until, e.Cause, e.Level = e.Now+r.Int(), r.Small(), r.Small()

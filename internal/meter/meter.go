@@ -51,10 +51,14 @@ type Spec struct {
 
 // most is the largest count that the arithmetic is exact for.
 func (s Spec) most() int64 {
-	if s.Algorithm == Calendar {
+	switch s.Algorithm {
+	case Calendar:
 		return lowerHalf
+	case SlidingCounter: // each count moves on to the upper half of a signed number
+		return min(math.MaxInt32, MaxProduct/s.Window)
+	default:
+		return MaxProduct / s.Window
 	}
-	return MaxProduct / s.Window
 }
 
 // IsValid reports whether these settings can be packed, and are safe to compute with.
@@ -128,6 +132,19 @@ func (r *Rule) prepare() {
 	default:
 		r.capacity = r.Count
 	}
+}
+
+// IsSafe reports whether a state from a store can be computed with and not overflow. The
+// bounds are far beyond anything that requests can reach.
+func (r *Rule) IsSafe(s State) bool {
+	const largest = 1 << 62
+	if s.At < 0 || s.At > MaxProduct || s.Used < 0 {
+		return false
+	}
+	if r.Algorithm == SlidingCounter {
+		return max(s.Used>>32, s.Used&lowerHalf) <= min(math.MaxInt32, largest/r.Window)
+	}
+	return s.Used <= largest
 }
 
 // Capacity is the highest cost that can ever be admitted.

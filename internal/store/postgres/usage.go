@@ -44,7 +44,11 @@ func decodeUsage(value []byte) (*store.Usage, error) {
 		}
 		u.State = u.State.Splice(meter.State{}, 0, stamps)
 	}
-	if r.Close() != nil || !u.Rule.IsValid() || u.State.At < 0 || u.State.Used < 0 {
+	if r.Close() != nil || !u.Rule.IsValid() {
+		return nil, wire.ErrDamaged
+	}
+	var rule meter.Rule
+	if rule.Unpack(&u.Rule); !rule.IsSafe(u.State) {
 		return nil, wire.ErrDamaged
 	}
 	return u, nil

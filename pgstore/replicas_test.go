@@ -30,9 +30,7 @@ func TestReplicasAreExactTogether(t *testing.T) {
 func TestReplicas(t *testing.T) {
 	server := startServer(t)
 	for name, test := range map[string]func(t *testing.T, server *pgtest.Server, options string){
-		"clocks": func(t *testing.T, server *pgtest.Server, options string) {
-			replicatest.CheckClocks(t, at(server.URL()+options))
-		},
+		"clocks":            testClocks,
 		"starting_together": testStartingTogether,
 		"round_trips":       testRoundTrips,
 		"lost_replies":      testLostReplies,
@@ -168,4 +166,22 @@ func testDifferences(t *testing.T, server *pgtest.Server, options string) {
 	if n := pgtest.Value[int](server, "select count(*) from differences.slowdoor_replicas"); n != 1 {
 		t.Errorf("%d replicas are announced after one of two has left", n)
 	}
+}
+
+// The check's other clock is a synctest bubble, in which a pool from outside cannot open a
+// connection. So this pool opens all of its own first.
+func testClocks(t *testing.T, server *pgtest.Server, _ string) {
+	pool := newPool(t, server.URL()+"&pool_max_conns=12")
+	var releases []func()
+	for range pool.Config().MaxConns {
+		conn, err := pool.Acquire(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		releases = append(releases, conn.Release)
+	}
+	for _, release := range releases {
+		release()
+	}
+	replicatest.CheckClocks(t, with(pgstore.Config{Pool: pool, Schema: "clocks"}))
 }

@@ -50,16 +50,20 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		check(t, err)
 		check(t, os.WriteFile(filepath.Join("testdata", *newFormat+".json"), append(text, '\n'), 0o644))
 	}
-	files, err := os.ReadDir("testdata")
+	files, err := filepath.Glob("testdata/v*.json")
 	check(t, err)
+	if len(files) == 0 {
+		t.Fatal("there is no fixture")
+	}
 	for _, file := range files {
-		t.Run(file.Name(), func(t *testing.T) {
-			text, err := os.ReadFile(filepath.Join("testdata", file.Name()))
+		format := strings.TrimSuffix(filepath.Base(file), ".json")
+		t.Run(format, func(t *testing.T) {
+			text, err := os.ReadFile(file)
 			check(t, err)
 			var d dump
 			check(t, json.Unmarshal(text, &d))
 			server.Do(append([]string{"drop schema if exists fixture cascade"}, d.SQL...)...)
-			scenario.ReadFormat(t, strings.TrimSuffix(file.Name(), ".json"), store, d.Tokens)
+			scenario.ReadFormat(t, format, store, d.Tokens)
 		})
 	}
 }

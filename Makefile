@@ -1,5 +1,10 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
+# The linter's cache holds findings with the paths of the checkout that made them.
+# Another checkout would reuse those, and look for their nolint comments in files
+# that may have changed or gone. So each checkout has a cache of its own.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+
 # The race detector needs cgo, and so a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 

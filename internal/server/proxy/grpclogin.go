@@ -28,6 +28,8 @@ func awaitGRPCError(resp *http.Response) {
 	if status := resp.Trailer.Get(grpcStatus); err != nil && status != "0" {
 		maps.Copy(resp.Header, resp.Trailer)
 		resp.Header.Set(grpcStatus, cmp.Or(status, grpcUnknown))
-		resp.Trailer = nil
+		// A client looks for the status only in headers that end the stream. If the length
+		// stayed unknown, ReverseProxy could flush them first, and end it separately.
+		resp.Trailer, resp.ContentLength = nil, 0
 	}
 }

@@ -28,12 +28,12 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		jars := scenario.WriteFormat(t, *newFormat, storeIn(dir))
 		check(t, os.WriteFile(filepath.Join(dir, "tokens.json"), must(json.Marshal(jars)), 0o644))
 	}
-	for _, format := range must(os.ReadDir("testdata")) {
-		t.Run(format.Name(), func(t *testing.T) {
-			dir := filepath.Join("testdata", format.Name())
+	for _, dir := range scenario.Fixtures(t, "v*") {
+		format := filepath.Base(dir)
+		t.Run(format, func(t *testing.T) {
 			var jars map[string]string
 			check(t, json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "tokens.json"))), &jars))
-			scenario.ReadFormat(t, format.Name(), storeIn(dirWith(t, must(os.ReadFile(stateFile(dir))))), jars)
+			scenario.ReadFormat(t, format, storeIn(dirWith(t, must(os.ReadFile(stateFile(dir))))), jars)
 		})
 	}
 }

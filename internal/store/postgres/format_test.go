@@ -50,12 +50,7 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		check(t, err)
 		check(t, os.WriteFile(filepath.Join("testdata", *newFormat+".json"), append(text, '\n'), 0o644))
 	}
-	files, err := filepath.Glob("testdata/v*.json")
-	check(t, err)
-	if len(files) == 0 {
-		t.Fatal("there is no fixture")
-	}
-	for _, file := range files {
+	for _, file := range scenario.Fixtures(t, "*.json") {
 		format := strings.TrimSuffix(filepath.Base(file), ".json")
 		t.Run(format, func(t *testing.T) {
 			text, err := os.ReadFile(file)

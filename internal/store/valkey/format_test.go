@@ -64,11 +64,10 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 	if *newFormat != "" {
 		writeDump(t, *newFormat)
 	}
-	files, err := os.ReadDir("testdata")
-	check(t, err)
-	for _, file := range files {
-		t.Run(file.Name(), func(t *testing.T) {
-			text, err := os.ReadFile(filepath.Join("testdata", file.Name()))
+	for _, file := range scenario.Fixtures(t, "*.json") {
+		format := strings.TrimSuffix(filepath.Base(file), ".json")
+		t.Run(format, func(t *testing.T) {
+			text, err := os.ReadFile(file)
 			check(t, err)
 			var d dump
 			check(t, json.Unmarshal(text, &d))
@@ -86,7 +85,7 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 				return reply.String()
 			}
 			before := marker()
-			scenario.ReadFormat(t, strings.TrimSuffix(file.Name(), ".json"), withDefaultPrefix(server), d.Tokens)
+			scenario.ReadFormat(t, format, withDefaultPrefix(server), d.Tokens)
 			if d.Hashes != nil && marker() != before {
 				t.Errorf("the stored index was not used: its marker was %s, and is %s", before, marker())
 			}

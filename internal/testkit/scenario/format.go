@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"maps"
+	"path/filepath"
 	"testing"
 )
 
@@ -22,4 +23,15 @@ func ReadFormat(t *testing.T, format string, store Store, jars map[string]string
 	w := newWorld(t, store)
 	maps.Copy(w.jars, jars)
 	readCases(t, file)[1].run(t, file, w)
+}
+
+// Fixtures returns the paths in a package's testdata that match a pattern. The pattern
+// has to leave out the folder "fuzz", where Go keeps the inputs that a fuzzer has failed on.
+func Fixtures(t *testing.T, pattern string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join("testdata", pattern))
+	if len(paths) == 0 {
+		t.Fatalf("no fixture matches %s: %v", pattern, err)
+	}
+	return paths
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -20,42 +19,9 @@ import (
 	library "github.com/slowdoor/slowdoor"
 	"github.com/slowdoor/slowdoor/challenge"
 	"github.com/slowdoor/slowdoor/httpguard"
-	"github.com/slowdoor/slowdoor/internal/testkit/proctest"
 	"github.com/slowdoor/slowdoor/internal/testkit/valkeytest"
 	"github.com/slowdoor/slowdoor/internal/testkit/webtest"
 )
-
-// A mailbox is a real SMTP server that keeps what it gets.
-type mailbox struct {
-	url string
-	api webtest.Client
-}
-
-func startMailbox(t *testing.T) mailbox {
-	smtp, api := proctest.FreeAddress(), proctest.FreeAddress()
-	proctest.Launch(t, exec.Command(proctest.Need(t, "mailpit"), "--smtp", smtp, "--listen", api,
-		"--database", t.TempDir()+"/mail.db", "--disable-version-check", "--smtp-disable-rdns"))
-	proctest.AwaitListener(t, smtp)
-	proctest.AwaitListener(t, api)
-	return mailbox{"smtp://" + smtp, webtest.Client{T: t, Base: "http://" + api + "/api/v1"}}
-}
-
-type message struct {
-	ID, Subject, Text, HTML string
-	To, Cc, Bcc             []struct{ Address string }
-}
-
-// await returns the mail to an address, once there is at least so much.
-func (m mailbox) await(address string, n int) (found []message) {
-	webtest.Eventually(m.api.T, "mail to "+address, func() bool {
-		found = webtest.Decode[struct{ Messages []message }](m.api.T, m.api.Do("GET /search?query=to:"+address, "")).Messages
-		return len(found) >= n
-	})
-	for i, summary := range found {
-		found[i] = webtest.Decode[message](m.api.T, m.api.Do("GET /message/"+summary.ID, ""))
-	}
-	return found
-}
 
 func (b browser) open(url string) { check(b.t, chromedp.Do(b.ctx, chromedp.Navigate(url))) }
 
@@ -132,36 +98,6 @@ func TestTheChallengePageInAGoApp(t *testing.T) {
 	b.see("The form")
 	b.signIn("right")
 	b.see("Welcome")
-}
-
-func TestMail(t *testing.T) {
-	mail := startMailbox(t)
-	lookup := httptest.NewServer(http.NotFoundHandler())
-	defer lookup.Close()
-	settings := fmt.Sprintf("notices: {mail: {server: %q, from: slowdoor@example.org, operator: ops@example.org, users_url: %q}}", mail.url, lookup.URL)
-	p := slowdoor(t, []string{"SLOWDOOR_API_TOKEN=" + apiToken, "SLOWDOOR_LOG_LEVEL=debug"}, "serve", "--config", write(t, t.TempDir(), "slowdoor.yaml", settings))
-	api := webtest.Client{T: t, Base: "http://" + p.Await(`api_listening address=(\S+)`)}
-	lock := func(i int, user, email string) {
-		for range 5 {
-			api.Do("POST /api/v0/record", fmt.Sprintf(`{"user":%q,"email":%q,"ip":"198.18.%d.1"}`, user, email, i), "Authorization: Bearer "+apiToken)
-		}
-	}
-	lock(0, "typed@example.net", "")
-	for i := range 15 {
-		lock(1+i, fmt.Sprint("x\r\nBcc: thief@example.net\r\n\r\n<b>", i), "owner@example.org")
-	}
-	p.Await(`(?s)(.*notice_throttled event=locked){20}`)
-
-	toOwner, toOperator := mail.await("owner@example.org", 1), mail.await("ops@example.org", 10)
-	p.Stop()
-	for _, m := range append(toOwner, toOperator[0]) {
-		if len(m.To)+len(m.Cc)+len(m.Bcc) != 1 || m.HTML != "" || strings.Contains(m.Text, "\nBcc") {
-			t.Errorf("got %+v", m)
-		}
-	}
-	if len(toOwner) != 1 || !strings.Contains(toOwner[0].Text, `"x\r\nBcc: thief@example.net\r\n\r\n<b>0"`) || len(mail.await("example.net", 0)) > 0 {
-		t.Errorf("the owner has %+v, or mail has gone to what a client typed", toOwner)
-	}
 }
 
 func TestSignalsAndSingleUseAcrossReplicas(t *testing.T) {

@@ -16,16 +16,16 @@ import (
 	"time"
 )
 
-// Write puts a new self-signed certificate for 127.0.0.1 in a directory, in
-// place of any earlier one. It serves as a server's, a client's and their CA's.
-func Write(t testing.TB, dir string) (certFile, keyFile string) {
+// Write puts a new self-signed certificate for 127.0.0.1 and any hosts in a directory,
+// in place of any earlier one. It serves as a server's, a client's and their CA's.
+func Write(t testing.TB, dir string, hosts ...string) (certFile, keyFile string) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		t.Fatal(err)
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "slowdoor test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: "slowdoor test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: hosts,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 	}
 	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)

@@ -7,9 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -55,11 +53,7 @@ func TestSSHD(t *testing.T) {
 				t.Error("the key is refused, or has not made its address known")
 			}
 
-			var guessers sync.WaitGroup
-			for i := range 50 {
-				guessers.Go(func() { s.logIn(loopback(100+i), "root", method(strconv.Itoa(i))) })
-			}
-			if guessers.Wait(); s.checked("root") != 10 {
+			if s.guessTogether(50, "root", method); s.checked("root") != 10 {
 				t.Errorf("50 parallel connections got %d guesses, want 10", s.checked("root"))
 			}
 			server.Await(`msg=locked guard=login site=pam user=root ip=127\.18\.\d+\.1 lane=stranger rule=user`)

@@ -10,7 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -116,8 +118,36 @@ var sshMethods = map[string]func(password string) ssh.AuthMethod{
 // loopback returns the nth address on loopback, each in a subnet of its own.
 func loopback(n int) string { return fmt.Sprintf("127.18.%d.1", n) }
 
+// sshdStarting is held while sshd starts the process for a connection. pam_wrapper then
+// looks for a free directory in /tmp and makes it, and two that start together can pick
+// the same one. It has only 62 names, which also bounds the connections that can be open.
+var sshdStarting sync.Mutex
+
 // logIn reports whether a command could be run.
 func (s *sshd) logIn(from, user string, method ssh.AuthMethod) bool {
+	return s.logInAfter(func() {}, from, user, method)
+}
+
+// guessTogether opens a connection from each of n addresses, and then sends a wrong
+// password on all of them at once.
+func (s *sshd) guessTogether(n int, user string, method func(password string) ssh.AuthMethod) {
+	var connected, guessers sync.WaitGroup
+	connected.Add(n)
+	for i := range n {
+		guessers.Go(func() {
+			arrive := sync.OnceFunc(connected.Done)
+			defer arrive() // a connection that fails must not hold the others up
+			s.logInAfter(func() { arrive(); connected.Wait() }, loopback(100+i), user, method(strconv.Itoa(i)))
+		})
+	}
+	guessers.Wait()
+}
+
+// logInAfter is logIn with a pause between connecting and authenticating.
+func (s *sshd) logInAfter(pause func(), from, user string, method ssh.AuthMethod) bool {
+	sshdStarting.Lock()
+	started := sync.OnceFunc(sshdStarting.Unlock)
+	defer started()
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}
 	conn, err := dialer.Dial("tcp", s.address)
 	if err != nil {
@@ -127,7 +157,12 @@ func (s *sshd) logIn(from, user string, method ssh.AuthMethod) bool {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(2 * time.Minute)) // it is open
 	c, channels, requests, err := ssh.NewClientConn(conn, s.address, &ssh.ClientConfig{
-		User: user, Auth: []ssh.AuthMethod{method}, HostKeyCallback: ssh.InsecureIgnoreHostKey(), //nolint:gosec // the test has just made the key
+		User: user, Auth: []ssh.AuthMethod{method},
+		HostKeyCallback: func(string, net.Addr, ssh.PublicKey) error { // the test has just made the key
+			started()
+			pause()
+			return nil
+		},
 	})
 	if err != nil {
 		if !strings.Contains(err.Error(), "unable to authenticate") && !strings.Contains(err.Error(), "unexpected message type 51") {

@@ -47,6 +47,9 @@ func startDokuWikiSite(t *testing.T) (*realApp, *phpSite) {
 	run(t, exec.Command("cp", "-RL", unpacked+"/etc/dokuwiki", site.root+"/conf"))
 	run(t, exec.Command("cp", "-RL", unpacked+"/var/lib/dokuwiki/data", site.root+"/data"))
 	check(t, os.Remove(site.root+"/inc/preload.php"))
+	// Chromium fetches the manifest's icon after a page has loaded, which can be in the middle
+	// of a quick login. DokuWiki deletes its cookie in answer to any request that lacks it.
+	check(t, os.Remove(site.root+"/data/media/wiki/dokuwiki.svg"))
 
 	hash := sha1.Sum([]byte(appPassword))
 	site.put("conf/users.auth.php", fmt.Sprintf("mara:%x:Mara:mara@example.com:admin,user\neve:%[1]x:Eve:eve@example.com:user\n", hash))

@@ -191,7 +191,7 @@ func testWikiSignedIn(t *testing.T, trial presetTrial) {
 	if got := wikiUser(visitor(c, 7)); got != "127.8.0.1" {
 		t.Errorf("MediaWiki takes a visitor for %s", got)
 	}
-	if got := logInToWiki(c, wikiLoginPage, "Eve", appPassword, "force", "ChangeEmail"); got.Cookie(deviceCookie) == "" {
+	if got := logInToWiki(c, wikiLoginPage, "Eve", appPassword, "force", "LinkAccounts"); got.Cookie(deviceCookie) == "" {
 		t.Errorf("confirming the password gets %d %v", got.Status, got.Header)
 	}
 	form := webtest.Form("action", "changeauthenticationdata", "changeauthrequest", `MediaWiki\Auth\PasswordAuthenticationRequest`,

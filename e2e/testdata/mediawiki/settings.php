@@ -18,8 +18,9 @@ $wgPasswordAttemptThrottle = [];
 $wgPasswordReminderResendTime = 0;
 $wgRateLimits = [ 'badoath' => [ 'user' => [ 10000, 1 ], 'user-global' => [ 10000, 1 ] ] ];
 
-// Changing an e-mail address always asks for the password first.
-$wgReauthenticateTime['ChangeEmail'] = 0;
+// Linking accounts asks for the password again, from the second after a login. No test
+// can rely on getting past that, so this must not be an operation that one carries out.
+$wgReauthenticateTime['LinkAccounts'] = 0;
 
 // MediaWiki runs this just before it compares a password with an account's.
 $wgHooks['isValidPassword'][] = static function ( $password, &$result, $user ) use ( $IP ) {

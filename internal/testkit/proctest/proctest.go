@@ -48,11 +48,23 @@ var portsTried atomic.Int64
 func FreeAddress() string {
 	for {
 		port := 10_000 + (int64(os.Getpid())*211+portsTried.Add(1))%22_000
-		if l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)}); err == nil {
-			defer l.Close()
-			return l.Addr().String()
+		if isFree(int(port)) {
+			return fmt.Sprint("127.0.0.1:", port)
 		}
 	}
+}
+
+// isFree tries a port while no program can start. A child of a parallel test would have
+// a copy of the socket for a moment, and would keep the port taken after it is closed here.
+func isFree(port int) bool {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		panic(err)
+	}
+	defer syscall.Close(socket)
+	return syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}) == nil
 }
 
 // AwaitListener waits until an address accepts connections.

@@ -30,7 +30,6 @@ func TestReplicasAreExactTogether(t *testing.T) {
 func TestReplicas(t *testing.T) {
 	server := startServer(t)
 	for name, test := range map[string]func(t *testing.T, server *pgtest.Server, options string){
-		"clocks":            testClocks,
 		"starting_together": testStartingTogether,
 		"round_trips":       testRoundTrips,
 		"lost_replies":      testLostReplies,
@@ -170,8 +169,8 @@ func testDifferences(t *testing.T, server *pgtest.Server, options string) {
 
 // The check's other clock is a synctest bubble, in which a pool from outside cannot open a
 // connection. So this pool opens all of its own first.
-func testClocks(t *testing.T, server *pgtest.Server, _ string) {
-	pool := newPool(t, server.URL()+"&pool_max_conns=12")
+func TestAReplicasClockDoesNotMatter(t *testing.T) {
+	pool := newPool(t, startServer(t).URL()+"&pool_max_conns=12")
 	var releases []func()
 	for range pool.Config().MaxConns {
 		conn, err := pool.Acquire(t.Context())
@@ -183,5 +182,5 @@ func testClocks(t *testing.T, server *pgtest.Server, _ string) {
 	for _, release := range releases {
 		release()
 	}
-	replicatest.CheckClocks(t, with(pgstore.Config{Pool: pool, Schema: "clocks"}))
+	replicatest.CheckClocks(t, with(pgstore.Config{Pool: pool}))
 }

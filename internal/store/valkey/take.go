@@ -134,7 +134,8 @@ func (s *Store) takeTogether(ctx context.Context, conn *connection, charges []st
 
 // takeInTurn is for keys in different slots. It peeks at all and then takes each. A
 // request that loses a race in between is refunded to the limits before, so for that
-// moment it may hold up another. None is admitted beyond a limit.
+// moment it may hold up another. None is admitted beyond a limit. An outage in between
+// leaves the earlier charges counted, since it stops refunds too.
 func (s *Store) takeInTurn(ctx context.Context, conn *connection, charges []store.Charge) ([]store.Outcome, error) {
 	var (
 		refusals store.Refusals
@@ -152,7 +153,8 @@ func (s *Store) takeInTurn(ctx context.Context, conn *connection, charges []stor
 			}
 			outcomes[i] = outcome
 			if refusals.Add(c.Mode, outcome); refusals.Records(c.Mode) {
-				recorded = append(recorded, c)
+				// From here on, a caller who hangs up must not leave the request half counted.
+				recorded, ctx = append(recorded, c), context.WithoutCancel(ctx)
 			}
 		}
 	}

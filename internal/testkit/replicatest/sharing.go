@@ -1,6 +1,8 @@
 package replicatest
 
 import (
+	"context"
+	"errors"
 	"math/rand/v2"
 	"net/netip"
 	"strconv"
@@ -84,6 +86,8 @@ func CheckExactness(t *testing.T, open Open) {
 		}
 	})
 
+	t.Run("callers who hang up", func(t *testing.T) { checkHangUps(t, startSeveral(t, 2, open, slowdoor.Config{})) })
+
 	t.Run("new keys", func(t *testing.T) {
 		replicas := startSeveral(t, 8, open, slowdoor.Config{})
 		Together(8, replicas, func(_ int, r *Replica) {
@@ -122,6 +126,32 @@ func CheckExactness(t *testing.T, open Open) {
 	})
 
 	t.Run("every kind of call on one key", func(t *testing.T) { checkMixedCalls(t, startSeveral(t, 2, open, slowdoor.Config{})) })
+}
+
+// checkHangUps checks that a request whose context has ended counts in both of its limits or
+// in neither. A store may serve it or return the context's error, but not stop halfway.
+func checkHangUps(t *testing.T, replicas []*Replica) {
+	ended, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	charges := func(r *Replica) []slowdoor.Charge {
+		return []slowdoor.Charge{{Limiter: r.Limiter("first", "1000/hour", ""), Cost: 1}, {Limiter: r.Limiter("second", "1000/hour", ""), Cost: 1}}
+	}
+	var admitted atomic.Int64
+	Together(4, replicas, func(_ int, r *Replica) {
+		both := charges(r)
+		for range 100 {
+			if d, err := slowdoor.TakeAll(ended, both...); d.Allowed {
+				admitted.Add(1)
+			} else if !errors.Is(err, context.Canceled) {
+				t.Errorf("a request was refused, with the error %v", err)
+			}
+		}
+	})
+	for i, c := range charges(replicas[0]) {
+		if spent := 1000 - must(slowdoor.PeekAll(t.Context(), c)).Remaining; int64(spent) != admitted.Load() {
+			t.Errorf("%d requests were admitted, and limit %d has counted %d", admitted.Load(), i+1, spent)
+		}
+	}
 }
 
 // checkMixedCalls checks that a key ends up with what was taken, less what was given back.

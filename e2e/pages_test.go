@@ -93,23 +93,16 @@ func (d door) behindFront(t *testing.T, change func(*http.Response)) string {
 		change(r)
 		return nil
 	}
-	return serveFront(t, proxy)
+	return webtest.ServeFront(t, proxy)
 }
 
 // behindFrontAt puts a proxy before slowdoor whose clients all seem to have one address.
 func (d door) behindFrontAt(t *testing.T, ip string) string {
-	return serveFront(t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+	return webtest.ServeFront(t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(must(url.Parse(d.Base)))
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("X-Forwarded-For", ip)
 	}})
-}
-
-func serveFront(t *testing.T, proxy http.Handler) string {
-	front := httptest.NewServer(proxy)
-	t.Cleanup(front.Close)
-	t.Cleanup(front.CloseClientConnections) // or Close waits for a page's stream of events
-	return front.URL
 }
 
 func (b browser) withoutScripts() browser {

@@ -250,9 +250,8 @@ func guard(t *testing.T, s site, result *learn.Result) *guardedSite {
 func (g *guardedSite) stranger() webtest.Client {
 	g.clients++
 	target, _ := url.Parse(g.base)
-	front := httptest.NewServer(&httputil.ReverseProxy{Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}, Rewrite: forwardFrom(target, "198.18."+strconv.Itoa(g.clients)+".1")})
-	g.t.Cleanup(front.Close)
-	return newClient(g.t, front.URL)
+	front := webtest.ServeFront(g.t, &httputil.ReverseProxy{Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}, Rewrite: forwardFrom(target, "198.18."+strconv.Itoa(g.clients)+".1")})
+	return newClient(g.t, front)
 }
 
 func forwardFrom(target *url.URL, address string) func(*httputil.ProxyRequest) {

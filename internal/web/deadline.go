@@ -59,6 +59,11 @@ func (u *Upload) Read(b []byte) (int, error) {
 	}
 	n, err := u.ReadCloser.Read(b)
 	u.left.Add(int64(-n))
+	if errors.Is(err, http.ErrBodyReadAfterClose) && u.Done() {
+		// A transport reads once more after the last byte. If the app is quick, its answer has
+		// begun by then, and net/http has closed the body. An error would cut that answer short.
+		err = io.EOF
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		u.stalled.Store(true)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/slowdoor/slowdoor/internal/config"
 	"github.com/slowdoor/slowdoor/internal/credential"
+	"github.com/slowdoor/slowdoor/internal/web"
 )
 
 // Options say which app to watch, and how.
@@ -71,6 +72,9 @@ func NewWatcher(opts Options) *Watcher {
 func (w *Watcher) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	r = r.Clone(r.Context())
 	s := readSubmission(r)
+	upload := web.NewUpload(rw, r)
+	defer upload.Detach()
+	r.Body = upload
 	proxy := w.proxy
 	proxy.ModifyResponse = func(resp *http.Response) (err error) {
 		if s.answer, err = readAnswer(resp); err == nil {
